@@ -63,6 +63,15 @@ def test_a_module_that_the_tests_import_is_created(run, model, tmp_path):
     assert b"b/calc.py" in job.diff()
 
 
+def test_no_part_of_a_failed_try_at_a_new_module_is_kept(run, model, tmp_path):
+    model.respond = small_model("import os\n\n\ndef add(only):\n    return 0\n", FIXED)
+    repo = project(tmp_path, {"test_calc.py": TESTS})
+    job, result = run("Make the tests pass.", repo=repo, model=SMALL, mode="react")
+    assert result.verified
+    assert b"import os" not in job.diff()
+    assert "add(only)" not in asked(model, "main")[2].text
+
+
 def test_with_no_tests_the_tester_writes_some_without_seeing_the_code(run, model):
     model.respond = small_model(FIXED, TESTS)
     job, result = run("Write add(a, b) in calc.py.", model=SMALL)

@@ -65,7 +65,7 @@ def run(
                 desk,
                 Trials(desk, materials, results, design, batch_max_cost),
                 agenda,
-                parallel or (1 if any(map(is_local, names)) else USUAL_PARALLEL),
+                parallel or min(_room_in(desk, name) for name in names),
                 on_trial=lambda trial: tell(f"[{next(numbers)}/{left}] {_outcome(trial, len(names) > 1)}"),
                 on_wait=partial(progress.Notices().check, desk),
             )
@@ -85,6 +85,10 @@ def show_report(folder: Path, as_json: bool) -> bool:
     else:
         show(comparison(report))
     return bool(report["compared"] == report["cases"])
+
+
+def _room_in(desk: Desk, model: str) -> int:
+    return desk.settings.of_model(model).max_in_flight or (1 if is_local(model) else USUAL_PARALLEL)
 
 
 def _outcome(trial: Trial, with_model: bool) -> str:

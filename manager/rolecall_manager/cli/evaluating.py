@@ -36,7 +36,8 @@ def evaluate(
     seed: Annotated[int, _option("N", "For --sample. 0 by default.")] = 0,
     limit: Annotated[int | None, _option("N", "Only the first so many cases.", min=1)] = None,
     parallel: Annotated[
-        int | None, _option("N", "Cases at once. 4 by default, and 1 with a local model.", min=1, max=1000)
+        int | None,
+        _option("N", "Cases at once. By default, as many as the model has room for.", min=1, max=1000),
     ] = None,
     rounds: Annotated[int | None, _option("N", "How often a gate may send a task back.")] = None,
     max_tokens: Annotated[int | None, _option("N", "For each case in each arm.")] = None,

@@ -22,9 +22,12 @@ def narrow(
 
 
 def sentence(characters: int) -> Schema:
-    """Ends at its first full stop or colon, where a small model would run on or break into code."""
+    """Ends at its first full stop or colon, where a small model would run on or break into code.
+
+    One inside a number, or after an initial or a word like St, need not end it.
+    """
     plain = r'[^"\\.:`\n]'
-    pattern = rf"^{plain}({plain}|[0-9][.:][0-9]){{1,{characters}}}[.:]?$"
+    pattern = rf"^{plain}({plain}|[0-9][.:][0-9]|[A-Z][a-z]?[.]){{1,{characters}}}[.:]?$"
     return {"type": "string", "pattern": pattern, "maxLength": 3 * characters}
 
 

@@ -10,10 +10,8 @@ from rolecall.models.history import reply_as_text
 from rolecall.models.interface import Reply, Request, ToolSpec
 from rolecall.models.wire import Json, as_object, as_text, to_json
 
-# One fenced block, in which no line starts another fence.
-CODE_BLOCK_GRAMMAR = r"""root ::= "```" [a-z+#]{0,12} "\n" line+ "```"
-line ::= "`"? "`"? ([^`\n] [^\n]*)? "\n"
-"""
+# Lines, none of which starts another fence.
+_ANY_CODE = r'("`"? "`"? ([^`\n] [^\n]*)? "\n")+'
 _TOOL_NAME = re.compile(r'"tool"\s*:\s*"([\w.-]+)"')
 _CODE_BLOCK = re.compile(r"```[^\n]*\n(.*\n)```", re.S)
 
@@ -140,9 +138,8 @@ class CodeBlock(Arguments):
         super().__init__(tool)
         # The argument's schema may give the block's inside as a GBNF expression.
         [(self._argument, schema)] = self.free.items()
-        inside = schema.get("grammar")
-        grammar = f'root ::= "```\\n" {inside} "```"' if inside else CODE_BLOCK_GRAMMAR
-        self.constraint = Constraint(grammar=grammar)
+        inside = schema.get("grammar", _ANY_CODE)
+        self.constraint = Constraint(grammar=rf'root ::= "```" [a-z+#]{{0,12}} "\n" {inside} "```"')
 
     def read(self, text: str) -> tuple[str, DraftCall | None]:
         if block := _CODE_BLOCK.fullmatch(text):

@@ -35,16 +35,20 @@ def guide(workspace: Workspace, conversation: Conversation, may_act: bool) -> Re
     if may_act and (not writes or (len(writes) < TRIES and _went_wrong(seen[-1]))):
         temperature = FRESH_TEMPERATURE if writes or workspace.attempt.assignment.round > 1 else 0
         failure = seen[-1].text if writes else view.failure_of(workspace)
-        return (
-            rewrite_function(workspace, path, failure, temperature)
-            or write_functions(workspace, path, failure, temperature)
-            or _write(workspace, path, temperature)
-        )
+        ask_for = write_functions if _is_owed(workspace, path, failure) else rewrite_function
+        return ask_for(workspace, path, failure, temperature) or _write(workspace, path, temperature)
     blob = workspace.listing().get(path)
     code = view.shown(path, workspace.text_of(blob) if blob else "", 600)
     return narrow(
         f"{code}Summarise in one short sentence what this code does.", FINISH, {"summary": sentence(200)}, 100
     )
+
+
+def _is_owed(workspace: Workspace, path: str, failure: str) -> bool:
+    """Whether the file is still to be made for the user's tests. Then no part of a failed try is kept."""
+    users = workspace.listing(workspace.history.base)
+    is_tested = any(test in users for test in view.failing_test_files(workspace, failure))
+    return path not in workspace.listing() or (is_tested and path not in users)
 
 
 def _write(workspace: Workspace, path: str, temperature: float) -> Request:

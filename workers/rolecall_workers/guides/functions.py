@@ -13,6 +13,8 @@ from rolecall_workers.workspace import Workspace
 
 _ASKS_FOR_A_FIX = re.compile(r"\b(fix|correct|bug|wrong|implement|complete)", re.IGNORECASE)
 _BODY = r'("    " " "* [^\n#" ] [^\n]* "\n" | "\n"){1,60}'
+_IMPORTS = r'(("import " | "from ") [a-z] [^\n#]{1,80} "\n"{1,3}){0,4}'
+_HELPERS = rf'("def " [a-z_] [^\n]* ":\n" {_BODY}){{0,2}}'
 
 
 def rewrite_function(workspace: Workspace, path: str, failure: str, temperature: float) -> Request | None:
@@ -49,12 +51,12 @@ def rewrite_function(workspace: Workspace, path: str, failure: str, temperature:
 
 
 def write_functions(workspace: Workspace, path: str, failure: str, temperature: float) -> Request | None:
-    """For a module that tests import and that does not exist yet: just the functions that they import."""
+    """For a new module that tests import: the functions that they name, and what those need."""
     listing = workspace.listing()
     tests = "".join(workspace.text_of(listing[test]) for test in view.failing_test_files(workspace, failure))
     module = re.escape(path.removesuffix(".py").replace("/", "."))
     imported = re.search(rf"^from {module} import ([a-z_]\w*(?:, *[a-z_]\w*)*)$", tests, re.MULTILINE)
-    if path in listing or not imported:
+    if not imported:
         return None
     names = re.findall(r"\w+", imported[1])
     cases = clip("\n".join(dict.fromkeys(_cases(tests, name) for name in names)), view.TEST_CHARACTERS)
@@ -62,7 +64,7 @@ def write_functions(workspace: Workspace, path: str, failure: str, temperature: 
         f"Task: {view.goal_of(workspace)}\n\nWrite the Python"
         f" {' and '.join(f'function `{name}`' for name in names)}."
     )
-    grammar = " ".join(rf'"def {name}(" [^\n]* ":\n" {_BODY}' for name in names)
+    grammar = " ".join([_IMPORTS, *(rf'"def {name}(" [^\n]* ":\n" {_BODY}' for name in names), _HELPERS])
     arguments = {"path": fixed(path), "content": {"type": "string", "grammar": grammar}}
     return narrow(
         f"{prompt} It must pass these tests:\n{cases}", "write_file", arguments, 400 * len(names), temperature

@@ -27,8 +27,9 @@ def serve(services: Services) -> None:
     options.model.path = str(weights_of(name))
     options.hostnames, options.port = ["127.0.0.1"], int(port)
     options.api_keys = [os.environ["ROLECALL_LOCAL_KEY"]]
-    options.n_ctx = services.settings.of_model(name).context_window or CONTEXT_TOKENS
-    options.n_parallel = 1  # on a CPU, two replies at once are no quicker than one after the other
+    own = services.settings.of_model(name)
+    options.n_parallel = own.max_in_flight or 1  # each has a whole context's memory, so more is a choice
+    options.n_ctx = options.n_parallel * (own.context_window or CONTEXT_TOKENS)
     options.cache_ram_mib = PROMPT_CACHE_MB
     options.cpuparams.n_threads = options.cpuparams_batch.n_threads = threads
     options.ui = False
