@@ -14,6 +14,7 @@ from rolecall.protocol.messages import Abort, Assign, Reason
 from rolecall.protocol.plans import AFTER, ANSWER, CURATE, PLAN
 from rolecall.protocol.roles import MANAGER
 from rolecall.services import Services
+from rolecall.warming import warm_up
 from rolecall_manager import planner
 from rolecall_manager.chores import logged
 from rolecall_manager.continuation import take_up
@@ -48,7 +49,7 @@ class Manager:
         self._next_sweep = 0.0
 
     def run(self) -> None:
-        self._services.warm_up()
+        warm_up(__name__)
         self._roster.join()
         for chore in (keep_writing_memories, keep_firing, keep_house):
             threading.Thread(target=chore, args=(self._services,), daemon=True).start()

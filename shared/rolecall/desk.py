@@ -22,7 +22,7 @@ from rolecall.views import result_of
 
 OUTAGE_SECONDS = 60
 STEERING_SECONDS = 30
-LONGEST_POLL = 0.2
+SHORTEST_POLL, LONGEST_POLL = 0.02, 0.2
 
 T = TypeVar("T")
 log = logging.getLogger("rolecall")
@@ -138,11 +138,13 @@ class Desk:
 
 
 def _polls(timeout: float | None) -> Iterator[float]:
-    """Yields the seconds left: at once, and then after ever longer pauses."""
-    ends, pause = time.monotonic() + (float("inf") if timeout is None else timeout), 0.005
+    """Yields the seconds left. A pause is small beside the wait so far, and large beside a turn's cost."""
+    started = time.monotonic()
+    ends = started + (float("inf") if timeout is None else timeout)
     while True:
-        yield max(ends - time.monotonic(), 0)
-        if time.monotonic() >= ends:
+        before = time.monotonic()
+        yield max(ends - before, 0)
+        if (now := time.monotonic()) >= ends:
             return
-        time.sleep(max(0, min(pause, ends - time.monotonic())))
-        pause = min(pause * 1.3, LONGEST_POLL)
+        pause = max(SHORTEST_POLL, (now - started) / 100, 20 * (now - before))
+        time.sleep(min(pause, LONGEST_POLL, ends - now))

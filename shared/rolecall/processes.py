@@ -1,6 +1,9 @@
-"""How a manager or a worker process starts: its log, its settings, and its exit on a bad one."""
+"""How a process of the cluster starts: its log, its settings, and its exit on a bad one."""
 
+import ctypes
+import os
 import resource
+import signal
 import sys
 from collections.abc import Callable
 from contextlib import suppress
@@ -11,10 +14,21 @@ from rolecall.logs import start_logging
 from rolecall.services import Services
 
 OPEN_FILES = 65_536
+PR_SET_PDEATHSIG = 1
+
+_prctl = ctypes.CDLL(None).prctl if sys.platform == "linux" else None
 
 
 def exit_status(error: RolecallError) -> int:
     return 2 if isinstance(error, InputError) else 3
+
+
+def end_with_parent(parent: int, ending: signal.Signals = signal.SIGKILL) -> None:
+    """Nobody is left to insist then, and a Python program that is starting can miss a gentler signal."""
+    if _prctl:
+        _prctl(PR_SET_PDEATHSIG, ending)
+    if os.getppid() != parent:
+        os._exit(1)
 
 
 def _allow_many_connections() -> None:

@@ -3,7 +3,6 @@
 import os
 import threading
 from collections.abc import Callable
-from importlib import import_module
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from rolecall.config import Settings
@@ -65,11 +64,6 @@ class Services:
         served = self.supervisor.ask("model", name=name) if is_local(name) else None
         endpoint = Endpoint(served["url"], served["key"]) if served else None
         return self.shared(("model", name, endpoint), lambda: open_model(name, self.settings, endpoint))
-
-    def warm_up(self) -> None:
-        """Imports what the first task would otherwise wait for."""
-        for module in ("memory", "models.providers", "models.openai"):
-            import_module(f"rolecall.{module}")
 
     def shared(self, key: object, make: Callable[[], T]) -> T:
         """The process's one of something, however many threads ask for it at once."""

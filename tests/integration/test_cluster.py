@@ -113,6 +113,21 @@ def test_whatever_dies_is_restarted_and_a_killed_supervisor_takes_its_children(n
     eventually(lambda: not cluster.processes())
 
 
+def test_the_team_comes_back_after_its_fork_server_is_killed_and_stops_though_that_hangs(new_cluster):
+    cluster = new_cluster()
+    cluster.run("up", "--detach")
+    server = cluster.process("fork_server")
+    team = server.children()
+    assert len(team) == 5
+    server.kill()
+    assert cluster.json("run", "Look into it.", "--mode", "react")["state"] == "succeeded"
+    assert not set(team) & set(cluster.processes())
+
+    cluster.process("fork_server").suspend()
+    cluster.run("down")
+    assert not cluster.processes()
+
+
 def manager_pid(cluster):
     return next(
         (each.pid for each in cluster.processes() if each.cmdline()[-1:] == ["rolecall_manager"]), None
@@ -189,7 +204,7 @@ def test_a_full_worker_takes_the_next_task_without_waiting_for_its_timer(new_clu
     """With Celery's timers put off for an hour, only the wake-up after a task can bring the next."""
     (tmp_path / "sitecustomize.py").write_text(
         "import sys\n"
-        "if 'rolecall_workers' in sys.orig_argv:\n"
+        "if 'rolecall_workers' in str(sys.orig_argv):\n"
         "    from kombu.asynchronous.hub import Hub\n"
         "    fire = Hub.fire_timers\n"
         "    Hub.fire_timers = lambda *a, **k: (lambda wait: wait if wait < 0.01 else 3600)(fire(*a, **k))\n"

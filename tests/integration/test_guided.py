@@ -72,6 +72,16 @@ def test_no_part_of_a_failed_try_at_a_new_module_is_kept(run, model, tmp_path):
     assert "add(only)" not in asked(model, "main")[2].text
 
 
+def test_a_name_that_a_try_left_undefined_has_to_come_first_in_the_next(run, model, tmp_path):
+    code = "def Add(a, b):\n    return operator.add(a, b)\n"
+    model.respond = small_model(code, f"import operator\n\n\n{code}")
+    repo = project(tmp_path, {"test_calc.py": TESTS.replace("add", "Add")})
+    assert run("Make the tests pass.", repo=repo, model=SMALL, mode="react")[1].verified
+    first, _, second, *_ = asked(model, "main")
+    assert "Write the Python function `Add`" in first.text
+    assert "First import or define `operator`" in second.text
+
+
 def test_with_no_tests_the_tester_writes_some_without_seeing_the_code(run, model):
     model.respond = small_model(FIXED, TESTS)
     job, result = run("Write add(a, b) in calc.py.", model=SMALL)

@@ -17,6 +17,7 @@ from rolecall.errors import Unreachable
 from rolecall.protocol.data import problems
 from rolecall.protocol.messages import Assign
 from rolecall.services import Services
+from rolecall.warming import warm_up
 from rolecall_workers.isolation import do_task_safely
 from rolecall_workers.roles import load_role
 from rolecall_workers.transport import guarded_transport
@@ -55,7 +56,7 @@ def serve(name: str, concurrency: int, services: Services) -> None:
     )
     logging.getLogger("celery.worker.consumer.consumer").addFilter(_without_traceback)
     threading.Thread(target=keep_tidying, daemon=True).start()
-    services.warm_up()
+    warm_up(__name__)
 
     def ready(_: Any) -> None:
         roster.join()

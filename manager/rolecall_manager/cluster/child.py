@@ -1,39 +1,49 @@
 """A process that the supervisor keeps running."""
 
 import asyncio
-import ctypes
 import logging
 import os
 import signal
-import sys
 import time
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
+from typing import Protocol
 
 import psutil
 
 from rolecall.embedded import Home
 from rolecall.errors import InputError, Unreachable
+from rolecall.processes import end_with_parent
 
 MAX_LOG_BYTES = 10 * 2**20
 LONGEST_RESTART_PAUSE = 10
-PR_SET_PDEATHSIG = 1
 
-_prctl = ctypes.CDLL(None).prctl if sys.platform == "linux" else None
 log = logging.getLogger(__name__)
 
 
+class Process(Protocol):
+    @property
+    def pid(self) -> int: ...
+
+    @property
+    def returncode(self) -> int | None: ...
+
+    async def wait(self) -> int: ...
+
+    def send_signal(self, number: int, /) -> None: ...
+
+
 class Child:
-    def __init__(self, home: Home, name: str, command: Sequence[str], environment: Mapping[str, str]) -> None:
+    def __init__(self, home: Home, name: str, launch: Callable[[Path], Awaitable[Process]]) -> None:
+        """`launch` starts it, with its output going to that log."""
         self.name = name
         self._home = home
-        self._command = command
-        self._environment = environment
+        self._launch = launch
+        self._spawning = asyncio.Lock()
         self._log = home.logs / f"{name}.log"
         self._log_start = 0
-        self._process: asyncio.subprocess.Process | None = None
+        self._process: Process | None = None
         self._keeper: asyncio.Task[None] | None = None
 
     @property
@@ -53,8 +63,9 @@ class Child:
 
     async def stop(self, grace: float | None = 10) -> None:
         """Asks, then insists, then kills. With no `grace`, it may take as long as it needs."""
-        if self._keeper:
-            self._keeper.cancel()
+        async with self._spawning:  # or a process that is on its way would be nobody's
+            if self._keeper:
+                self._keeper.cancel()
         if not (process := self._process):
             return
         for number, seconds in ((signal.SIGTERM, grace), (signal.SIGINT, 3), (signal.SIGKILL, None)):
@@ -63,7 +74,7 @@ class Child:
                 await asyncio.wait_for(process.wait(), seconds)
         self._record(process).unlink(missing_ok=True)
 
-    async def _keep(self, process: asyncio.subprocess.Process) -> None:
+    async def _keep(self, process: Process) -> None:
         pause = 0.1
         while True:
             started = time.monotonic()
@@ -78,25 +89,17 @@ class Child:
             await asyncio.sleep(pause)
             process = await self._spawn()
 
-    async def _spawn(self) -> asyncio.subprocess.Process:
+    async def _spawn(self) -> Process:
         if self._log.exists() and self._log.stat().st_size > MAX_LOG_BYTES:
             self._log.replace(self._log.with_suffix(".old"))
-        with self._log.open("ab") as output:
-            self._log_start = output.tell()
-            self._process = process = await asyncio.create_subprocess_exec(
-                *self._command,
-                stdin=asyncio.subprocess.DEVNULL,
-                stdout=output,
-                stderr=output,
-                cwd=self._home.path,
-                env=self._environment,
-                preexec_fn=partial(_end_with_parent, os.getpid(), self.name == "redis"),
-            )
+        self._log_start = self._log.stat().st_size if self._log.exists() else 0
+        async with self._spawning:
+            self._process = process = await self._launch(self._log)
         with suppress(psutil.NoSuchProcess):
             self._record(process).write_text(str(psutil.Process(process.pid).create_time()))
         return process
 
-    def _record(self, process: asyncio.subprocess.Process) -> Path:
+    def _record(self, process: Process) -> Path:
         return _records(self._home) / str(process.pid)
 
     def _failure(self, status: int | None) -> Exception:
@@ -106,6 +109,34 @@ class Child:
         if reason := next((line for line in lines if line.startswith("Error: ")), None):
             return (InputError if status == 2 else Unreachable)(reason.removeprefix("Error: "))
         return Unreachable(f"The {self.name} did not start: {lines[-1]} See {self._log}.")
+
+
+async def execute(
+    home: Home,
+    command: Sequence[str],
+    environment: Mapping[str, str],
+    log: Path,
+    stdin: int = asyncio.subprocess.DEVNULL,
+    ending: signal.Signals = signal.SIGKILL,
+) -> Process:
+    """The program gets the signal `ending` if the supervisor is killed."""
+    supervisor = os.getpid()
+
+    def prepare() -> None:
+        # A shell starts background jobs with SIGINT ignored, and that would be handed down.
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+        end_with_parent(supervisor, ending)
+
+    with log.open("ab") as output:
+        return await asyncio.create_subprocess_exec(
+            *command,
+            stdin=stdin,
+            stdout=output,
+            stderr=output,
+            cwd=home.path,
+            env=environment,
+            preexec_fn=prepare,
+        )
 
 
 def end_leftovers(home: Home) -> None:
@@ -127,13 +158,3 @@ def _records(home: Home) -> Path:
     folder = home.path / "children"
     folder.mkdir(exist_ok=True)
     return folder
-
-
-def _end_with_parent(parent: int, has_data_to_save: bool) -> None:
-    """Nobody is left to insist then, and a Python program that is starting can miss a gentler signal."""
-    # A shell starts background jobs with SIGINT ignored, and that would be handed down.
-    signal.signal(signal.SIGINT, signal.SIG_DFL)
-    if _prctl:
-        _prctl(PR_SET_PDEATHSIG, signal.SIGTERM if has_data_to_save else signal.SIGKILL)
-    if os.getppid() != parent:
-        os._exit(1)

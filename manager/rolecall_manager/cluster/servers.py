@@ -5,6 +5,7 @@ import json
 import os
 import random
 import secrets
+import signal
 import socket
 import sys
 import time
@@ -12,9 +13,10 @@ from collections import defaultdict
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 
 from rolecall.embedded import Home, module_command
-from rolecall_manager.cluster.child import Child
+from rolecall_manager.cluster.child import Child, execute
 from rolecall_manager.cluster.redis_program import redis_program
 
 PORTS = range(20_000, 32_000)
@@ -100,13 +102,17 @@ class Servers:
     async def _model(self, name: str, environment: Mapping[str, str]) -> Server:
         port, key = _free_port(), secrets.token_hex(16)
         command = module_command("rolecall.models.local", name, str(port))
-        child = self._child("model", command, {**environment, "ROLECALL_LOCAL_KEY": key})
+        # Threads that spin while they wait are no faster, and several times slower beside other work.
+        variables = {"OMP_WAIT_POLICY": "passive", **environment, "ROLECALL_LOCAL_KEY": key}
+        child = self._child("model", command, variables)
         await child.start(lambda _: _answers(port, _get("/health"), b" 200 "), MODEL_START_SECONDS)
         return Server(child, f"http://127.0.0.1:{port}/v1", key)
 
     def _child(self, name: str, command: list[str], environment: Mapping[str, str]) -> Child:
         inherited = {key: os.environ[key] for key in ("PATH", "HOME", "LD_LIBRARY_PATH") if key in os.environ}
-        self._children.append(Child(self._home, name, command, inherited | dict(environment)))
+        ending = signal.SIGTERM if name == "redis" else signal.SIGKILL  # Redis has data to save
+        launch = partial(execute, self._home, command, inherited | dict(environment), ending=ending)
+        self._children.append(Child(self._home, name, launch))
         return self._children[-1]
 
     def _port(self, name: str) -> int:

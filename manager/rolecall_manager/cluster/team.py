@@ -5,13 +5,15 @@ import socket
 from collections import defaultdict
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import partial
 
 from rolecall.config import load_settings
-from rolecall.embedded import SUPERVISED, Home, module_command
+from rolecall.embedded import SUPERVISED, Home
 from rolecall.errors import InputError, Unreachable
 from rolecall.protocol.roles import MANAGER
 from rolecall.store import Store
 from rolecall_manager.cluster.child import Child
+from rolecall_manager.cluster.forking import ForkServer
 
 CONCURRENCY = 8
 
@@ -28,6 +30,7 @@ class Team:
         self.concurrency = CONCURRENCY
         self.store: Store | None = None
         self._home = home
+        self._forks = ForkServer(home, self.environment | {SUPERVISED: "1"})
         self._children: dict[str, list[Child]] = defaultdict(list)
         self._leaving: dict[Child, asyncio.Task[None]] = {}
 
@@ -72,6 +75,7 @@ class Team:
     async def stop(self, grace: float) -> None:
         children = [*self._leaving, *(child for group in self._children.values() for child in group)]
         await asyncio.gather(*(child.stop(grace) for child in children))
+        await self._forks.stop()
 
     async def open_jobs(self) -> int | None:
         """None where Redis does not say."""
@@ -83,7 +87,7 @@ class Team:
         arguments = (
             ("rolecall_manager",) if role == MANAGER else ("rolecall_workers", role, str(self.concurrency))
         )
-        return Child(self._home, role, module_command(*arguments), self.environment | {SUPERVISED: "1"})
+        return Child(self._home, role, partial(self._forks.launch, arguments))
 
     async def _start(self, role: str, child: Child) -> None:
         try:

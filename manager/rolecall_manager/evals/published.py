@@ -60,19 +60,22 @@ def mbpp(row: dict[str, Any]) -> Case:
     """The reference solution only tells which of the assertions' names are the solution's."""
     task = _Mbpp.model_validate(row)
     reference = parsed(task.code)
+    defined = [node for node in reference.body if isinstance(node, ast.FunctionDef | ast.ClassDef)]
 
     def tests(assertions: Sequence[str], template: str) -> str:
         body = "\n".join(map(ast.unparse, map(parsed, [task.test_setup_code, *assertions]))).strip()
-        used = {node.id for node in ast.walk(parsed(body)) if isinstance(node, ast.Name)}
+        used = _names_in(body)
         imports = [node for node in reference.body if isinstance(node, ast.Import | ast.ImportFrom)]
         needed = [ast.unparse(node) for node in imports if used.intersection(_imported(node))]
         head = "\n".join(dict.fromkeys([*task.test_imports, *needed]))
-        defined = [node for node in reference.body if isinstance(node, ast.FunctionDef | ast.ClassDef)]
         return _test_file(template, head, [node for node in defined if node.name in used], body)
 
+    # Named in the goal, or a small model's plain reply often fails for its own choice of name alone.
+    shown = _names_in(task.test_setup_code) | _names_in(task.test_list[0])
+    names = ", ".join(dict.fromkeys(f"`{node.name}`" for node in defined if node.name in shown))
     return Case(
         id=str(task.task_id),
-        goal=f"{task.prompt.strip()}\nPut it in {SOLUTION}.",
+        goal=f"{task.prompt.strip()}\nDefine {names} in {SOLUTION}.",
         testing={"test": PYTEST, "test_timeout": TEST_SECONDS},
         files={VISIBLE: tests(task.test_list[:1], "visible_test")},
         solution=SOLUTION,
@@ -114,6 +117,10 @@ def parsed(code: str) -> ast.Module:
             return ast.parse(code)
     except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
         raise InputError(f"Its code is not valid Python: {error}.") from None
+
+
+def _names_in(code: str) -> set[str]:
+    return {node.id for node in ast.walk(parsed(code)) if isinstance(node, ast.Name)}
 
 
 def _imported(node: ast.Import | ast.ImportFrom) -> Iterator[str]:

@@ -20,6 +20,12 @@ def render(package: str, template: str, **values: Any) -> str:
     return _templates(package).get_template(f"{template}.jinja").render(values).strip()
 
 
+def compile_templates(package: str) -> None:
+    environment = _templates(package)
+    for name in environment.list_templates(["jinja"]):
+        environment.get_template(name)
+
+
 def shown_inputs(inputs: Sequence[Input], mark: Callable[[Finding], str] = lambda finding: "-") -> str:
     """Other tasks' deliverables, which share a fixed amount of room."""
     each = max(INPUT_CHARACTERS // len(inputs), 500) if inputs else 0

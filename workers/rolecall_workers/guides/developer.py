@@ -14,7 +14,7 @@ from rolecall_workers.guides.functions import rewrite_function, write_functions
 from rolecall_workers.workspace import Workspace
 
 TRIES = 4
-FRESH_TEMPERATURE = 0.8
+FRESH_TEMPERATURE = 1
 """Shown its own failure, a small model mostly writes the same code again. A new sample does better."""
 
 

@@ -13,8 +13,7 @@ from rolecall_workers.workspace import Workspace
 
 _ASKS_FOR_A_FIX = re.compile(r"\b(fix|correct|bug|wrong|implement|complete)", re.IGNORECASE)
 _BODY = r'("    " " "* [^\n#" ] [^\n]* "\n" | "\n"){1,60}'
-_IMPORTS = r'(("import " | "from ") [a-z] [^\n#]{1,80} "\n"{1,3}){0,4}'
-_HELPERS = rf'("def " [a-z_] [^\n]* ":\n" {_BODY}){{0,2}}'
+_IMPORT = r'(("import " | "from ") [a-z] [^\n#]{1,80} "\n"{1,3})'
 
 
 def rewrite_function(workspace: Workspace, path: str, failure: str, temperature: float) -> Request | None:
@@ -51,24 +50,36 @@ def rewrite_function(workspace: Workspace, path: str, failure: str, temperature:
 
 
 def write_functions(workspace: Workspace, path: str, failure: str, temperature: float) -> Request | None:
-    """For a new module that tests import: the functions that they name, and what those need."""
+    """For a new module that tests import: just the functions that they name. None if one may be a class."""
     listing = workspace.listing()
     tests = "".join(workspace.text_of(listing[test]) for test in view.failing_test_files(workspace, failure))
     module = re.escape(path.removesuffix(".py").replace("/", "."))
-    imported = re.search(rf"^from {module} import ([a-z_]\w*(?:, *[a-z_]\w*)*)$", tests, re.MULTILINE)
-    if not imported:
+    imported = re.search(rf"^from {module} import (\w+(?:, *\w+)*)$", tests, re.MULTILINE)
+    names = re.findall(r"\w+", imported[1]) if imported else []
+    if not names or not all(_is_function(name, tests) for name in names):
         return None
-    names = re.findall(r"\w+", imported[1])
     cases = clip("\n".join(dict.fromkeys(_cases(tests, name) for name in names)), view.TEST_CHARACTERS)
     prompt = (
         f"Task: {view.goal_of(workspace)}\n\nWrite the Python"
-        f" {' and '.join(f'function `{name}`' for name in names)}."
+        f" {' and '.join(f'function `{name}`' for name in names)}. It must pass these tests:\n{cases}"
     )
-    grammar = " ".join([_IMPORTS, *(rf'"def {name}(" [^\n]* ":\n" {_BODY}' for name in names), _HELPERS])
-    arguments = {"path": fixed(path), "content": {"type": "string", "grammar": grammar}}
+    head = f"{_IMPORT}{{0,4}}"
+    if unknown := re.search(r"NameError: name '(\w+)' is not defined", failure):
+        prompt += f"\nFirst import or define `{unknown[1]}`."
+        head = f"({_IMPORT}{{1,4}} | {_definition(unknown[1])})"
+    content = {"type": "string", "grammar": " ".join([head, *map(_definition, names)])}
     return narrow(
-        f"{prompt} It must pass these tests:\n{cases}", "write_file", arguments, 400 * len(names), temperature
+        prompt, "write_file", {"path": fixed(path), "content": content}, 400 * len(names), temperature
     )
+
+
+def _definition(name: str) -> str:
+    return rf'"def {name}(" [^\n]* ":\n" {_BODY}'
+
+
+def _is_function(name: str, tests: str) -> bool:
+    """A name with a capital is taken for a class, unless a test asserts what it returns."""
+    return not name[0].isupper() or bool(re.search(rf"assert {name}\((?!.*(\)\.|{name}\())", tests))
 
 
 def _functions(text: str) -> dict[str, ast.FunctionDef]:
