@@ -22,9 +22,11 @@ def middle(runs, name="seconds"):
     return ordered[len(ordered) // 2] | {"range": (ordered[0][name], ordered[-1][name])}
 
 
-def ours(latency, agents, processes=2, **options):
+def ours(latency, agents, processes=2, pinned=False, **options):
     """On a new cluster each time, as each peer starts in a new process."""
     with readers(latency, agents, processes) as rig:
+        if pinned:
+            rig.pin_workers()
         return rig.agents(agents, **options)
 
 
@@ -51,6 +53,7 @@ def throughput():
         "Rolecall": lambda: ours(0, 100),
         "Rolecall, one worker": lambda: ours(0, 100, processes=1),
         "Rolecall, memory on": lambda: ours(0, 100, no_memory=False),
+        "Rolecall, workers pinned": lambda: ours(0, 100, pinned=True),
     } | {name: lambda name=name: run_peer(name, 0, 100) for name in PEERS}
     rounds = [{name: run() for name, run in contenders.items()} for _ in range(RUNS)]
     medians = {name: middle([each[name] for each in rounds]) for name in contenders}

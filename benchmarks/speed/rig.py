@@ -72,6 +72,13 @@ class Rig(ExitStack):
     def megabytes(self):
         return sum(process.memory_full_info().pss for process in self.processes) / 1e6
 
+    def pin_workers(self):
+        """Each to a core of its own, as `taskset --all-tasks` does."""
+        workers = self.client.queues().roles["reader"].workers
+        for worker, core in zip(workers, os.sched_getaffinity(0), strict=False):
+            for thread in psutil.Process(worker.pid).threads():
+                os.sched_setaffinity(thread.id, {core})
+
     def measure(self, rows, calls, **options):
         """`seconds` runs from the first model request to the last reply, `whole` from submit to results."""
         before, started = self.cpu(), time.monotonic()

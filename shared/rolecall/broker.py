@@ -31,7 +31,7 @@ class Publisher:
             producer = self._producer = self._producer or self._app.amqp.Producer(self._connection())
             with producer.batch():
                 for role, message in messages:
-                    options = {"producer": producer, "ignore_result": True, "argsrepr": ""}
+                    options = {"producer": producer, "ignore_result": True, "argsrepr": "", "declare": []}
                     self._app.send_task(TASK, [message], queue=queue_of(role), **options)
         except (KombuError, RedisError, OSError) as error:
             self._producer = None  # its connection may lead to a server that is no longer the primary
@@ -73,6 +73,7 @@ def celery_app(connection: Connection) -> Celery:
         accept_content=["json"],
         task_serializer="json",
         task_ignore_result=True,
+        result_backend_thread_safe=True,  # there is none, and each thread would search for it anew
         # Late acknowledgement would run a slow task twice, and bring back a dead worker's after an hour.
         task_acks_late=False,
         task_publish_retry=False,

@@ -92,7 +92,7 @@ def test_a_job_for_a_role_with_no_worker_waits_and_says_so(new_cluster):
 @pytest.mark.parametrize("command", [("up",), ("run", "Look into it.", "--mode", "react")], ids=["up", "run"])
 def test_ctrl_c_leaves_no_process_behind(new_cluster, model, command):
     cluster = new_cluster()
-    model.respond = lambda request: model.closing.wait(60) and finish()
+    model.respond = lambda request: model.closing.wait() and finish()
     running = cluster.start(*command)
     assert any("Ready" in line or "started" in line for line in running.stderr)
     running.send_signal(signal.SIGINT)
@@ -129,9 +129,7 @@ def test_the_team_comes_back_after_its_fork_server_is_killed_and_stops_though_th
 
 
 def manager_pid(cluster):
-    return next(
-        (each.pid for each in cluster.processes() if each.cmdline()[-1:] == ["rolecall_manager"]), None
-    )
+    return next((each["pid"] for each in cluster.json("queues")["managers"]), None)
 
 
 def test_an_idle_cluster_takes_the_next_commands_key(new_cluster, model):
@@ -198,6 +196,25 @@ def test_malformed_messages_are_set_aside_with_their_reason_and_stop_nothing(clu
         for text in ("not JSON", "not a Celery message", "other.task", "payload: is missing", "no job 'nope'")
     )
     assert pids(cluster) == before
+
+
+def test_a_worker_with_many_slots_takes_a_backlog_whole_and_screens_each_item(new_cluster, model):
+    cluster, go = new_cluster(), threading.Event()
+    cluster.run("up", "--detach", "--concurrency", "64", "developer=0", "tester=0", "reviewer=0")
+    model.respond = lambda request: go.wait(90) and finish()
+    worker, server = cluster.process("rolecall_workers researcher"), redis_of(cluster)
+    worker.suspend()
+    with cluster.client() as client:
+        jobs = client.submit_batch([{"goal": "Work."}] * 70, mode="react", no_memory=True)
+        eventually(lambda: server.llen("rolecall:queue:researcher") >= 63)
+        server.rpush("rolecall:queue:researcher", b"[1]", b"not json", b"{}")
+        worker.resume()
+        eventually(lambda: len(model.requests) == 64)
+        assert client.queues().roles["researcher"].queued == 6
+        go.set()
+        assert {task.attempts for result in client.wait(jobs, 60) for task in result.tasks} == {1}
+        assert len(client.queues().set_aside) == 3
+    assert len(model.requests) == 70
 
 
 def test_a_full_worker_takes_the_next_task_without_waiting_for_its_timer(new_cluster, model, tmp_path):

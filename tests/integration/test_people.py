@@ -131,7 +131,7 @@ def test_cancel_breaks_off_a_model_call_and_a_command(client, cluster, model):
             hung_up.set()
 
     def sleepers():
-        workers = [each for each in cluster.processes() if "developer" in each.cmdline()]
+        workers = [each for each in cluster.processes() if "developer" in " ".join(each.cmdline())]
         return [
             child
             for worker in workers

@@ -6,6 +6,7 @@ import json
 import threading
 import time
 
+import psutil
 import pytest
 
 from rolecall import InputError
@@ -98,7 +99,7 @@ def test_it_arrives_through_an_outage_a_managers_death_and_a_restart(hooked, rec
         return None  # hangs up
 
     receiver.respond = respond
-    manager = next(each for each in hooked.processes() if each.cmdline()[-1] == "rolecall_manager")
+    manager = psutil.Process(hooked.json("queues")["managers"][0]["pid"])
     hooked.run("run", "Say.", "--role", "researcher", "--no-memory")
     eventually(lambda: len(receiver.posts) == 3)
     hooked.run("down")

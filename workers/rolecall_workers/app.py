@@ -8,7 +8,9 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
+import celery.worker.consumer  # noqa: F401  (here, so that a fork server has it)
 from celery import signals
+from celery.worker import state
 from pydantic import ValidationError
 
 from rolecall.attempts.roster import Roster
@@ -50,9 +52,12 @@ def serve(name: str, concurrency: int, services: Services) -> None:
         else:
             roster.perform(message, partial(do_task_safely, role))
 
+    def room() -> int | None:
+        return None if roster.leaving.is_set() else concurrency - len(state.reserved_requests)
+
     app.task(name=TASK, typing=False)(assign)
     app.conf.broker_transport = guarded_transport(
-        app.conf.broker_transport, store.connection, set_aside, paused=roster.leaving.is_set
+        app.conf.broker_transport, store.connection, set_aside, room
     )
     logging.getLogger("celery.worker.consumer.consumer").addFilter(_without_traceback)
     threading.Thread(target=keep_tidying, daemon=True).start()

@@ -1,4 +1,7 @@
-"""Kombu's Redis transport, guarded against malformed items, one of which would end the worker."""
+"""Kombu's Redis transport, guarded against malformed items, one of which would end the worker.
+
+A worker with many free slots takes several items at a time, so that their claims travel together.
+"""
 
 import base64
 import json
@@ -9,13 +12,22 @@ from typing import Any
 from rolecall.broker import TASK
 from rolecall.store.connection import Connection, patiently
 
+SLOTS_FOR_EACH_EXTRA = 8
+"""So that a few tasks still spread over all workers."""
+MOST_EXTRA = 32
+
 
 def guarded_transport(
-    plain: Any, connection: Connection, set_aside: Callable[[bytes, str], None], paused: Callable[[], bool]
+    plain: Any,
+    connection: Connection,
+    set_aside: Callable[[bytes, str], None],
+    room: Callable[[], int | None],
 ) -> type:
+    """`room` gives the number of free slots, or None once the worker is leaving."""
+
     class Channel(plain.Channel):  # type: ignore[misc]
         def _brpop_start(self, timeout: float | None = None) -> None:
-            if not paused():
+            if room() is not None:
                 super()._brpop_start(timeout)
 
         def _brpop_read(self, **options: Any) -> Any:
@@ -30,9 +42,18 @@ def guarded_transport(
 
             self.client.parse_response = screened
             try:
-                return super()._brpop_read(**options)
+                super()._brpop_read(**options)
             finally:
                 del self.client.parse_response
+            self._take_more(min((room() or 0) // SLOTS_FOR_EACH_EXTRA, MOST_EXTRA))
+
+        def _take_more(self, count: int) -> None:
+            [queue] = self.active_queues
+            for item in (count and self.client.rpop(queue, count)) or ():
+                if fault := fault_of(item):
+                    set_aside(item, fault)
+                else:
+                    self.connection._deliver(json.loads(item), queue)
 
     def establish_connection(transport: Any) -> Any:
         """Celery's own pauses between tries grow to half a minute."""

@@ -1,6 +1,5 @@
 """One process's go at one round of a task: look up the recorded step, else run it and record it."""
 
-import json
 import threading
 from collections import deque
 from collections.abc import Callable, Sequence
@@ -8,6 +7,7 @@ from typing import Any, Literal, TypeVar
 
 from rolecall.errors import Interrupted, TaskFailed
 from rolecall.models.interface import Stop
+from rolecall.models.wire import to_json
 from rolecall.protocol.data import Data
 from rolecall.protocol.deliverables import Question
 from rolecall.protocol.messages import Assign
@@ -132,4 +132,4 @@ class Attempt:
     def _event(self, action: str, payload: dict[str, Any]) -> str:
         ids = {"job": self.message.job, "task": self.message.task}
         event = {"sender": self.message.receiver, "receiver": MANAGER, "action": action, "payload": payload}
-        return json.dumps(event | ids, ensure_ascii=False)
+        return to_json(event | ids)

@@ -3,6 +3,7 @@
 import ipaddress
 import os
 from collections.abc import Mapping
+from functools import cache
 from urllib.parse import urlsplit
 
 from rolecall.config import Settings
@@ -37,6 +38,7 @@ def is_loopback(host: str) -> bool:
     return address.is_loopback or address.is_unspecified
 
 
+@cache
 def _checked(url: str) -> str:
     parts = urlsplit(url)
     well_spelled = url.isprintable() and " " not in url
