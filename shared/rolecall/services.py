@@ -57,8 +57,10 @@ class Services:
         return memory
 
     def model(self, name: str) -> "Model":
+        """The process's threads share it, and so its connections and what it has learned of the server."""
+        from rolecall.models.interface import Endpoint
         from rolecall.models.names import is_local
-        from rolecall.models.providers import Endpoint, open_model
+        from rolecall.models.providers import open_model
 
         # Asked each time, as the supervisor stops a local model that nobody has wanted for a while.
         served = self.supervisor.ask("model", name=name) if is_local(name) else None

@@ -68,12 +68,3 @@ def test_several_may_index_one_content_at_once(documents):
     with ThreadPoolExecutor(4) as pool:
         results = list(pool.map(index_and_search, range(4)))
     assert results == [index_and_search(0)] * 4
-
-
-def test_a_forgotten_document_is_gone_for_every_process(chroma, settings, documents):
-    documents.index("manual", MANUAL)
-    before = documents.search("warranty", ["manual"], 1)
-    DocumentIndex(chroma.url, settings).forget(["manual"])
-    assert documents.search("warranty", ["manual"]) == []
-    documents.index("manual", MANUAL)
-    assert documents.search("warranty", ["manual"], 1)[0].text == before[0].text

@@ -3,8 +3,8 @@ from dataclasses import replace
 import pytest
 
 from rolecall.config import ModelSettings, Settings
-from rolecall.models.interface import Observation, Request, Said, Stop, ToolSpec
-from rolecall.models.providers import Endpoint, open_model
+from rolecall.models.interface import Endpoint, Observation, Request, Said, Stop, ToolSpec
+from rolecall.models.providers import open_model
 from support.model_server import ModelServer
 
 
@@ -54,12 +54,6 @@ class Conversation:
     @property
     def sent(self):
         return self.server.requests[-1].body
-
-
-@pytest.fixture(autouse=True)
-def unopened_models(monkeypatch):
-    """A later server may get an earlier one's port, and must not inherit what was learned of it."""
-    monkeypatch.setattr("rolecall.models.providers._opened", {})
 
 
 @pytest.fixture

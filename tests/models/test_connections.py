@@ -83,18 +83,16 @@ def test_a_stalled_stream_is_an_outage_however_it_keeps_alive(talk_to, server, h
         while not server.closing.wait(0.02):
             yield heartbeat
 
-    with pytest.raises(Outage, match="raise stall_seconds") as outage:
+    with pytest.raises(Outage, match="raise stall_seconds"):
         talk_to("openai:m", stall_seconds=0.2).ask(Raw(chunks()))
-    assert not outage.value.never_connected
 
 
 @pytest.mark.parametrize(
     "chunks", [[None], [], [WORD], [WORD, None], [WORD, b"data: {bro\n\n", DONE], [b'{"cho']]
 )
 def test_a_reply_with_a_part_missing_is_an_outage(either, chunks):
-    with pytest.raises(Outage) as outage:
+    with pytest.raises(Outage):
         either.ask(Raw(chunks))
-    assert not outage.value.never_connected
 
 
 def test_a_whole_reply_is_kept_when_the_connection_then_breaks(openai):
@@ -102,13 +100,12 @@ def test_a_whole_reply_is_kept_when_the_connection_then_breaks(openai):
     assert openai.ask(say("next")).text == "next"
 
 
-def test_a_server_that_is_down_was_never_connected_to(talk_to):
+def test_a_server_that_is_down_is_an_outage_that_names_it(talk_to):
     with socket.socket() as not_listening:
         not_listening.bind(("127.0.0.1", 0))
         host = f"127.0.0.1:{not_listening.getsockname()[1]}"
-        with pytest.raises(Outage, match=f"openai:m at {host}") as outage:
+        with pytest.raises(Outage, match=f"Cannot connect to openai:m at {host}"):
             talk_to("openai:m", url=f"http://{host}/v1").ask()
-    assert outage.value.never_connected
 
 
 def test_an_endless_reply_is_refused_at_the_limit(openai):

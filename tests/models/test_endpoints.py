@@ -1,3 +1,5 @@
+from rolecall.models.interface import Endpoint
+from rolecall.services import Services
 import subprocess
 import sys
 
@@ -7,7 +9,7 @@ from rolecall.config import ModelSettings, Settings
 from rolecall.errors import InputError
 from rolecall.models.interface import Refused
 from rolecall.models.names import check_model_name, is_local
-from rolecall.models.providers import Endpoint, endpoint_of, open_model
+from rolecall.models.providers import endpoint_of
 
 KEYS = {"OPENAI_API_KEY": "sk-openai\n", "ANTHROPIC_API_KEY": "sk-anthropic", "OTHER_KEY": "sk-other"}
 
@@ -102,8 +104,9 @@ def test_ollama_host_is_read_in_all_its_forms(host, url):
 
 def test_opening_a_model_sends_nothing_and_happens_once(server, monkeypatch):
     monkeypatch.setenv("OPENAI_BASE_URL", server.url)
-    assert open_model("openai:m", Settings()) is open_model("openai:m", Settings())
-    assert open_model("openai:m", Settings()) is not open_model("openai:other", Settings())
+    services = Services(Settings())
+    assert services.model("openai:m") is services.model("openai:m")
+    assert services.model("openai:m") is not services.model("openai:other")
     assert not server.requests
 
 

@@ -72,7 +72,7 @@ class DocumentIndex:
 
     def missing(self, content_hashes: Sequence[str]) -> list[str]:
         """Those that are not indexed, and so need reading."""
-        return self._chroma.open("documents").missing(_checked(content_hashes))
+        return self._chroma.open("documents").missing(content_hashes)
 
     def search(self, query: str, content_hashes: Sequence[str], k: int = 5) -> list[Passage]:
         """The best passages of those of the documents that are indexed."""
@@ -120,18 +120,6 @@ class DocumentIndex:
             for row in sorted(best, key=lambda row: -scores[row.id])
         ]
 
-    def forget(self, content_hashes: Sequence[str]) -> None:
-        texts = self._chroma.open("documents")
-        # First the row that says "complete", and the last vectors first: an interrupted removal then
-        # looks like an interrupted indexing.
-        texts.delete(_checked(content_hashes))
-        for collection in (*self._chroma.of_every_embedder(_VECTORS), texts):
-            for hashes in batches(content_hashes):
-                collection.delete(collection.ids({"document": {"$in": list(hashes)}})[::-1])
-        with self._caching:
-            for content_hash in content_hashes:
-                self._cache.pop(content_hash, None)
-
     def _complete_vectors(self, texts: Collection, passage_ids: dict[str, list[str]]) -> Collection:
         vectors = self._chroma.open(_VECTORS, embedder=self._embedder.identity)
         by_last = {ids[-1]: ids for ids in passage_ids.values() if ids}
@@ -160,17 +148,10 @@ class DocumentIndex:
         return passages
 
 
-def _checked(content_hashes: Sequence[str]) -> Sequence[str]:
-    for content_hash in content_hashes:
-        if not re.fullmatch(r"[\w.-]{1,128}", content_hash):
-            raise InputError(f"{one_line(content_hash)!r} is not a content hash. Give it in hexadecimal.")
-    return content_hashes
-
-
 def _numbered(content_hash: str, count: int) -> list[str]:
     return [f"{content_hash}:{number}" for number in range(count)]
 
 
 def _passage_ids(texts: Collection, content_hashes: Sequence[str]) -> dict[str, list[str]]:
-    complete = texts.get(_checked(content_hashes), "metadatas")
+    complete = texts.get(content_hashes, "metadatas")
     return {row.id: _numbered(row.id, row.labels["passages"]) for row in complete}

@@ -20,6 +20,7 @@ from rolecall.text import well_formed
 
 NOTE_CHUNK_CHARACTERS = 1500
 SUPERSEDED_SHARE = 0.5
+NEIGHBOURS = 3
 # Counting scans the collection, and a large count matters only roughly, so it is kept for a while.
 LARGE_COUNT = 2000
 SECONDS_A_COUNT_LASTS = 60
@@ -72,12 +73,9 @@ class Memory:
         """Every standing preference that applies, the newest first."""
         return self._newest(_applying_to(project, kinds=("preference",)).conditions())
 
-    def since(
-        self, time: float, *, project: str | None = None, tags: Tags = None, limit: int | None = None
-    ) -> list[Entry]:
+    def since(self, time: float, *, project: str | None = None) -> list[Entry]:
         """What recall could return and was learned at or after the time, the newest first."""
-        conditions = _applying_to(project, tags).conditions()
-        return self._newest([*conditions, {"time": {"$gte": float(time)}}], limit)
+        return self._newest([*_applying_to(project).conditions(), {"time": {"$gte": float(time)}}])
 
     def entries(self, tags: Tags = None, limit: int | None = None) -> list[Entry]:
         """Of every project, superseded or not, the newest first."""
@@ -111,7 +109,7 @@ class Memory:
         )
         return self._open().put([piece for group in pieces for piece in group])
 
-    def neighbours(self, entry: Entry, k: int = 3) -> list[Entry]:
+    def neighbours(self, entry: Entry) -> list[Entry]:
         """Earlier entries of the same project and subject, which this one might contradict.
 
         Notes are the user's words, and only a preference can replace a preference.
@@ -122,9 +120,9 @@ class Memory:
         entry = _stamped(entry, time.time())
         return [
             hit.entry
-            for hit in self._relevant(entry.text, scope, k + 1)
+            for hit in self._relevant(entry.text, scope, NEIGHBOURS + 1)
             if hit.entry.id != entry.id and hit.entry.time <= entry.time
-        ][:k]
+        ][:NEIGHBOURS]
 
     def supersede(self, old_id: str, new_id: str) -> bool:
         """Marks the old entry and its summary, if any. False unless both exist and the new is current."""

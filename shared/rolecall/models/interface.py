@@ -138,14 +138,7 @@ class Overflow(ModelError):
 
 
 class Outage(ModelError):
-    """No connection, a server error or a stalled stream. The same request may work later.
-
-    With `never_connected`, nothing was sent: the server is down, or its address is wrong.
-    """
-
-    def __init__(self, message: str, *, never_connected: bool = False) -> None:
-        super().__init__(message)
-        self.never_connected = never_connected
+    """No connection, a server error or a stalled stream. The same request may work later."""
 
 
 class Throttled(Outage):

@@ -15,25 +15,12 @@ from rolecall.models.endpoints import base_url_of
 from rolecall.models.interface import Endpoint, Model, Refused
 from rolecall.models.names import PROVIDERS, is_local
 
-__all__ = ["Endpoint", "endpoint_of", "open_model"]
-
-_opened: dict[tuple[str, Endpoint, ModelSettings], Model] = {}
-_opening = threading.Lock()
-
 
 def open_model(name: str, settings: Settings, endpoint: Endpoint | None = None) -> Model:
-    """One for each process, so that its threads share connections and what is learned of the server.
-
-    Sends nothing. A local model needs the `endpoint` of its llama.cpp server.
-    """
-    endpoint = endpoint or endpoint_of(name, settings)
+    """Sends nothing. A local model needs the `endpoint` of its llama.cpp server."""
     own = settings.of_model(name)
-    identity = (name, endpoint, own)
-    if identity not in _opened:
-        with _opening:
-            if identity not in _opened:
-                _opened[identity] = ActingModel(Chat(name, _dialect_of(name), endpoint, own), own.actions)
-    return _opened[identity]
+    chat = Chat(name, _dialect_of(name), endpoint or endpoint_of(name, settings), own)
+    return ActingModel(chat, own.actions)
 
 
 def endpoint_of(name: str, settings: Settings, environment: Mapping[str, str] = os.environ) -> Endpoint:

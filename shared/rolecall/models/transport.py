@@ -146,7 +146,7 @@ class Transport:
         if isinstance(error, httpcore.ConnectError | httpcore.ConnectTimeout | httpcore.ProxyError):
             route = " through the proxy" if self._connections.proxy else ""
             advice = "Check its base URL, and that it is running."
-            return Outage(f"Cannot connect to {self.where}{route}: {reason}. {advice}", never_connected=True)
+            return Outage(f"Cannot connect to {self.where}{route}: {reason}. {advice}")
         if isinstance(error, httpcore.TimeoutException):
             advice = "If it is just slow, raise stall_seconds."
             return Outage(f"{self.where} sent nothing for {self._stall:g} seconds. {advice}")

@@ -138,11 +138,11 @@ class Jobs:
         with self._redis.client() as client:
             return int(client.scard(self._redis.key("open")))
 
-    def events(self, job_id: str, after: str = "0", wait: float | None = None) -> list[Event]:
-        """The next page of the log. With `wait`, waits that many seconds for a first line."""
+    def events(self, job_id: str, after: str = "0") -> list[Event]:
+        """The next page of the log."""
         stream = {self._redis.key("events", job_id): after}
         with self._redis.client() as client:
-            found = client.xread(stream, count=PAGE, block=None if wait is None else int(wait * 1000))
+            found = client.xread(stream, count=PAGE)
         return [_event(entry.decode(), fields[b"message"]) for _, page in found for entry, fields in page]
 
 

@@ -12,7 +12,6 @@ from rolecall_workers.research.library import Library
 from rolecall_workers.workspace import Workspace
 
 NOTES_COMPARED = 20
-LONGEST_QUERY = 2000
 
 
 def document_names(workspace: Workspace) -> list[str]:
@@ -52,7 +51,7 @@ class Sources:
             return []
         try:
             hits = attempt.services.memory(hurried=True).search(
-                quote[:LONGEST_QUERY], NOTES_COMPARED, project=job.repo
+                quote, NOTES_COMPARED, project=job.repo
             )
         except RolecallError:
             return []

@@ -74,9 +74,9 @@ _TABLE: dict[str, tuple[int, int | None]] = {
 }
 
 
-def of_machine(machine: str = os.uname().machine) -> tuple[int, dict[str, int | None]]:
+def of_machine() -> tuple[int, dict[str, int | None]]:
     """The architecture as seccomp names it, and the number of each call, if it has that call."""
-    if machine not in MACHINES:
+    if (machine := os.uname().machine) not in MACHINES:
         raise SystemExit(f"the seccomp filter is for x86_64 and aarch64, not {machine}")
     column, architecture = MACHINES[machine]
     return architecture, {name: row[column] for name, row in _TABLE.items()}

@@ -32,11 +32,8 @@ function filesOf(diff) {
         before: line[0] !== "+" && before++,
         after: line[0] !== "-" && after++,
       });
-    } else if (/^(new file|deleted file|new mode|rename from|GIT binary)/.test(line)) {
+    } else if (/^(new file|deleted file|new mode|GIT binary)/.test(line)) {
       file.notes.push(line.replace(" mode 100644", "").replace("GIT binary patch", "binary"));
-      if (line.startsWith("rename")) file.name = "";
-    } else if (line.startsWith("rename to ")) {
-      file.name = line.slice("rename to ".length);
     }
   }
   return files;

@@ -37,6 +37,6 @@ export function timeline(job, work) {
   return h(
     "div.timeline",
     [...work.values()].map(row),
-    h("div.lane.axis", h("span"), h("span.ticks", ticks)),
+    h("div.lane", h("span"), h("span.ticks", ticks)),
   );
 }
