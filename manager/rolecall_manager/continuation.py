@@ -76,7 +76,7 @@ def _with_files_of(attempt: Attempt, earlier: Job, spec: JobSpec) -> JobSpec:
     """They become a snapshot of their own, so that this job's change is verified on its own merits."""
     blobs, snapshot = attempt.services.store.blobs, earlier.spec.snapshot
     if earlier.files:
-        history = History(snapshot, blobs, partial(blobs.attachment, earlier.id))
+        history = History.of_job(earlier, blobs)
         snapshot = history.repository.commit([], {}, history.repository.tree_of(history.fetch(earlier.files)))
         patiently(partial(upload, history.repository, snapshot, blobs))
     return spec.but(

@@ -19,9 +19,7 @@ log = logging.getLogger("rolecall")
 
 
 def patch_of(desk: Desk, job: Job) -> Patch | None:
-    blobs = desk.services.store.blobs
-    history = History(job.spec.snapshot, blobs, partial(blobs.attachment, job.id))
-    return Patch(history, job.files) if job.files else None
+    return Patch(History.of_job(job, desk.services.store.blobs), job.files) if job.files else None
 
 
 def apply(desk: Desk, job: Job, repo: str | Path | None, with_uncommitted: bool) -> str:

@@ -21,11 +21,12 @@ from pydantic import (
 )
 
 from rolecall.errors import InputError
-from rolecall.models.names import is_local
+from rolecall.models.names import PROVIDERS, is_local
 from rolecall.protocol.data import Data, problems
 from rolecall.protocol.roles import BUILT_IN_CARDS, MANAGER, USER, WRITING_TOOLS, RoleCard
 from rolecall.text import one_line, read_input_file
 
+SERVER_TOKEN = "ROLECALL_TOKEN"
 WEBHOOK_SECRET = "ROLECALL_WEBHOOK_SECRET"
 TRACES_HEADERS = "ROLECALL_TRACES_HEADERS"
 
@@ -84,6 +85,10 @@ class WebSearchSettings(Data):
     provider: Literal["searxng", "brave"]
     url: str | None = None
     api_key_env: str | None = None
+
+    @property
+    def key_variable(self) -> str:
+        return self.api_key_env or "BRAVE_API_KEY"
 
 
 class McpServerSettings(Data):
@@ -166,9 +171,13 @@ class Settings(Data):
     def key_variables(self) -> set[str]:
         named = {model.api_key_env for model in self.models.values()}
         named |= {server.token_env for server in self.mcp_servers.values()}
-        named |= {self.web_search.api_key_env or "BRAVE_API_KEY"} if self.web_search else set()
-        named |= {"OPENAI_API_KEY", "ANTHROPIC_API_KEY", "ROLECALL_TOKEN", WEBHOOK_SECRET, TRACES_HEADERS}
-        return set(filter(None, named))
+        named |= {self.web_search.key_variable} if self.web_search else set()
+        named |= {provider.key_variable for provider in PROVIDERS.values()}
+        return {*filter(None, named), SERVER_TOKEN, WEBHOOK_SECRET, TRACES_HEADERS}
+
+    def private_paths(self) -> list[Path]:
+        """Rolecall's own data and settings, which must not get into a job's files."""
+        return [path.resolve() for path in (self.home, self.file, cache_folder()) if path]
 
     def cards(self) -> dict[str, RoleCard]:
         """The built-in roles as changed here, and the user's own."""

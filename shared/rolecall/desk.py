@@ -69,12 +69,12 @@ class Desk:
         return self.services.store.jobs.get(job_id).job
 
     def results(self, ids: Sequence[str]) -> list[Result]:
-        served, jobs = self._served_roles(), self.services.store.jobs
+        served, jobs = self.served_roles(), self.services.store.jobs
         found = jobs.load(ids)
         return [result_of(found.get(job_id) or jobs.get(job_id), served) for job_id in ids]
 
     def listed(self, limit: int | None, state: str | None, batch: str | None) -> list[Result]:
-        served = self._served_roles()
+        served = self.served_roles()
         stored = self.services.store.jobs.newest_first(min(limit or PAGE, PAGE), state, batch)
         return [result_of(each, served) for each in islice(stored, limit)]
 
@@ -133,7 +133,7 @@ class Desk:
                 self.services.close()
                 self.need_team()
 
-    def _served_roles(self) -> set[str]:
+    def served_roles(self) -> set[str]:
         return {member.role for member in self.services.store.queues.members()}
 
 

@@ -1,5 +1,6 @@
 """A handle on one job."""
 
+from rolecall.protocol.plans import BASELINE
 import shutil
 from collections.abc import Iterator, Mapping
 from itertools import chain
@@ -88,7 +89,7 @@ class Job:
         names = [
             task.id
             for task in self.status().tasks
-            if not job.tasks[task.id].retired and task.id != "_baseline"
+            if not job.tasks[task.id].retired and task.id != BASELINE
         ]
         if job.ended is None:
             raise InputError(f"Job {self.id} has not ended. Cancel it first, or wait for it.")

@@ -16,8 +16,7 @@ def with_uploads(services: Services, submissions: Sequence[Submission]) -> list[
 
     @cache
     def snapshot_of(repo: str) -> Snapshot:
-        ours = (services.settings.home, services.settings.file, cache_folder())
-        return take_snapshot(repo, store.blobs, private=[path.resolve() for path in ours if path])
+        return take_snapshot(repo, store.blobs, services.settings.private_paths())
 
     @cache
     def documents_of(sources: tuple[str, ...]) -> tuple[str, list[str]]:

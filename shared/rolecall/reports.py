@@ -1,5 +1,7 @@
 """A job's report, in Markdown."""
 
+from rolecall.protocol.plans import VERIFY
+from rolecall.protocol.roles import TESTER
 from collections.abc import Iterator, Sequence
 
 from rolecall.protocol.deliverables import Check, Finding
@@ -85,7 +87,7 @@ def _remarks(check: Check) -> Iterator[str]:
 
 def _reviews(result: Result) -> Iterator[str]:
     for task in result.tasks:
-        if task.verdict and task.role != "tester" and task.id != "_verify":
+        if task.verdict and task.role != TESTER and task.id != VERIFY:
             issues = (f"- {issue}" for issue in task.issues)
             yield "\n".join([f"{task.id} ({task.role}): {task.verdict}. {task.summary}", *issues])
 

@@ -49,10 +49,9 @@ def awaited_by(job: Job) -> tuple[Awaited, ...]:
         return ()
     if job.proposal:
         return (Awaited(kind="plan", text=f"Plan {job.plans} waits for approval.", plan=job.proposal),)
-    asking = (task for task in job.tasks.values() if task.question)
     return tuple(
         Awaited(kind=task.question.kind, text=task.question.text, task=task.id)
-        for task in asking
+        for task in job.tasks.values()
         if task.question
     )
 

@@ -1,5 +1,6 @@
 """status, jobs, logs, diff and result. They only read, so they need only Redis."""
 
+from rolecall.protocol.results import UNLISTED
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -80,7 +81,7 @@ def jobs(
     if as_json:
         return show_json(
             [
-                result.model_dump(mode="json", exclude={"tasks", "findings", "tests_before", "tests_after"})
+                result.model_dump(mode="json", exclude=UNLISTED)
                 for result in results
             ]
         )

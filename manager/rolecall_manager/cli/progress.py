@@ -1,5 +1,6 @@
 """A job's progress: its task graph, live, in a terminal, and plain lines in a pipe."""
 
+from rolecall.protocol.plans import ANSWER, BASELINE, PLAN
 import sys
 import time
 from collections.abc import Callable
@@ -140,7 +141,7 @@ def _picture(result: Result, latest: dict[str | None, str], seconds: float) -> "
     depth: dict[str, int] = {}
     for name in TopologicalSorter({task.id: task.needs for task in result.tasks}).static_order():
         depth[name] = max((depth[need] + 1 for need in tasks[name].needs), default=0)
-    rows = sorted(result.tasks, key=lambda task: (task.id != "_baseline", depth[task.id]))
+    rows = sorted(result.tasks, key=lambda task: (task.id != BASELINE, depth[task.id]))
     first_open = next((index for index, task in enumerate(rows) if task.state != "finished"), len(rows))
     for task in rows[max(0, min(first_open, len(rows) - ROWS_SHOWN)) :][:ROWS_SHOWN]:
         mark, style = _MARKS[task.state]
@@ -149,7 +150,7 @@ def _picture(result: Result, latest: dict[str | None, str], seconds: float) -> "
         grid.add_row(
             Text(f"{mark} {task.id}", style), Text(task.role), Text(after, "dim"), Text(printable(doing))
         )
-    managers = latest.get("answer") or (latest.get("plan") if result.state == "planning" else None)
+    managers = latest.get(ANSWER) or (latest.get(PLAN) if result.state == "planning" else None)
     footer = f"{result.state}, {seconds:.0f} s, {spending(result.usage)}"
     lines = [managers and not result.ended and f"manager: {managers}", *_notices(result), footer]
     return Group(grid, *(Text(printable(line), "bold" if line is footer else "") for line in lines if line))

@@ -1,5 +1,6 @@
 """serve: the HTTP API and the dashboard."""
 
+from rolecall.config import SERVER_TOKEN
 import logging
 import os
 import secrets
@@ -61,7 +62,7 @@ def serve(
 
 
 def _own_token() -> str:
-    token = os.environ.get("ROLECALL_TOKEN", "").strip()
+    token = os.environ.get(SERVER_TOKEN, "").strip()
     if not (token.isascii() and token.isprintable()):
         raise InputError("ROLECALL_TOKEN holds a character that a header cannot carry. Use plain ASCII.")
     return token

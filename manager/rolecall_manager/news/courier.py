@@ -1,5 +1,6 @@
 """Carries an outlet's notices from Redis to their receiver, at least once. Every manager does."""
 
+from rolecall_manager.chores import logged
 import logging
 import random
 import time
@@ -28,21 +29,18 @@ def keep_sending(services: Services, outlet: Outlet) -> None:
     while True:
         done = wait(held, POLL_SECONDS, FIRST_COMPLETED).done
         unfinished = {sending: text for sending, text in held.items() if sending not in done}
-        try:
+        with logged(f"The {outlet.kind} notices wait in Redis"):
             taken = notices.exchange(
                 [sending.result() for sending in done],
                 unfinished.values(),
                 most=AT_ONCE - len(unfinished),
                 lease=services.settings.lease_seconds,
             )
-        except Exception as error:
-            if not isinstance(error, Unreachable):  # of which the manager's own loop tells
-                log.exception("The %s notices could not be read", outlet.kind)
-            time.sleep(1)
+            held = unfinished | {senders.submit(try_once, outlet, text): text for text in taken}
+            if not held:
+                time.sleep(POLL_SECONDS)
             continue
-        held = unfinished | {senders.submit(try_once, outlet, text): text for text in taken}
-        if not held:
-            time.sleep(POLL_SECONDS)
+        time.sleep(1)
 
 
 def try_once(outlet: Outlet, text: bytes) -> Tried:

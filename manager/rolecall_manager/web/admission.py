@@ -23,7 +23,7 @@ class Admission:
     def __init__(self, settings: Settings, folders: Sequence[Path], urls: Sequence[str]) -> None:
         self.folders = tuple(dict.fromkeys(map(_existing_folder, folders)))
         self.urls = tuple(map(_url_start, urls))
-        self._private = [path.resolve() for path in (settings.home, settings.file, cache_folder()) if path]
+        self._private = settings.private_paths()
         self._models = {LOCAL, settings.model, *settings.models}
 
     def options(self, given: dict[str, Any]) -> dict[str, Any]:

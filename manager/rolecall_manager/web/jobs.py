@@ -1,5 +1,6 @@
 """Submitting jobs, and reading them."""
 
+from rolecall.protocol.results import UNLISTED
 from typing import Annotated, Any, cast
 from urllib.parse import urlencode
 
@@ -15,9 +16,8 @@ from rolecall.views import result_of
 from rolecall_manager.web.orders import NewJob
 from rolecall_manager.web.site import SLOW, Here, Site
 
-_UNLISTED = ("tasks", "findings", "tests_before", "tests_after")
 _listed: dict[str, Any] = {
-    name: (field.annotation, field) for name, field in Result.model_fields.items() if name not in _UNLISTED
+    name: (field.annotation, field) for name, field in Result.model_fields.items() if name not in UNLISTED
 }
 ListedJob = create_model("ListedJob", **_listed)
 
@@ -64,7 +64,7 @@ def list_jobs(
     if below is not None:
         query = urlencode({**request.query_params, "cursor": below})
         response.headers["link"] = f'<{routes.prefix}?{query}>; rel="next"'
-    served = {member.role for member in site.store.queues.members()}
+    served = site.desk.served_roles()
     return [result_of(each, served) for each in found]
 
 

@@ -1,5 +1,6 @@
 """A job's files: its snapshot and its changes, held in Redis and cached on each host that needs them."""
 
+from functools import partial
 import os
 import tempfile
 from collections.abc import Callable, Sequence
@@ -11,7 +12,7 @@ from filelock import FileLock
 from rolecall.config import cache_folder
 from rolecall.files.repository import Changes, Repository
 from rolecall.lazy import lazy
-from rolecall.protocol.jobs import snapshot_blob
+from rolecall.protocol.jobs import Job, snapshot_blob
 from rolecall.store.blobs import Blobs
 
 EMPTY = "56943f5367f5919e569958cb3461caa64a358868"
@@ -23,6 +24,10 @@ class History:
         self.base = snapshot or EMPTY
         self._blobs = blobs
         self._attachment = attachment
+
+    @classmethod
+    def of_job(cls, job: Job, blobs: Blobs) -> "History":
+        return cls(job.spec.snapshot, blobs, partial(blobs.attachment, job.id))
 
     @lazy
     def repository(self) -> Repository:

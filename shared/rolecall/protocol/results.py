@@ -119,6 +119,10 @@ class Result(Data):
     rating: Rating | None = None
 
 
+UNLISTED = {"tasks", "findings", "tests_before", "tests_after"}
+"""The bulky fields of a Result, which a list of jobs leaves out."""
+
+
 class Process(Data):
     host: str
     pid: int

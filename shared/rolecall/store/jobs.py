@@ -105,11 +105,12 @@ class Jobs:
                 return list(self.load(ids).values()), below
 
     def newest_first(self, page: int, state: str | None, batch: str | None) -> Iterator[StoredJob]:
-        found, below = self.page(page, None, state, batch)
-        yield from found
-        while below is not None:
+        below = None
+        while True:
             found, below = self.page(page, below, state, batch)
             yield from found
+            if below is None:
+                return
 
     def count_by_state(self) -> dict[str, int]:
         with self._redis.reads() as pipeline:

@@ -211,8 +211,9 @@ def _run(workspace: Workspace, command: str, commit: str) -> Tested:
         attempt.note("test", command=command)
         attempt.checkpoint()
         outcome = fresh.run(command, attempt.assignment.job.testing.timeout, reporting_variables(str(report)))
-        output = printable(outcome.output).replace(f"{fresh.folder.work}/", "./")
-        runner, outcomes = read_outcomes(printable(outcome.output), _read_report(report))
+        printed = printable(outcome.output)
+        output = printed.replace(f"{fresh.folder.work}/", "./")
+        runner, outcomes = read_outcomes(printed, _read_report(report))
     name = None
     if outcomes and commit == workspace.history.base:  # only the baseline's are ever compared with
         name = f"outcomes-{secrets.token_hex(8)}"

@@ -34,7 +34,7 @@ class Engine:
         self._is_brave = settings.provider == "brave"
         self._headers = {"accept": "application/json"}
         if self._is_brave:
-            variable = settings.api_key_env or "BRAVE_API_KEY"
+            variable = settings.key_variable
             key = os.environ.get(variable, "").strip()
             if not key or not (key.isascii() and key.isprintable()):
                 raise InputError(f"Web search through Brave needs a key. Put it in {variable}.")

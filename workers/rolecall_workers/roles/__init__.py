@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from rolecall.config import RoleSettings, Settings
 from rolecall.errors import InputError
-from rolecall.protocol.roles import TESTER
+from rolecall.protocol.roles import DEVELOPER, RESEARCHER, REVIEWER, TESTER
 from rolecall_workers.roles import developer, researcher, reviewer, tester
 from rolecall_workers.roles.output import with_output
 from rolecall_workers.roles.role import SUMMARY, Role
@@ -13,10 +13,10 @@ from rolecall_workers.tools.escalating import ASK_USER
 from rolecall_workers.tools.tool import Tool
 
 _BUILT_IN = {
-    "researcher": researcher.ROLE,
-    "developer": developer.ROLE,
-    "tester": tester.ROLE,
-    "reviewer": reviewer.ROLE,
+    RESEARCHER: researcher.ROLE,
+    DEVELOPER: developer.ROLE,
+    TESTER: tester.ROLE,
+    REVIEWER: reviewer.ROLE,
 }
 
 
@@ -29,7 +29,7 @@ def load_role(name: str, settings: Settings) -> Role:
     role = _changed(role, own, name) if own else role
     tools = [tool for tool_name in role.tool_names for tool in _tools(tool_name, settings)]
     if name in _BUILT_IN and not (own and own.tools is not None):
-        tools += _tools(ASK_USER.spec.name, settings)
+        tools += _tools(ASK_USER, settings)
     names = [tool.spec.name for tool in tools] + [role.ending.spec.name]
     if repeated := {tool for tool in names if names.count(tool) > 1}:
         raise InputError(f"The role {name} has more than one tool named {', '.join(sorted(repeated))}.")
@@ -41,8 +41,7 @@ def _tools(name: str, settings: Settings) -> list[Tool]:
         references = (name, tool.spec.name, f"{name}/{tool.spec.name}")
         return any(settings.tools[each].needs_approval for each in references if each in settings.tools)
 
-    tools = [ASK_USER] if name == ASK_USER.spec.name else tools_named(name, settings)
-    return [replace(tool, needs_approval=is_marked(tool)) for tool in tools]
+    return [replace(tool, needs_approval=is_marked(tool)) for tool in tools_named(name, settings)]
 
 
 def _changed(role: Role, own: RoleSettings, name: str) -> Role:

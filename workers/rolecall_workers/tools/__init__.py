@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 
 from rolecall.config import Settings, ToolSettings
 from rolecall.errors import InputError
-from rolecall_workers.tools import evaluating, reading, remembering, research, writing
+from rolecall_workers.tools import escalating, evaluating, reading, remembering, research, writing
 from rolecall_workers.tools.tool import Tool, built_in
 from rolecall_workers.tools.users import users_tool
 
@@ -20,6 +20,7 @@ _BUILT_IN = {
         remembering.recall,
         research.search_docs,
         research.fetch_url,
+        escalating.ask_user,
     )
 }
 
@@ -54,7 +55,7 @@ class Toolbox(Mapping[str, Tool]):
 def check_tool_settings(settings: Settings) -> None:
     """A misspelt table would leave a tool without the approval that the user meant it to need."""
     listed = {name for role in settings.roles.values() for name in role.tools or ()}
-    known = {*_BUILT_IN, "web_search", "ask_user", *listed, *(name.rpartition(":")[2] for name in listed)}
+    known = {*_BUILT_IN, "web_search", *listed, *(name.rpartition(":")[2] for name in listed)}
     servers = tuple(f"mcp:{server}/" for server in settings.mcp_servers)
     if unknown := [
         name for name in settings.tools if name not in known and not f"{name}/".startswith(servers)

@@ -28,7 +28,7 @@ def replan(workspace: Workspace, reason: str) -> str:
 
 def assumptions(seen: Sequence[Observation]) -> list[str]:
     """For the report of an unattended job."""
-    asked = [each.call.arguments for each in seen if each.call.name == ASK_USER.spec.name and not each.failed]
+    asked = [each.call.arguments for each in seen if each.call.name == ASK_USER and not each.failed]
     return [
         f'Assumed, as nobody could be asked "{one_line(str(arguments["question"]), 300)}":'
         f" {one_line(str(arguments.get('assumption') or 'see the answer.'), 300)}"
@@ -36,5 +36,5 @@ def assumptions(seen: Sequence[Observation]) -> list[str]:
     ]
 
 
-ASK_USER = built_in(ask_user)
+ASK_USER = ask_user.__name__
 REPLAN = built_in(replan)
