@@ -50,9 +50,8 @@ async def _stream(site: Site, job_id: str, after: str, follow: bool) -> AsyncIte
     def read() -> tuple[bool, list[Event]]:
         """In this order, so that the log of a job which is seen to have ended is whole."""
         try:
-            return follow and bool(site.store.jobs.still_open([job_id])), site.store.jobs.events(
-                job_id, after
-            )
+            goes_on = follow and bool(site.store.jobs.still_open([job_id]))
+            return goes_on, site.store.jobs.events(job_id, after)
         except Unreachable:
             return True, []
 

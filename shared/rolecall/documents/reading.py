@@ -40,7 +40,7 @@ def read_documents(sources: Sequence[str], allowed: Collection[str] = ()) -> Ite
     return (item for name, found in named.items() for item in _read(name, found, allowed))
 
 
-def is_url(source: str) -> bool:
+def is_web_address(source: str) -> bool:
     return bool(_URL.match(source))
 
 

@@ -159,15 +159,3 @@ def _write_change(stream: IO[bytes], path: bytes, content: Path | Blob | None) -
 
 def _quoted(path: str) -> bytes:
     return b'"%s"' % os.fsencode(path).replace(b"\\", b"\\\\").replace(b'"', b'\\"').replace(b"\n", b"\\n")
-
-
-def remove_folder(folder: Path) -> None:
-    """Even where a command has taken away the permission to write, as Go does to its cache."""
-    shutil.rmtree(folder, ignore_errors=True)
-    if folder.exists():
-        folder.chmod(0o700)
-        for parent, folders, _ in os.walk(folder):
-            for child in (Path(parent, name) for name in folders):
-                if not child.is_symlink():
-                    child.chmod(0o700)
-        shutil.rmtree(folder, ignore_errors=True)

@@ -71,7 +71,7 @@ def split_login(url: httpx.URL) -> tuple[httpx.URL, tuple[str, str] | None]:
     return url.copy_with(userinfo=b""), (url.username, url.password) if url.userinfo else None
 
 
-def without_credentials(url: httpx.URL) -> str:
+def scheme_and_host(url: httpx.URL) -> str:
     return f"{url.scheme}://{url.netloc.decode()}"
 
 
@@ -85,7 +85,7 @@ class Chroma:
         misread = b"@" in self._url.raw_path or self._url.fragment
         if self._url.scheme not in ("http", "https") or not self._url.host or misread:
             raise InputError("The Chroma URL is not valid. Write it as http://HOST:PORT.")
-        self.address = without_credentials(self._url)
+        self.address = scheme_and_host(self._url)
         # Chroma takes only some ASCII names; the digest keeps the other prefixes apart.
         plain = re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_-]*", prefix)
         self._prefix = prefix if plain else digest(prefix)

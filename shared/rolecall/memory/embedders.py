@@ -16,7 +16,7 @@ from rolecall.config import Settings
 from rolecall.downloads import HubFile, download
 from rolecall.errors import Unreachable
 from rolecall.lazy import lazy
-from rolecall.memory.chroma import Vector, batches, split_login, without_credentials
+from rolecall.memory.chroma import Vector, batches, split_login, scheme_and_host
 from rolecall.memory.words import latin_share
 
 MAX_CHARACTERS_READ = 4000
@@ -122,7 +122,7 @@ class EndpointEmbedder:
     @lazy
     def identity(self) -> str:
         url, _ = self._endpoint
-        return f"{self._settings.embedder} at {without_credentials(url)}, {len(self._samples[0])} dimensions"
+        return f"{self._settings.embedder} at {scheme_and_host(url)}, {len(self._samples[0])} dimensions"
 
     def embed(self, texts: Sequence[str]) -> list[Vector]:
         read = [text[:MAX_CHARACTERS_READ] for text in texts]
@@ -158,7 +158,7 @@ class EndpointEmbedder:
     def _request(self, texts: Sequence[str]) -> list[Vector]:
         address, headers = self._endpoint
         url, login = split_login(address)
-        place = f"The embedder {self._settings.embedder} at {without_credentials(url)}"
+        place = f"The embedder {self._settings.embedder} at {scheme_and_host(url)}"
         body = {
             "model": self._settings.embedder.partition(":")[2],
             "input": texts,

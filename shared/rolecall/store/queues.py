@@ -48,14 +48,14 @@ class RoleQueues:
         key = self._redis.key
         with self._redis.client() as client:
             used = sorted(role.decode() for role in client.smembers(key("roles")))
-            roles = dict.fromkeys([*BUILT_IN_CARDS, *(member.role for member in members), *used])
-            roles.pop(MANAGER, None)
-            with self._redis.reads() as pipeline:
-                for role in roles:
-                    pipeline.zcard(key("waiting", role)).zcard(key("leases", role))
-                    pipeline.zrange(key("waiting", role), 0, 0, withscores=True)
-                pipeline.lrange(key("set-aside"), 0, SET_ASIDE_SHOWN - 1).time()
-                *figures, set_aside, (seconds, micros) = pipeline.execute()
+        roles = dict.fromkeys([*BUILT_IN_CARDS, *(member.role for member in members), *used])
+        roles.pop(MANAGER, None)
+        with self._redis.reads() as pipeline:
+            for role in roles:
+                pipeline.zcard(key("waiting", role)).zcard(key("leases", role))
+                pipeline.zrange(key("waiting", role), 0, 0, withscores=True)
+            pipeline.lrange(key("set-aside"), 0, SET_ASIDE_SHOWN - 1).time()
+            *figures, set_aside, (seconds, micros) = pipeline.execute()
 
         def processes(role: str) -> list[Process]:
             return [Process(host=member.host, pid=member.pid) for member in members if member.role == role]

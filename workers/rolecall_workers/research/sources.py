@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from datetime import UTC, datetime
 
-from rolecall.documents.reading import is_url
+from rolecall.documents.reading import is_web_address
 from rolecall.errors import RolecallError
 from rolecall.protocol.deliverables import Finding
 from rolecall.text import decode
@@ -37,7 +37,7 @@ class Sources:
 
     def _named(self, name: str) -> Iterator[Source]:
         library = Library(self._workspace.attempt)
-        if document := library.document(name) or (library.fetched(name) if is_url(name) else None):
+        if document := library.document(name) or (library.fetched(name) if is_web_address(name) else None):
             yield Source(document.pages, document.paged, document.date)
         blob = self._workspace.listing().get(name)
         if blob and (text := decode(self._workspace.history.repository.read(blob))):

@@ -37,11 +37,8 @@ def search_files(workspace: Workspace, pattern: str, path: str = ".") -> str:
     """Find the lines that match a regular expression, as path:line:text."""
     history = workspace.history
     commit = history.fetch(workspace.commit)
-    for syntax in (
-        "-P",
-        "-E",
-        "-F",
-    ):  # git may lack the first, and the pattern may be plain text such as "f(x"
+    # Git may lack the first, and the pattern may be plain text such as "f(x".
+    for syntax in ("-P", "-E", "-F"):
         try:
             command = ("grep", "-nI", syntax, "-e", pattern, commit, "--", _prefix(path).rstrip("/") or ".")
             found = history.repository.git(*command, allow=(0, 1)).decode(errors="replace").splitlines()

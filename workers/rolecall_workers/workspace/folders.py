@@ -1,5 +1,6 @@
 """The folders that commands run in. All have paths of one length, which lets setup.py move a copy."""
 
+import shutil
 import fcntl
 import os
 import secrets
@@ -11,7 +12,6 @@ from pathlib import Path
 
 from rolecall.attempts.attempt import Attempt
 from rolecall.config import cache_folder
-from rolecall.files.repository import remove_folder
 from rolecall_workers.sandbox import Command, Limits, Outcome, open_sandbox
 
 NEW_FOLDER_SECONDS = 10
@@ -45,6 +45,18 @@ def task_folder() -> Iterator[Folder]:
             yield folder
     finally:
         remove_folder(folder.root)
+
+
+def remove_folder(folder: Path) -> None:
+    """Even where a command has taken away the permission to write, as Go does to its cache."""
+    shutil.rmtree(folder, ignore_errors=True)
+    if folder.exists():
+        folder.chmod(0o700)
+        for parent, folders, _ in os.walk(folder):
+            for child in (Path(parent, name) for name in folders):
+                if not child.is_symlink():
+                    child.chmod(0o700)
+        shutil.rmtree(folder, ignore_errors=True)
 
 
 def remove_abandoned_folders() -> None:

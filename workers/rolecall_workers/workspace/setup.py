@@ -22,7 +22,7 @@ from filelock import FileLock, Timeout
 from rolecall.attempts.attempt import Attempt
 from rolecall.errors import JobFailed
 from rolecall.files.history import History
-from rolecall.files.repository import remove_folder
+from rolecall_workers.workspace.folders import remove_folder
 from rolecall.protocol.data import Data
 from rolecall.text import clip
 from rolecall_workers.sandbox import Outcome

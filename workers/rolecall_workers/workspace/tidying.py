@@ -8,7 +8,7 @@ from pathlib import Path
 from filelock import FileLock
 
 from rolecall.config import cache_folder
-from rolecall.files.repository import remove_folder
+from rolecall_workers.workspace.folders import remove_folder
 from rolecall_workers.workspace.folders import remove_abandoned_folders
 
 UNUSED_SECONDS = 7 * 86_400

@@ -38,7 +38,7 @@
 --   leases:ROLE          zset    claimed attempts, by end of lease
 --   queue:ROLE           list    Celery's queue
 --   members, alive       hash, zset  managers and workers, and when each is presumed dead
---   clock                hash    last sign of life, and the end of the grace after an outage
+--   clock                hash    last sign of life, last submission, and the end of the grace after an outage
 --   spend:NAME           hash    calls, input, output, cost, held_tokens, held_cost of a batch or a day
 --   pace:MODEL           hash    next turn under the rate limit, end of a pause, calls in flight
 --   totals:ROLE          hash    all that a role has done: spend, counts, ratings, wait:N and run:N
