@@ -39,16 +39,13 @@ class Desk:
         return submission_for(goal, options, self.settings, self.roles())
 
     def send(self, submissions: Sequence[Submission]) -> list[str]:
-        with suppress(Pruned):
-            return self._send(submissions)
-        return self._send(submissions)
-
-    def _send(self, submissions: Sequence[Submission]) -> list[str]:
         complete = with_uploads(self.services, submissions)
         for remark in dict.fromkeys(remark for each in complete for remark in each.spec.remarks):
             log.warning("%s", remark)
         self.need_team()
-        return store_jobs(self.services, complete)
+        with suppress(Pruned):
+            return store_jobs(self.services, complete)
+        return store_jobs(self.services, with_uploads(self.services, submissions))
 
     def need_team(self) -> bool:
         """Starts one unless the cluster has its own. True if it reaches models as this process would."""

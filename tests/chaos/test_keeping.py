@@ -91,6 +91,20 @@ def test_pruning_beside_submissions_never_takes_a_snapshot_in_use(fleet, redis, 
     assert ended() == {"succeeded": 30}
 
 
+def test_documents_that_are_pruned_on_the_way_in_are_sent_again_with_no_second_warning(
+    fleet, redis, tmp_path, monkeypatch, caplog
+):
+    docs = project(tmp_path / "docs", {"a.txt": "One.", "b.pdf": b"%PDF-1.4 broken"}, commit=False)
+    with fleet.client() as client:
+        # The team is asked for between the upload and the submission.
+        monkeypatch.setattr(
+            client._desk, "need_team", lambda: redis.client.delete(*redis.client.keys("rolecall:blob:*"))
+        )
+        assert client.submit("Read.", docs=docs, **ASK).status().state == "queued"
+    assert len(redis.client.keys("rolecall:blob:*")) == 2
+    assert caplog.text.count("Skipped b.pdf") == 1
+
+
 @pytest.mark.slow
 def test_managers_prune_as_the_settings_say(fleet):
     fleet.ready(fleet.join("manager", ROLECALL_KEEP_JOBS="2"), fleet.join("researcher"))

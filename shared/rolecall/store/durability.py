@@ -19,23 +19,23 @@ class Durability:
     def __init__(self, connection: Connection, is_embedded: bool) -> None:
         self._redis = connection
         self._is_embedded = is_embedded
+        self._has_looked = False
         self._told: set[str] = set()
 
     def run(self, script: str, **args: Any) -> Any:
         """Returns once the script's writes are on the server's disk, and on a replica if it has one."""
         if self._is_embedded:
             return self._redis.attempt(lambda client: self._with_sync_at_once(client, script, args))
-        facts = self.warn()
-        return self._redis.attempt(
-            lambda client: self._confirmed(client, script, args, bool(facts.get("connected_slaves")))
-        )
+        if not self._has_looked:
+            self.warn()
+        has_replica = bool(self._facts("replication").get("connected_slaves"))  # any failover changes it
+        return self._redis.attempt(lambda client: self._confirmed(client, script, args, has_replica))
 
-    def warn(self) -> dict[str, Any]:
-        """Says once how the server could lose jobs, and gives its facts."""
-        facts = self._facts()
-        for risk in _risks(facts):
+    def warn(self) -> None:
+        """Says how the server could lose jobs."""
+        for risk in _risks(self._facts()):
             self._tell(risk)
-        return facts
+        self._has_looked = True
 
     def check(self) -> str:
         """For `doctor`."""
@@ -73,10 +73,10 @@ class Durability:
             self._tell("has taken the job, but no replica has confirmed it. A failover now would lose it.")
         return answer
 
-    def _facts(self) -> dict[str, Any]:
+    def _facts(self, section: str | None = None) -> dict[str, Any]:
         with self._redis.client() as client:
             try:
-                return dict(client.info())
+                return dict(client.info(section))
             except redis.exceptions.NoPermissionError:
                 return {}
 
