@@ -1,5 +1,6 @@
 """A backup is one zip file: its format, all that Redis holds for the cluster, and an export of memory."""
 
+from rolecall.paths import replacing
 import json
 import os
 import zipfile
@@ -30,12 +31,11 @@ class Contents:
 
 
 def back_up(services: Services, path: Path) -> Contents:
-    """The file appears whole or not at all, and only its owner can read it."""
     jobs = 0
     services.memory()  # so that a Chroma that is away is found before the cluster is held up
     with (
-        _replacing(path) as name,
-        zipfile.ZipFile(name, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
+        replacing(path, "backup") as draft,
+        zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
     ):
         archive.writestr(_HEADER, json.dumps({"format": NAME, "version": VERSION, "redis": FORMAT}))
         with archive.open(_REDIS, "w", force_zip64=True) as part:
@@ -61,23 +61,6 @@ def restore(services: Services, path: Path) -> Contents:
         with archive.open(_REDIS) as part:
             copying.restore(connection, msgpack.Unpacker(part, max_buffer_size=0))
     return Contents(sum(services.store.jobs.count_by_state().values()), len(lines) - 1)
-
-
-@contextmanager
-def _replacing(path: Path) -> Iterator[str]:
-    if path.exists() and not path.is_file():
-        raise InputError(f"Cannot write the backup {path}: it is not a plain file.")
-    try:
-        path = Path(os.path.realpath(path))
-        with NamedTemporaryFile(dir=path.parent, prefix=f".{path.name}.", delete=False) as file:
-            try:
-                yield file.name
-                os.fsync(file.fileno())
-                Path(file.name).replace(path)
-            finally:
-                Path(file.name).unlink(missing_ok=True)
-    except OSError as error:
-        raise InputError(f"Cannot write the backup {path}: {error.strerror}.") from None
 
 
 def _checked(path: Path) -> zipfile.ZipFile:

@@ -1,5 +1,6 @@
 """`apply`: a job's change as a commit on a new branch, after those of the jobs that it continues."""
 
+from rolecall.paths import expanded
 import logging
 import textwrap
 from contextlib import suppress
@@ -37,7 +38,7 @@ def apply(desk: Desk, job: Job, repo: str | Path | None, with_uncommitted: bool)
     commits = [(patch, _message(each)) for each in line if (patch := patch_of(desk, each))]
     branch = f"rolecall/{job.id}"
     try:
-        left_off = make_branch(Path(target).expanduser(), branch, job.spec.head, commits, with_uncommitted)
+        left_off = make_branch(expanded(target), branch, job.spec.head, commits, with_uncommitted)
     except GitError as error:
         raise InputError(f"Cannot make the branch {branch} in {target}: {error}") from None
     if left_off:

@@ -1,5 +1,6 @@
 """Settings: the environment over rolecall.toml over the defaults."""
 
+from rolecall.paths import expanded
 import os
 import re
 import tomllib
@@ -211,12 +212,12 @@ def load_settings(path: Path | None = None, environment: Mapping[str, str] = os.
     overrides = {name: environment[key].strip() for name, key in variables.items() if environment.get(key)}
     _validated(values, f"The settings file {file} is not valid")
     settings = _validated(values | overrides, "A ROLECALL_ variable is not valid")
-    return settings.but(home=settings.home.expanduser().resolve(), file=file)
+    return settings.but(home=expanded(settings.home).resolve(), file=file)
 
 
 def settings_file(path: Path | None = None, environment: Mapping[str, str] = os.environ) -> Path | None:
     if named := path or environment.get("ROLECALL_CONFIG"):
-        return Path(named).expanduser().absolute()
+        return expanded(named).absolute()
     usual = platformdirs.user_config_path("rolecall") / "rolecall.toml"
     return usual if usual.exists() else None
 

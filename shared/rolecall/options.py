@@ -1,5 +1,6 @@
 """A job's options as users give them, checked and made into a submission."""
 
+from rolecall.paths import expanded
 import re
 from collections.abc import Collection, Mapping, Sequence
 from functools import cache
@@ -157,7 +158,7 @@ def _check_places(options: dict[str, Any]) -> None:
     if "repo" in options:
         check_exists(str(options["repo"]))
     for source in options.get("docs", ()):
-        if not is_url(str(source)) and not Path(source).expanduser().exists():
+        if not is_url(str(source)) and not expanded(source).exists():
             raise InputError(f"The documents {source} are not a file, a folder or a URL.")
 
 

@@ -27,6 +27,10 @@ def closed_port():
     [
         (["run", "  "], "goal is empty"),
         (["submit", "Go.", "--repo", "nowhere"], "nowhere"),
+        (["submit", "Go.", "--repo", "~nowhere"], "~nowhere"),
+        (["submit", "Go.", "--docs", "~nowhere"], "~nowhere"),
+        (["serve", "--allow-folder", "~nowhere"], "~nowhere"),
+        (["memory", "export", "."], "not a plain file"),
         (["run", "Go.", "--plan", "absent.json"], "absent.json"),
         (["run", "Go.", "--role", "wizard"], "wizard"),
         (["run", "Go.", "--model", "gpt"], "not a model name"),

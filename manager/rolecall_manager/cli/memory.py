@@ -1,5 +1,6 @@
 """memory: what the team remembers."""
 
+from rolecall.paths import replacing
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -101,15 +102,8 @@ def export(
     if not file:
         sys.stdout.writelines(map(printable, lines) if sys.stdout.isatty() else lines)
         return
-    partial = file.with_name(f"{file.name}.part")  # so that a failure leaves an earlier export whole
-    try:
-        with partial.open("w", encoding="utf-8") as stream:
-            stream.writelines(lines)
-        partial.replace(file)
-    except OSError as error:
-        raise InputError(f"Cannot write {file}: {error.strerror}.") from None
-    finally:
-        partial.unlink(missing_ok=True)
+    with replacing(file, "export") as draft, draft.open("w", encoding="utf-8") as stream:
+        stream.writelines(lines)
 
 
 @commands.command("import", epilog="Example: rolecall memory import memory.jsonl")

@@ -1,5 +1,6 @@
 """What a job that comes over HTTP may name. The command line trusts its user with the disk; this does not."""
 
+from rolecall.paths import expanded
 import os
 import re
 from collections.abc import Sequence
@@ -87,9 +88,9 @@ def _listed(allowed: Sequence[object], flag: str) -> str:
 
 
 def _existing_folder(folder: Path) -> Path:
-    if not folder.expanduser().is_dir():
+    if not expanded(folder).is_dir():
         raise InputError(f"Cannot allow {folder}: it is not a folder.")
-    return folder.expanduser().resolve()
+    return expanded(folder).resolve()
 
 
 def _url_start(url: str) -> str:

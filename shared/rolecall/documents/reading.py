@@ -1,5 +1,6 @@
 """The documents in the folders, files and URLs that a user names."""
 
+from rolecall.paths import expanded
 import os
 import re
 from collections.abc import Collection, Iterator, Sequence
@@ -47,7 +48,7 @@ def is_web_address(source: str) -> bool:
 def _existing(source: str) -> Path:
     try:
         if source:
-            return Path(source).expanduser().resolve(strict=True)
+            return expanded(source).resolve(strict=True)
         reason = "the path is empty"
     except (OSError, ValueError, RuntimeError) as error:
         reason = getattr(error, "strerror", None) or str(error)

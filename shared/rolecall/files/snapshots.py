@@ -1,5 +1,6 @@
 """Taking a snapshot of a checkout, a plain folder or a git URL. The user's files are only read."""
 
+from rolecall.paths import expanded
 import os
 import re
 import stat
@@ -51,7 +52,7 @@ def is_url(repo: str) -> bool:
 
 def origin_of(place: str) -> str:
     """The one name of a folder or a URL, by which memory knows a project."""
-    return without_credentials(place) if is_url(place) else str(Path(place).expanduser().resolve())
+    return without_credentials(place) if is_url(place) else str(expanded(place).resolve())
 
 
 def without_credentials(text: str) -> str:
@@ -59,7 +60,7 @@ def without_credentials(text: str) -> str:
 
 
 def check_exists(repo: str) -> None:
-    if not is_url(repo) and not Path(repo).expanduser().is_dir():
+    if not is_url(repo) and not expanded(repo).is_dir():
         raise InputError(f"The repository {repo} is not a folder or a git URL.")
 
 

@@ -1,5 +1,6 @@
 """Picks the back end by running a command in it: being installed does not mean that it works."""
 
+from rolecall.paths import expanded
 import os
 import sys
 import tempfile
@@ -47,7 +48,7 @@ def open_sandbox(settings: Settings) -> Sandbox:
 
 
 def _extra(named: Path) -> Path:
-    path = Path(os.path.expanduser(named))  # noqa: PTH111 (Path.expanduser raises for an unknown user)
+    path = expanded(named)
     if not path.is_absolute() or not os.access(path, os.R_OK):
         raise JobFailed(
             f"The setting sandbox_read names {named}, which is not a full path that this worker can read. "
