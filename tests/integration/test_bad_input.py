@@ -105,6 +105,11 @@ def test_an_unreachable_chroma_gives_status_3(cluster, closed_port):
     assert str(closed_port) in only_error(done)
 
 
+def test_certificates_that_cannot_be_read_are_named(cluster, tmp_path):
+    done = cluster.run("memory", "list", status=3, SSL_CERT_FILE=str(tmp_path / "missing.pem"))
+    assert "SSL_CERT_FILE" in only_error(done)
+
+
 def test_an_unreachable_model_gives_status_3_before_a_job_is_made(new_cluster, closed_port):
     cluster = new_cluster(OPENAI_BASE_URL=f"http://127.0.0.1:{closed_port}/v1")
     assert str(closed_port) in only_error(cluster.run("run", "Go.", status=3))

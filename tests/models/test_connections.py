@@ -156,10 +156,10 @@ def secure(tmp_path):
     authority, tls = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     authority.issue_cert("127.0.0.1").configure_cert(tls)
     authority.cert_pem.write_to_path(tmp_path / "authority.pem")
-    connections._tls_context.cache_clear()
+    connections.tls_context.cache_clear()
     with ModelServer(tls=tls) as server:
         yield server
-    connections._tls_context.cache_clear()
+    connections.tls_context.cache_clear()
 
 
 def test_an_unknown_certificate_is_refused_before_the_key_is_sent(talk_to, secure):

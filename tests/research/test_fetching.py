@@ -89,7 +89,7 @@ def test_a_certificate_is_checked_against_the_name(monkeypatch):
     authority, serving = trustme.CA(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
     authority.issue_cert("wiki.test").configure_cert(serving)
     authority.configure_trust(trusting := ssl.create_default_context())
-    monkeypatch.setattr(fetching, "_tls", lambda: trusting)
+    monkeypatch.setattr(fetching, "tls_context", lambda: trusting)
     with WebServer(serving) as site:
         site.routes["/"] = page("Hello.")
         fetcher = Fetcher(["wiki.test", "other.test"])

@@ -20,7 +20,7 @@ import httpx
 from rolecall.documents.addresses import check_addresses
 from rolecall.documents.formats import MAX_BYTES, Unreadable, too_large
 from rolecall.errors import Interrupted
-from rolecall.models.connections import Connection
+from rolecall.models.connections import Connection, tls_context
 from rolecall.models.interface import Stop
 from rolecall.text import one_line, printable
 
@@ -90,7 +90,7 @@ class Fetcher:
         self, origin: httpcore.Origin, url: httpx.URL, headers: dict[str, str], deadline: float
     ) -> Fetched | str:
         """A timeout on each read would let a server drip for ever, so a timer breaks the connection."""
-        connection = Connection(httpcore.HTTPConnection(origin, _tls() if url.scheme == "https" else None))
+        connection = Connection(httpcore.HTTPConnection(origin, tls_context() if url.scheme == "https" else None))
         left = self._time_left(deadline)
         request = httpcore.Request(
             b"GET",
@@ -163,8 +163,3 @@ def web_address(text: str, base: httpx.URL | None = None) -> httpx.URL:
     if url.userinfo:
         raise Unreadable("an address with a user name or password is not fetched")
     return url
-
-
-@cache
-def _tls() -> ssl.SSLContext:
-    return httpx.create_ssl_context()

@@ -1,5 +1,6 @@
 """Chroma's v2 HTTP API. Its own client takes seconds to import and has no timeouts."""
 
+from rolecall.models.connections import tls_context
 import hashlib
 import re
 import ssl
@@ -56,14 +57,9 @@ def digest(text: str) -> str:
 def http_client() -> httpx.Client:
     """One for each thread: a shared pool stalls under hundreds of them."""
     if not hasattr(_this_thread, "client"):
-        _this_thread.client = httpx.Client(verify=_certificates(), trust_env=False)
+        _this_thread.client = httpx.Client(verify=tls_context(), trust_env=False)
     client: httpx.Client = _this_thread.client
     return client
-
-
-@cache
-def _certificates() -> ssl.SSLContext:
-    return httpx.create_ssl_context()
 
 
 def split_login(url: httpx.URL) -> tuple[httpx.URL, tuple[str, str] | None]:

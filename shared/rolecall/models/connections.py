@@ -62,7 +62,7 @@ class Connections:
     def __init__(self, url: httpx.URL) -> None:
         self.proxy = _proxy_for(url)
         self._origin = httpcore.URL(str(url)).origin
-        self._tls = _tls_context() if url.scheme == "https" else None
+        self._tls = tls_context() if url.scheme == "https" else None
         self._idle: deque[Connection] = deque()
 
     def take(self) -> Connection:
@@ -88,7 +88,7 @@ class Connections:
 
 
 @cache
-def _tls_context() -> ssl.SSLContext:
+def tls_context() -> ssl.SSLContext:
     try:
         return httpx.create_ssl_context()
     except OSError as error:
