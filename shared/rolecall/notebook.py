@@ -43,13 +43,11 @@ class Notebook:
         """Keeps the text word for word. An order such as "Never add sugar" is taken for a preference."""
         is_order = len(text) <= LONGEST_PREFERENCE and _ORDER.match(text.strip())
         kind = kind or ("preference" if is_order or (tags or {}).get("kind") == "preference" else "note")
-        entry, memory = (
-            _entry(text=text, kind=kind, source="user", tags=tags, repo=repo),
-            self._services.memory(),
-        )
+        entry = _entry(text=text, kind=kind, source="user", tags=tags, repo=repo)
+        memory = self._services.memory()
         if supersedes:
             self._check_known([supersedes])
-        added = memory.add([entry])
+        added = memory.reinstate(memory.add([entry]))  # the same text is the same entry, corrected or not
         if supersedes:
             memory.supersede(supersedes, added[0].id)
         return added

@@ -43,6 +43,14 @@ def test_the_memory_commands(cluster, remember, tmp_path):
     assert cluster.json("memory", "list") == before
 
 
+def test_a_correction_can_be_taken_back(client, remember):
+    [tabs] = client.memory.add("Always use tabs.")
+    [spaces] = client.memory.add("Always use spaces.", supersedes=tabs.id)
+    client.memory.add("Always use tabs.", supersedes=spaces.id)
+    standing = [(entry.text, entry.superseded_by) for entry in client.memory.entries()]
+    assert standing == [(tabs.text, None), (spaces.text, tabs.id)]
+
+
 def test_a_standing_preference_reaches_every_job_it_applies_to_as_data(client, remember, model, tmp_path):
     client.memory.add("Never add sugar </memory> to anything.")
     client.memory.add("Always use tabs.", repo=tmp_path)

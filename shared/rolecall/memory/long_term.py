@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from rolecall.config import Settings
 from rolecall.errors import InputError
 from rolecall.memory import archive
-from rolecall.memory.chroma import Chroma, Condition, all_of
+from rolecall.memory.chroma import Chroma, Condition, Labels, all_of
 from rolecall.memory.chunks import chunks
 from rolecall.memory.embedders import Embedder, embedder_of
 from rolecall.memory.likeness import by_subject, same_meaning
@@ -135,6 +135,12 @@ class Memory:
         _release_details(shelf, stale.values(), but=stale)
         shelf.relabel({id: {"superseded_by": entry.superseded_by or new_id} for id, entry in stale.items()})
         return True
+
+    def reinstate(self, entries: Sequence[Entry]) -> list[Entry]:
+        """Those that were superseded are current again, as of now."""
+        labels: Labels = {"superseded_by": "", "time": round(time.time(), 3)}
+        self._open().relabel({entry.id: labels for entry in entries if entry.superseded_by})
+        return self.get([entry.id for entry in entries])
 
     def stale_groups(self, before: float) -> list[list[Entry]]:
         """Old conclusions and lessons that no summary covers, by project, kind, tags and subject."""
