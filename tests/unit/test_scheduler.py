@@ -5,7 +5,7 @@ import random
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rolecall.protocol.deliverables import Check, Deliverable, Question, SuiteRun
+from rolecall.protocol.deliverables import Check, Deliverable, Finding, Question, SuiteRun
 from rolecall.protocol.jobs import ENDED, Budget, Job, JobSpec, Submission
 from rolecall.protocol.messages import (
     Ask,
@@ -85,6 +85,9 @@ def random_reply(chance, message, job, trouble):
     run = SuiteRun(command="t", status=int(objects), output="")
     deliverable = Deliverable(
         summary=str(chance.randint(0, 3)),
+        findings=(Finding(claim=message.attempt, source="a", quote="b", confidence=1),)
+        if message.receiver == "researcher" and message.task not in ("_baseline", "_verify")
+        else (),
         plan=random_plan(chance, [each.task for each in assignment.inputs])
         if message.task == "plan"
         else None,
@@ -139,6 +142,9 @@ class World:
             assert not self.job.proposal
             assert message.attempt not in self.attempts
             self.check_dependencies(message)
+            if message.task == "answer":  # it cites them by number, and the report lists them
+                shown = [finding for each in message.payload.inputs for finding in each.deliverable.findings]
+                assert shown == self.job.findings
             self.attempts.add(message.attempt)
             self.open_attempts.add(message.attempt)
             self.in_flight.append(random_reply(self.chance, message, self.job, self.trouble))

@@ -138,6 +138,11 @@ class Task(Data):
     def result(self) -> Deliverable | None:
         return self.deliverable if self.state == "finished" else None
 
+    @property
+    def is_dropped(self) -> bool:
+        """It was optional and has failed, so the job goes on without it."""
+        return self.state == "skipped" and self.spec.optional and self.error is not None and not self.retired
+
 
 class Job(Data):
     id: str
@@ -174,7 +179,9 @@ class Job(Data):
 
     @property
     def findings(self) -> list[Finding]:
-        results = (task.deliverable for task in self.tasks.values() if task.deliverable and not task.retired)
+        """In the order by which the answer cites them. A dropped task's never reach the answer."""
+        kept = (task for task in self.tasks.values() if not (task.retired or task.is_dropped))
+        results = (task.deliverable for task in kept if task.deliverable)
         return list(dict.fromkeys(finding for result in results for finding in result.findings))
 
     @property
