@@ -145,6 +145,22 @@ def test_html_from_a_model_stays_text(page, api, client, model, folder):
     client.memory.forget([entry.id])
 
 
+def test_an_answers_citations_lead_to_its_sources_and_say_which_are_unverified(page, api, model, folder):
+    found = {"claim": "It sails.", "source": "a.txt", "quote": "The ferry sails.", "confidence": 1}
+    model.respond = script(
+        study=[finish(findings=[found, found | {"quote": "The ferry flies."}])] * 2,
+        answer=[say("It sails [1], **or flies [1, 2]**. Neither `rows[1]` nor [3] is a source.")],
+    )
+    tasks = plan(task("study", "researcher"), task("more", "researcher"))
+    visit(page, api.submit(plan=tasks, repo=str(project(folder, {"a.txt": "The ferry sails."}))))
+    links = page.locator(".prose a")
+    expect(links).to_have_text(["[1]", "[1]", "[2, unverified]"])
+    expect(page.locator(".prose")).to_contain_text("Neither rows[1] nor [3] is a source.")
+    expect(links.first).to_have_attribute("title", "a.txt: The ferry sails.")
+    links.last.click()
+    expect(page.locator(".findings .badge")).to_have_text(["Verified", "Unverified"])
+
+
 def test_a_plan_is_edited_and_the_job_cancelled_retried_and_rated(page, api, model):
     model.respond = script(mine=[call("ask_user", question="Which city?")])
     job = api.submit(plan=plan(task("theirs", "researcher")), approve=True)

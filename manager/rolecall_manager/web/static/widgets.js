@@ -131,15 +131,23 @@ export function measuresTable(roles, ...more) {
   return table([["Role", ([role]) => roleName(role)], ...columns], Object.entries(roles));
 }
 
-const built = (node) =>
-  typeof node === "string" ? node : h(node.tag, linked(node.attributes), node.children.map(built));
+const AS_THEY_ARE = new Set(["a", "code", "pre"]);
+const asItIs = (text) => text;
+
+function built(node, words) {
+  if (typeof node === "string") return words(node);
+  const inner = AS_THEY_ARE.has(node.tag) ? asItIs : words;
+  const children = node.children.map((child) => built(child, inner));
+  return h(node.tag, linked(node.attributes), children);
+}
+
 const linked = (attributes) =>
   attributes.href ? { ...attributes, target: "_blank", rel: "noreferrer" } : attributes;
 
-/** Plain text until the server has sent its tree. */
-export function markdown(page, text) {
+/** Plain text until the server has sent its tree. `words` makes what is shown of each run of prose. */
+export function markdown(page, text, words = asItIs) {
   const tree =
     text.length <= LONGEST_MARKDOWN &&
     page.fetched(`markdown ${text}`, 0, () => send("POST", "/dashboard/markdown", { text }));
-  return h("div.prose", tree ? tree.children.map(built) : h("p.verbatim", text));
+  return h("div.prose", tree ? tree.children.map((node) => built(node, words)) : h("p.verbatim", text));
 }

@@ -1,8 +1,8 @@
 // What Rolecall's own code checked: the test runs, and the quotations.
 
 import { h } from "../dom.js";
-import { percent } from "../format.js";
-import { badge, card, empty, notice, output } from "../widgets.js";
+import { oneLine, percent } from "../format.js";
+import { badge, card, empty, jobLink, notice, output } from "../widgets.js";
 
 export function tests({ job }) {
   const [before, check] = [job.tests_before, job.tests_after];
@@ -45,6 +45,25 @@ function run(title, { command, status, output: text, runner, stopped, passed, fa
     (!runner || (status !== 0 && !failed)) && badge(status ? "failed" : "finished", `Exit status ${status}`),
   ];
   return card(title, h("div.facts", counts), h("div.padded.run", output(`$ ${command}\n${text}`)));
+}
+
+/** Text in which [1] and [1, 2] lead to the job's findings, and say which of those are unverified. */
+export const withCitations = (job) => (text) =>
+  text.split(/\[(\d+(?:, *\d+)*)\]/).map((part, index) => {
+    if (index % 2 === 0) return part;
+    const numbers = part.split(",").map(Number);
+    const areKnown = numbers.every((number) => job.findings[number - 1]);
+    return areKnown ? numbers.map((number) => citation(job, number)) : `[${part}]`;
+  });
+
+function citation(job, number) {
+  const { source, quote, verified, problem } = job.findings[number - 1];
+  const title = oneLine(problem ?? `${source}: ${quote}`, 300);
+  return h(
+    "a",
+    { href: jobLink(job.id, "sources"), class: !verified && "warn", title },
+    verified ? `[${number}]` : `[${number}, unverified]`,
+  );
 }
 
 export function sources({ job }) {
