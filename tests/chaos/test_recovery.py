@@ -100,7 +100,7 @@ def is_sleep(process):
 
 @pytest.mark.parametrize("is_safe", [True, False])
 def test_a_tool_in_flight_is_repeated_only_if_that_is_safe(fleet, model, tmp_path, is_safe):
-    tool, ledger = "support.tools:pay_and_crash_once", tmp_path / "ledger"
+    tool, ledger = "support.own_tools:pay_and_crash_once", tmp_path / "ledger"
     fleet.settings.write_text(
         f'[roles.payer]\nprompt = "Pay."\ntools = ["{tool}"]\n'
         f'[tools."{tool}"]\nsafe_to_repeat = {str(is_safe).lower()}\n'
@@ -150,7 +150,7 @@ def test_a_job_outlives_its_manager_during_planning_and_redis_during_a_task(clus
 
 
 def test_a_task_that_keeps_killing_its_worker_fails_and_spares_its_neighbour(new_cluster, model):
-    settings = '[roles.risky]\nprompt = "Work."\ntools = ["support.tools:crash"]\n'
+    settings = '[roles.risky]\nprompt = "Work."\ntools = ["support.own_tools:crash"]\n'
     cluster, culprit_ended = new_cluster(settings, ROLECALL_LEASE_SECONDS="4"), threading.Event()
     cluster.run("up", "--detach", "researcher=0", "developer=0", "tester=0", "reviewer=0")
     model.respond = lambda request: (

@@ -1,3 +1,4 @@
+from support.web_server import WebServer, page
 import http.server
 import os
 import threading
@@ -210,23 +211,11 @@ def test_tools_page_long_files_and_say_why_an_edit_did_not_match(run, model, tmp
 @pytest.fixture
 def index():
     """Stands for a package index, and counts its visitors."""
-
-    class Handler(http.server.BaseHTTPRequestHandler):
-        def do_GET(self):
-            server.visits.append(self.path)
-            self.send_response(200)
-            self.end_headers()
-            self.wfile.write(b"FIVE = 5\n")
-
-        def log_message(self, *_):
-            pass
-
-    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.visits = []
-        server.fetch = f"python -c \"import urllib.request as u; print(u.urlopen('http://127.0.0.1:{server.server_port}/').read().decode())\""
-        threading.Thread(target=server.serve_forever, daemon=True).start()
+    with WebServer() as server:
+        server.routes["/"] = page("FIVE = 5\n")
+        program = f"import urllib.request as u; print(u.urlopen('{server.url}/').read().decode())"
+        server.fetch = f'python -c "{program}"'
         yield server
-        server.shutdown()
 
 
 def test_setup_runs_once_on_the_original_and_tests_see_the_change_through_an_editable_install(
@@ -260,14 +249,14 @@ def test_setup_runs_once_on_the_original_and_tests_see_the_change_through_an_edi
         )
         assert result.verified, result.error
     assert "1 passed" in observations(model)[2]
-    assert len(index.visits) == 1
+    assert len(index.requests) == 1
     assert b"b/built.so" not in job.diff()
 
 
 @pytest.mark.parametrize("allowed", [False, True])
 def test_tests_get_network_only_by_name(run, tmp_path, index, allowed):
     _, result = run(repo=project(tmp_path), mode="react", test=index.fetch, rounds=0, allow_network=allowed)
-    assert (result.state == "succeeded", bool(index.visits)) == (allowed, allowed)
+    assert (result.state == "succeeded", bool(index.requests)) == (allowed, allowed)
 
 
 def test_a_repository_past_the_limit_is_refused_at_once(client, model, tmp_path):

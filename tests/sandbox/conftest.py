@@ -104,17 +104,6 @@ class Job:
 
 
 @pytest.fixture(scope="session")
-def until():
-    def wait(condition):
-        deadline = time.monotonic() + 30
-        while not condition():
-            assert time.monotonic() < deadline, "The condition never came true."
-            time.sleep(0.01)
-
-    return wait
-
-
-@pytest.fixture(scope="session")
 def open_folder():
     """Unlike pytest's own temporary folders, any user can enter it. It holds a copy of the sandbox."""
     with tempfile.TemporaryDirectory(prefix="sandbox-") as name:

@@ -4,6 +4,7 @@ import psutil
 import pytest
 
 from rolecall.errors import TaskFailed
+from support.cluster import eventually
 
 
 def test_the_environment_is_a_small_base_and_what_was_given(job, machine):
@@ -21,10 +22,10 @@ def test_no_process_gives_away_the_workers_environment(job):
     assert "NO_COLOR=1" in output and "the-workers-secret" not in output
 
 
-def test_values_reach_no_command_line_and_no_program_outside(job, until):
+def test_values_reach_no_command_line_and_no_program_outside(job):
     env = {"TOKEN": "named-by-the-user", "LD_PRELOAD": "/missing.so", "PYTHONHOME": "/missing"}
     job.start(": > started; until [ -e go ]; do sleep 0.01; done 2> /dev/null; echo $TOKEN", env=env)
-    until((job.work / "started").exists)
+    eventually((job.work / "started").exists)
     launcher = psutil.Process(job.worker.pid).children()[0]
     lines = [" ".join(process.cmdline()) for process in (launcher, *launcher.children())]
     (job.work / "go").touch()

@@ -30,12 +30,12 @@ def listening(family, kind, address):
 
 
 @pytest.mark.parametrize("kind", [socket.SOCK_STREAM, socket.SOCK_DGRAM], ids=["tcp", "udp"])
-def test_the_network_is_there_only_when_asked_for(job, kind, until):
+def test_the_network_is_there_only_when_asked_for(job, kind):
     with listening(socket.AF_INET, kind, ("127.0.0.1", 0)) as listener:
         call(job, listener)
         assert not heard(listener)
         assert call(job, listener, network=True).status == 0
-        until(lambda: heard(listener))
+        eventually(lambda: heard(listener))
 
 
 @pytest.mark.parametrize("network", [False, True])
@@ -65,6 +65,7 @@ def test_a_socket_pair_cannot_be_turned_on_another_address(job, machine):
 def test_io_uring_which_could_make_sockets_unseen_is_absent(job):
     outcome = job.python("""
 import ctypes, errno
+from support.cluster import eventually
 print(ctypes.CDLL(None, use_errno=True).syscall(425, 1, ctypes.create_string_buffer(120)))
 print(errno.errorcode[ctypes.get_errno()])
 """)

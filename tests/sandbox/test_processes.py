@@ -18,22 +18,22 @@ def test_daemons_end_with_the_command(job):
     assert not job.alive()
 
 
-def test_the_tree_ends_when_its_worker_is_killed(job, machine, until):
+def test_the_tree_ends_when_its_worker_is_killed(job, machine):
     with machine.start_worker() as job.worker:
         job.start(DAEMONS + ": > started; sleep 90", seconds=90)
-        until((job.work / "started").exists)
+        eventually((job.work / "started").exists)
         assert job.alive()
         job.worker.kill()
-    until(lambda: not job.alive())
+    eventually(lambda: not job.alive())
 
 
-def test_the_worker_cleans_up_after_a_launcher_that_was_killed(job, until):
+def test_the_worker_cleans_up_after_a_launcher_that_was_killed(job):
     job.start(LOCK + "sleep 90 & : > started; sleep 90")
-    until((job.work / "started").exists)
+    eventually((job.work / "started").exists)
     psutil.Process(job.worker.pid).children()[0].kill()
     with pytest.raises(TaskFailed, match="launcher was killed"):
         job.finish()
-    until(lambda: not job.alive())
+    eventually(lambda: not job.alive())
 
 
 def test_time_is_limited(job):
@@ -85,6 +85,7 @@ def test_it_cannot_signal_or_throttle_the_users_other_processes(job, machine):
     with subprocess.Popen(["cat"], stdin=subprocess.PIPE, start_new_session=True, **user) as other:
         outcome = job.python(f"""
 import os, resource, signal
+from support.cluster import eventually
 pid = {other.pid}
 for act in '''os.kill(pid, 9); os.killpg(pid, 9); signal.pidfd_send_signal(os.pidfd_open(pid), 9)
 resource.prlimit(pid, resource.RLIMIT_NOFILE, (0, 0)); os.setpriority(os.PRIO_PROCESS, pid, 19)

@@ -11,6 +11,7 @@ from rolecall.config import Settings
 from rolecall.errors import Interrupted, JobFailed, TaskFailed
 from rolecall.models.interface import Stop
 from rolecall_workers.sandbox import Command, Limits, open_sandbox
+from support.cluster import eventually
 
 PROJECTS = {
     "python -m pytest -q": (
@@ -78,11 +79,11 @@ def test_path_starts_with_the_commands_folders_and_ends_with_this_python(own_clu
     assert outcome.output == f"{root}/bin:/usr/bin:/bin:{sys.executable.rpartition('/')[0]}\n"
 
 
-def test_stop_ends_the_tree_and_interrupts(sandbox, root, until):
+def test_stop_ends_the_tree_and_interrupts(sandbox, root):
     stop = Stop()
     with ThreadPoolExecutor() as pool:
         running = pool.submit(run, sandbox, root, "(setsid sleep 900 &); : > started; sleep 900", stop)
-        until((root / "work/started").exists)
+        eventually((root / "work/started").exists)
         launcher = max(psutil.Process().children(), key=psutil.Process.create_time)
         tree = launcher.children(recursive=True)
         stop.set()

@@ -4,6 +4,7 @@ with ModelServer() as server:
     server.respond = lambda request: say("Done.") if request.step else call("read_file", path="a.py")
 """
 
+from support.servers import Handler, ServerThread
 import itertools
 import json
 import socket
@@ -156,33 +157,21 @@ def event(data):
     return f"{name}data: {data if isinstance(data, str) else json.dumps(data)}\n\n".encode()
 
 
-class ModelServer:
+class ModelServer(ServerThread):
     def __init__(self, respond=None, tls=None, host="127.0.0.1"):
+        super().__init__(_Handler, tls, host)
+        self.url += "/v1"
         self.respond = respond or (lambda request: say("Done."))
-        self.requests = []
-        self.errors = []
-        self.closing = threading.Event()  # for a script to block on
+        self.requests, self.errors, self.connections = [], [], set()
         self._call_numbers = itertools.count(1)
-        self._http = _Listener((host, 0), _Handler)
-        self._http.answer = self._answer
-        self._http.connections = set()
-        if tls:
-            self._http.socket = tls.wrap_socket(self._http.socket, server_side=True)
-        self.url = f"{'https' if tls else 'http'}://{host}:{self._http.server_port}/v1"
-
-    def __enter__(self):
-        threading.Thread(target=self._http.serve_forever, args=(0.02,), daemon=True).start()
-        return self
 
     def __exit__(self, *_):
-        self.closing.set()
-        self._http.shutdown()
-        self._http.server_close()
-        for connection in self._http.connections.copy():
+        super().__exit__()
+        for connection in self.connections.copy():
             with suppress(OSError):
                 socket.socket.shutdown(connection, socket.SHUT_RDWR)
 
-    def _answer(self, request):
+    def answer(self, request):
         self.requests.append(request)
         try:
             reply = self.respond(request)
@@ -268,18 +257,13 @@ def _text_of(content):
     return content or ""
 
 
-class _Listener(ThreadingHTTPServer):
-    request_queue_size = 1024
-
-
-class _Handler(BaseHTTPRequestHandler):
+class _Handler(Handler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
 
     def handle(self):
         self.server.connections.add(self.connection)
-        with suppress(OSError):  # tests cancel and kill their clients
-            super().handle()
+        super().handle()
         self.server.connections.discard(self.connection)
 
     def do_POST(self):
@@ -287,20 +271,14 @@ class _Handler(BaseHTTPRequestHandler):
         raw = self.rfile.read(length)
         if len(raw) < length:
             raise ConnectionAbortedError
-        headers = {name.lower(): value for name, value in self.headers.items()}
-        reply = self.server.answer(Received(self.path, headers, raw, json.loads(raw), self.client_address[1]))
+        request = Received(self.path, self.lower_headers, raw, json.loads(raw), self.client_address[1])
+        reply = self.server.answer(request)
         if not reply.status:
             raise ConnectionAbortedError
-        self.send_response(reply.status)
-        for name, value in (reply.headers | {"transfer-encoding": "chunked"}).items():
-            self.send_header(name, str(value))
-        self.end_headers()
+        self.begin(reply.status, reply.headers | {"transfer-encoding": "chunked"})
         for chunk in reply.chunks:
             if chunk is None:
                 raise ConnectionAbortedError
             if chunk:
                 self.wfile.write(b"%x\r\n%b\r\n" % (len(chunk), chunk))
         self.wfile.write(b"0\r\n\r\n")
-
-    def log_message(self, *_):
-        pass

@@ -1,6 +1,8 @@
 """A user's own tools, found through PYTHONPATH."""
 
 import asyncio
+import os
+import signal
 import sys
 import threading
 from pathlib import Path
@@ -36,3 +38,16 @@ def fail(how: str) -> str:
     if how == "exit":
         sys.exit(3)
     raise KeyError("row 7")
+
+
+def crash() -> str:
+    """Ends the process, as a fault in a C extension would."""
+    os.kill(os.getpid(), signal.SIGKILL)
+    return "unreachable"
+
+
+def pay_and_crash_once(ledger: str) -> str:
+    """Has an effect outside, and the first time ends the process before it can say so."""
+    with Path(ledger).open("a") as file:
+        file.write("paid\n")
+    return crash() if Path(ledger).read_text() == "paid\n" else "Paid."

@@ -1,4 +1,4 @@
-"""A real Redis server, or a Sentinel, that a test may kill and start again on the same port."""
+"""A real Redis server, or a Sentinel."""
 
 import socket
 import subprocess
@@ -10,18 +10,18 @@ from redis.retry import Retry
 
 from rolecall_manager.cluster.redis_program import redis_program
 from rolecall_manager.cluster.servers import _free_port
-from support.cluster import eventually
+from support.servers import ServerProcess
 
 PASSWORD = "pass/word@of:redis"
 QUOTED_PASSWORD = "pass%2Fword%40of%3Aredis"
 
 
-class RedisServer:
+class RedisServer(ServerProcess):
     def __init__(self, folder, *settings, host="127.0.0.1", tls=None, sentinel=False, within=()):
         """`tls` is a trustme authority. `within` is a command to run the server under."""
         folder.mkdir(parents=True)
-        self.host, self.port, self.process = host, _free_port(), None
-        self._folder, self._within, self._mode = folder, within, ["--sentinel"] * sentinel
+        self.host, self.port = host, _free_port()
+        super().__init__(folder, [*within, redis_program(), folder / "redis.conf", *["--sentinel"] * sentinel])
         lines = [f"bind {host}", f"port {0 if tls else self.port}", f"requirepass {PASSWORD}"]
         lines += [] if sentinel else ["appendonly yes", 'save ""', f"masterauth {PASSWORD}"]
         self.authority = folder / "ca.pem"
@@ -37,29 +37,10 @@ class RedisServer:
             self.url, socket_timeout=5, protocol=2, retry=Retry(NoBackoff(), 1), decode_responses=True
         )
 
-    def __enter__(self):
-        self.start()
-        return self
-
-    def __exit__(self, *_):
-        self.stop()
-
-    def start(self):
-        with (self._folder / "redis.log").open("ab") as log:
-            command = [*self._within, redis_program(), self._folder / "redis.conf", *self._mode]
-            self.process = subprocess.Popen(command, cwd=self._folder, stdout=log, stderr=log)
-        eventually(self._answers)
-
-    def stop(self):
-        """Kills the server, as a crash would."""
-        self.process.kill()
-        self.process.wait()
-
     def keys(self):
         return {key.partition(":")[2] for key in self.client.scan_iter(count=1000)}
 
-    def _answers(self):
-        assert self.process.poll() is None, (self._folder / "redis.log").read_text()
+    def answers(self):
         with suppress(redis.ConnectionError, socket.timeout):
             return self.client.ping()
         return False

@@ -1,5 +1,6 @@
 """A web site on loopback. A route is (status, headers, body), and a body may be a generator that blocks."""
 
+from support.servers import Handler, ServerThread
 import threading
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -14,36 +15,16 @@ def moved(location):
     return 302, {"location": location}, b""
 
 
-class WebServer(ThreadingHTTPServer):
+class WebServer(ServerThread):
     def __init__(self, tls=None):
-        super().__init__(("127.0.0.1", 0), _Handler)
-        if tls:
-            self.socket = tls.wrap_socket(self.socket, server_side=True)
-        self.url = f"http://127.0.0.1:{self.server_port}"
+        super().__init__(_Handler, tls)
         self.routes, self.requests = {}, []
-        self.closing = threading.Event()
-
-    def __enter__(self):
-        threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
-        return self
-
-    def __exit__(self, *_):
-        self.closing.set()
-        self.shutdown()
-        self.server_close()
 
 
-class _Handler(BaseHTTPRequestHandler):
+class _Handler(Handler):
     def do_GET(self):
-        self.server.requests.append((self.path, {name.lower(): text for name, text in self.headers.items()}))
+        self.server.requests.append((self.path, self.lower_headers))
         status, headers, body = self.server.routes.get(self.path.partition("?")[0], (404, {}, b""))
-        with suppress(OSError):
-            self.send_response(status)
-            for name, value in headers.items():
-                self.send_header(name, value)
-            self.end_headers()
-            for chunk in [body] if isinstance(body, bytes) else body:
-                self.wfile.write(chunk)
-
-    def log_message(self, *_):
-        pass
+        self.begin(status, headers)
+        for chunk in [body] if isinstance(body, bytes) else body:
+            self.wfile.write(chunk)

@@ -1,3 +1,4 @@
+from support.servers import Handler, ServerThread
 import hashlib
 import http.server
 import threading
@@ -13,25 +14,18 @@ FILE = HubFile("some/model", "main", "weights.bin", hashlib.sha256(CONTENT).hexd
 
 @pytest.fixture
 def hub(monkeypatch, tmp_path):
-    class Handler(http.server.BaseHTTPRequestHandler):
+    class Hub(Handler):
         def do_GET(self):
             start = int(self.headers.get("Range", "bytes=0-").removeprefix("bytes=").rstrip("-"))
             server.starts.append(start)
-            self.send_response(206 if start else 200)
-            self.send_header("Content-Length", str(len(server.content) - start))
-            self.end_headers()
+            self.begin(206 if start else 200, {"Content-Length": len(server.content) - start})
             self.wfile.write(server.content[start:])
 
-        def log_message(self, *_):
-            pass
-
-    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+    with ServerThread(Hub) as server:
         server.starts, server.content = [], CONTENT
-        monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{server.server_port}")
+        monkeypatch.setenv("HF_ENDPOINT", server.url)
         monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
-        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
         yield server
-        server.shutdown()
 
 
 def test_an_interrupted_download_resumes_and_is_then_never_fetched_again(hub):
