@@ -1,19 +1,15 @@
 """A backup is one zip file: its format, all that Redis holds for the cluster, and an export of memory."""
 
-from rolecall.paths import replacing
 import json
-import os
 import zipfile
 import zlib
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from tempfile import NamedTemporaryFile
 
 import msgpack
 
 from rolecall.errors import InputError
+from rolecall.paths import replacing
 from rolecall.services import Services
 from rolecall.store import copying
 from rolecall.store.connection import FORMAT, Connection

@@ -1,10 +1,8 @@
 """`apply`: a job's change as a commit on a new branch, after those of the jobs that it continues."""
 
-from rolecall.paths import expanded
 import logging
 import textwrap
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
 
 from rolecall.desk import Desk
@@ -13,6 +11,7 @@ from rolecall.files.git import GitError
 from rolecall.files.history import History
 from rolecall.files.patches import Patch, make_branch
 from rolecall.files.snapshots import is_url
+from rolecall.paths import expanded
 from rolecall.protocol.jobs import Job
 from rolecall.text import one_line
 

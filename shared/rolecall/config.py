@@ -1,6 +1,5 @@
 """Settings: the environment over rolecall.toml over the defaults."""
 
-from rolecall.paths import expanded
 import os
 import re
 import tomllib
@@ -23,6 +22,7 @@ from pydantic import (
 
 from rolecall.errors import InputError
 from rolecall.models.names import PROVIDERS, is_local
+from rolecall.paths import expanded
 from rolecall.protocol.data import Data, problems
 from rolecall.protocol.roles import BUILT_IN_CARDS, MANAGER, USER, WRITING_TOOLS, RoleCard
 from rolecall.text import one_line, read_input_file

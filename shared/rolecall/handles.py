@@ -1,6 +1,5 @@
 """A handle on one job."""
 
-from rolecall.protocol.plans import BASELINE
 import shutil
 from collections.abc import Iterator, Mapping
 from itertools import chain
@@ -15,6 +14,7 @@ from rolecall.options import budget_with, check_prices
 from rolecall.plan_files import read_plan
 from rolecall.protocol import jobs
 from rolecall.protocol.messages import Cancel, Decide, Decision, Event, Reason, Retry, RetryOrder
+from rolecall.protocol.plans import BASELINE
 from rolecall.protocol.results import Result
 from rolecall.reports import report_of
 from rolecall.text import well_formed
@@ -87,9 +87,7 @@ class Job:
         """Goes on with a job that has ended, and keeps its finished work. A budget is the new total."""
         job, feedback = self._desk.job(self.id), well_formed((feedback or "").strip()) or None
         names = [
-            task.id
-            for task in self.status().tasks
-            if not job.tasks[task.id].retired and task.id != BASELINE
+            task.id for task in self.status().tasks if not job.tasks[task.id].retired and task.id != BASELINE
         ]
         if job.ended is None:
             raise InputError(f"Job {self.id} has not ended. Cancel it first, or wait for it.")

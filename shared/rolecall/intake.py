@@ -4,7 +4,6 @@ import secrets
 from collections.abc import Sequence
 from functools import cache
 
-from rolecall.config import cache_folder
 from rolecall.files.snapshots import Snapshot, take_snapshot, without_credentials
 from rolecall.protocol.jobs import Submission
 from rolecall.services import Services

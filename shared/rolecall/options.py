@@ -1,6 +1,5 @@
 """A job's options as users give them, checked and made into a submission."""
 
-from rolecall.paths import expanded
 import re
 from collections.abc import Collection, Mapping, Sequence
 from functools import cache
@@ -15,6 +14,7 @@ from rolecall.errors import InputError
 from rolecall.files.snapshots import check_exists, is_url
 from rolecall.models.local import check_weights, weights_of
 from rolecall.models.names import LOCAL, check_model_name, is_local
+from rolecall.paths import expanded
 from rolecall.plan_files import read_plan
 from rolecall.protocol.data import problems
 from rolecall.protocol.jobs import Budget, JobSpec, Mode, Submission, Testing

@@ -1,11 +1,11 @@
 """A job's report, in Markdown."""
 
-from rolecall.protocol.plans import VERIFY
-from rolecall.protocol.roles import TESTER
 from collections.abc import Iterator, Sequence
 
 from rolecall.protocol.deliverables import Check, Finding
+from rolecall.protocol.plans import VERIFY
 from rolecall.protocol.results import Result, Usage
+from rolecall.protocol.roles import TESTER
 from rolecall.text import clip, counted, one_line
 
 

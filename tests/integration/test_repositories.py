@@ -1,7 +1,4 @@
-from support.web_server import WebServer, page
-import http.server
 import os
-import threading
 
 import pytest
 
@@ -10,6 +7,7 @@ from rolecall.files import snapshots
 from support.cluster import KEY, eventually
 from support.model_server import call
 from support.scripts import BROKEN, FIXED, TESTS, finish, git, plan, project, script, shell, task, write
+from support.web_server import WebServer, page
 
 
 def observations(model, task_id="main"):

@@ -1,5 +1,3 @@
-from rolecall.models.interface import Endpoint
-from rolecall.services import Services
 import subprocess
 import sys
 
@@ -7,9 +5,10 @@ import pytest
 
 from rolecall.config import ModelSettings, Settings
 from rolecall.errors import InputError
-from rolecall.models.interface import Refused
+from rolecall.models.interface import Endpoint, Refused
 from rolecall.models.names import check_model_name, is_local
 from rolecall.models.providers import endpoint_of
+from rolecall.services import Services
 
 KEYS = {"OPENAI_API_KEY": "sk-openai\n", "ANTHROPIC_API_KEY": "sk-anthropic", "OTHER_KEY": "sk-other"}
 

@@ -6,6 +6,8 @@ import socket
 
 import pytest
 
+from support.cluster import eventually
+
 
 def heard(listener):
     return bool(select.select([listener], [], [], 0)[0])
@@ -65,7 +67,6 @@ def test_a_socket_pair_cannot_be_turned_on_another_address(job, machine):
 def test_io_uring_which_could_make_sockets_unseen_is_absent(job):
     outcome = job.python("""
 import ctypes, errno
-from support.cluster import eventually
 print(ctypes.CDLL(None, use_errno=True).syscall(425, 1, ctypes.create_string_buffer(120)))
 print(errno.errorcode[ctypes.get_errno()])
 """)

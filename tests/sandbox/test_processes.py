@@ -7,6 +7,7 @@ import psutil
 import pytest
 
 from rolecall.errors import TaskFailed
+from support.cluster import eventually
 
 LOCK = "exec 9> lock; flock 9; "
 DAEMONS = LOCK + "sleep 90 & (setsid sleep 90 &); (trap '' TERM HUP; setsid sh -c 'sleep 90 &' &); "
@@ -85,7 +86,6 @@ def test_it_cannot_signal_or_throttle_the_users_other_processes(job, machine):
     with subprocess.Popen(["cat"], stdin=subprocess.PIPE, start_new_session=True, **user) as other:
         outcome = job.python(f"""
 import os, resource, signal
-from support.cluster import eventually
 pid = {other.pid}
 for act in '''os.kill(pid, 9); os.killpg(pid, 9); signal.pidfd_send_signal(os.pidfd_open(pid), 9)
 resource.prlimit(pid, resource.RLIMIT_NOFILE, (0, 0)); os.setpriority(os.PRIO_PROCESS, pid, 19)

@@ -1,6 +1,5 @@
 """A real Chroma server, run as the embedded cluster runs its own."""
 
-from rolecall.memory.chroma import http_client
 import os
 import sys
 from contextlib import suppress
@@ -8,6 +7,7 @@ from pathlib import Path
 
 import httpx
 
+from rolecall.memory.chroma import http_client
 from rolecall_manager.cluster.servers import _CHROMA, _free_port
 from support.servers import ServerProcess
 
@@ -17,7 +17,17 @@ class ChromaServer(ServerProcess):
         Path(folder).mkdir(parents=True, exist_ok=True)
         port = _free_port()
         self.url = f"http://127.0.0.1:{port}"
-        command = [sys.executable, "-c", _CHROMA, "--path", "data", "--host", "127.0.0.1", "--port", str(port)]
+        command = [
+            sys.executable,
+            "-c",
+            _CHROMA,
+            "--path",
+            "data",
+            "--host",
+            "127.0.0.1",
+            "--port",
+            str(port),
+        ]
         super().__init__(Path(folder), command, os.environ | {"RUST_LOG": "error"})
 
     def answers(self):

@@ -4,16 +4,15 @@ with ModelServer() as server:
     server.respond = lambda request: say("Done.") if request.step else call("read_file", path="a.py")
 """
 
-from support.servers import Handler, ServerThread
 import itertools
 import json
 import socket
-import threading
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import unquote, urlsplit
+
+from support.servers import Handler, ServerThread
 
 
 @dataclass(frozen=True)

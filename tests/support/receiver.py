@@ -1,10 +1,8 @@
 """A server on loopback that keeps what is posted to it."""
 
-from support.servers import Handler, ServerThread
-import threading
-from contextlib import suppress
 from dataclasses import dataclass
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from support.servers import Handler, ServerThread
 
 
 @dataclass(frozen=True)

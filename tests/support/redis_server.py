@@ -1,7 +1,6 @@
 """A real Redis server, or a Sentinel."""
 
 import socket
-import subprocess
 from contextlib import suppress
 
 import redis
@@ -21,7 +20,9 @@ class RedisServer(ServerProcess):
         """`tls` is a trustme authority. `within` is a command to run the server under."""
         folder.mkdir(parents=True)
         self.host, self.port = host, _free_port()
-        super().__init__(folder, [*within, redis_program(), folder / "redis.conf", *["--sentinel"] * sentinel])
+        super().__init__(
+            folder, [*within, redis_program(), folder / "redis.conf", *["--sentinel"] * sentinel]
+        )
         lines = [f"bind {host}", f"port {0 if tls else self.port}", f"requirepass {PASSWORD}"]
         lines += [] if sentinel else ["appendonly yes", 'save ""', f"masterauth {PASSWORD}"]
         self.authority = folder / "ca.pem"

@@ -1,9 +1,6 @@
 """A web site on loopback. A route is (status, headers, body), and a body may be a generator that blocks."""
 
 from support.servers import Handler, ServerThread
-import threading
-from contextlib import suppress
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 
 def page(body, media_type="text/html; charset=utf-8", **headers):

@@ -1,12 +1,10 @@
-from support.servers import Handler, ServerThread
 import hashlib
-import http.server
-import threading
 
 import pytest
 
 from rolecall import Unreachable
 from rolecall.downloads import HubFile, download
+from support.servers import Handler, ServerThread
 
 CONTENT = bytes(range(256)) * 12_000
 FILE = HubFile("some/model", "main", "weights.bin", hashlib.sha256(CONTENT).hexdigest())

@@ -1,6 +1,5 @@
 """status, jobs, logs, diff and result. They only read, so they need only Redis."""
 
-from rolecall.protocol.results import UNLISTED
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -9,6 +8,7 @@ import typer
 
 from rolecall import Client, JobMeasures, Measures
 from rolecall.protocol.jobs import JobState
+from rolecall.protocol.results import UNLISTED
 from rolecall.reports import spending, standing
 from rolecall.text import one_line
 from rolecall_manager.cli.deciding import wanted
@@ -79,12 +79,7 @@ def jobs(
     limit = limit or (None if as_json or batch else JOBS_SHOWN)
     results = Client().jobs(limit, state, batch)
     if as_json:
-        return show_json(
-            [
-                result.model_dump(mode="json", exclude=UNLISTED)
-                for result in results
-            ]
-        )
+        return show_json([result.model_dump(mode="json", exclude=UNLISTED) for result in results])
     rows = [
         (result.id, standing(result), when(result.created), one_line(result.goal, 70)) for result in results
     ]

@@ -1,6 +1,5 @@
 """memory: what the team remembers."""
 
-from rolecall.paths import replacing
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -9,6 +8,7 @@ from typing import Annotated, Literal
 import typer
 
 from rolecall import Client, InputError
+from rolecall.paths import replacing
 from rolecall.protocol.memories import Entry
 from rolecall.text import counted, one_line, printable
 from rolecall_manager.cli.output import AsJson, show, show_json, table, tell, when

@@ -1,6 +1,5 @@
 """A job's progress: its task graph, live, in a terminal, and plain lines in a pipe."""
 
-from rolecall.protocol.plans import ANSWER, BASELINE, PLAN
 import sys
 import time
 from collections.abc import Callable
@@ -9,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from rolecall import Event, Job, Result
 from rolecall.desk import Desk
+from rolecall.protocol.plans import ANSWER, BASELINE, PLAN
 from rolecall.protocol.results import Awaited
 from rolecall.reports import spending
 from rolecall.text import one_line, printable

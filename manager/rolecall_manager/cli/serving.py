@@ -1,6 +1,5 @@
 """serve: the HTTP API and the dashboard."""
 
-from rolecall.config import SERVER_TOKEN
 import logging
 import os
 import secrets
@@ -10,6 +9,7 @@ from typing import Annotated
 import typer
 
 from rolecall import InputError
+from rolecall.config import SERVER_TOKEN
 from rolecall.desk import Desk
 from rolecall_manager.cli.output import show, tell
 

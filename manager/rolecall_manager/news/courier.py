@@ -1,6 +1,5 @@
 """Carries an outlet's notices from Redis to their receiver, at least once. Every manager does."""
 
-from rolecall_manager.chores import logged
 import logging
 import random
 import time
@@ -12,6 +11,7 @@ from rolecall.errors import Unreachable
 from rolecall.logs import about
 from rolecall.services import Services
 from rolecall.store.notices import Notices, Tried
+from rolecall_manager.chores import logged
 from rolecall_manager.news.outlet import Notice, Outlet, Undelivered
 
 AT_ONCE = 8

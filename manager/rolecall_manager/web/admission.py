@@ -1,6 +1,5 @@
 """What a job that comes over HTTP may name. The command line trusts its user with the disk; this does not."""
 
-from rolecall.paths import expanded
 import os
 import re
 from collections.abc import Sequence
@@ -8,10 +7,11 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
-from rolecall.config import Settings, cache_folder
+from rolecall.config import Settings
 from rolecall.errors import InputError
 from rolecall.files.snapshots import is_url
 from rolecall.models.names import LOCAL, check_model_name, is_local
+from rolecall.paths import expanded
 from rolecall.protocol.jobs import JobSpec
 from rolecall.protocol.plans import Plan
 from rolecall_manager.web.failures import NotAllowed

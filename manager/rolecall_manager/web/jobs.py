@@ -1,6 +1,5 @@
 """Submitting jobs, and reading them."""
 
-from rolecall.protocol.results import UNLISTED
 from typing import Annotated, Any, cast
 from urllib.parse import urlencode
 
@@ -10,6 +9,7 @@ from pydantic import create_model
 from rolecall import Job, JobOptions, Result, UnknownJob
 from rolecall.protocol.data import Data
 from rolecall.protocol.jobs import JobState
+from rolecall.protocol.results import UNLISTED
 from rolecall.store.jobs import PAGE
 from rolecall.text import printable
 from rolecall.views import result_of

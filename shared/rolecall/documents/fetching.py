@@ -5,14 +5,12 @@ A proxy would resolve the name again, so none is used.
 """
 
 import socket
-import ssl
 import threading
 import time
 import zlib
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from email.message import Message
-from functools import cache
 
 import httpcore
 import httpx
@@ -90,7 +88,9 @@ class Fetcher:
         self, origin: httpcore.Origin, url: httpx.URL, headers: dict[str, str], deadline: float
     ) -> Fetched | str:
         """A timeout on each read would let a server drip for ever, so a timer breaks the connection."""
-        connection = Connection(httpcore.HTTPConnection(origin, tls_context() if url.scheme == "https" else None))
+        connection = Connection(
+            httpcore.HTTPConnection(origin, tls_context() if url.scheme == "https" else None)
+        )
         left = self._time_left(deadline)
         request = httpcore.Request(
             b"GET",

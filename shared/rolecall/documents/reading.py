@@ -1,6 +1,5 @@
 """The documents in the folders, files and URLs that a user names."""
 
-from rolecall.paths import expanded
 import os
 import re
 from collections.abc import Collection, Iterator, Sequence
@@ -9,6 +8,7 @@ from pathlib import Path
 
 from rolecall.documents.formats import MAX_BYTES, Unreadable, parse, too_large
 from rolecall.errors import InputError
+from rolecall.paths import expanded
 from rolecall.protocol.documents import Document, Skip
 from rolecall.text import printable
 

@@ -1,9 +1,9 @@
 """A job's files: its snapshot and its changes, held in Redis and cached on each host that needs them."""
 
-from functools import partial
 import os
 import tempfile
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 
 import msgpack

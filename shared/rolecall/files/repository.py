@@ -1,7 +1,6 @@
 """A bare git repository of ours. Commits have no date or author of their own, so content names them."""
 
 import os
-import shutil
 import stat
 import tempfile
 from collections.abc import Iterable, Mapping, Sequence

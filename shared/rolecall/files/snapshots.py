@@ -1,6 +1,5 @@
 """Taking a snapshot of a checkout, a plain folder or a git URL. The user's files are only read."""
 
-from rolecall.paths import expanded
 import os
 import re
 import stat
@@ -14,6 +13,7 @@ from rolecall.config import cache_folder
 from rolecall.errors import InputError
 from rolecall.files.git import GitError, paths, users_git, word
 from rolecall.files.repository import Changes, Repository
+from rolecall.paths import expanded
 from rolecall.protocol.jobs import snapshot_blob
 from rolecall.store.blobs import Blobs
 

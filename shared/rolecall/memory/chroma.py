@@ -1,18 +1,16 @@
 """Chroma's v2 HTTP API. Its own client takes seconds to import and has no timeouts."""
 
-from rolecall.models.connections import tls_context
 import hashlib
 import re
-import ssl
 import threading
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cache
 from typing import Any, TypeVar
 
 import httpx
 
 from rolecall.errors import InputError, Unreachable
+from rolecall.models.connections import tls_context
 from rolecall.text import one_line, printable
 
 FORMAT = 1

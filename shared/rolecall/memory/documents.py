@@ -8,7 +8,6 @@ of the documents it has searched, and scores all their passages by words.
 """
 
 import heapq
-import re
 import threading
 from collections import OrderedDict
 from collections.abc import Sequence
@@ -25,7 +24,7 @@ from rolecall.memory.ranking import Scorer, checked_query, weight
 from rolecall.memory.shelf import VECTORS_PER_WRITE
 from rolecall.memory.words import terms
 from rolecall.protocol.memories import Passage
-from rolecall.text import one_line, well_formed
+from rolecall.text import well_formed
 
 PASSAGE_CHARACTERS = 1000
 MAX_DOCUMENTS_SEARCHED = 30_000  # Chroma's SQLite takes 32,766 values in a condition

@@ -16,7 +16,7 @@ from rolecall.config import Settings
 from rolecall.downloads import HubFile, download
 from rolecall.errors import Unreachable
 from rolecall.lazy import lazy
-from rolecall.memory.chroma import Vector, batches, split_login, scheme_and_host
+from rolecall.memory.chroma import Vector, batches, scheme_and_host, split_login
 from rolecall.memory.words import latin_share
 
 MAX_CHARACTERS_READ = 4000

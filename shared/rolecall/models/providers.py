@@ -1,13 +1,12 @@
 """From a model's name to its endpoint, and to a model that is ready to call."""
 
 import os
-import threading
 from collections.abc import Mapping
 from importlib import import_module
 from typing import cast
 from urllib.parse import urlsplit
 
-from rolecall.config import ModelSettings, Settings
+from rolecall.config import Settings
 from rolecall.errors import InputError
 from rolecall.models.actions import ActingModel
 from rolecall.models.chat import Chat, Dialect

@@ -50,9 +50,7 @@ class Sources:
         if not job.memory:
             return []
         try:
-            hits = attempt.services.memory(hurried=True).search(
-                quote, NOTES_COMPARED, project=job.repo
-            )
+            hits = attempt.services.memory(hurried=True).search(quote, NOTES_COMPARED, project=job.repo)
         except RolecallError:
             return []
         return [

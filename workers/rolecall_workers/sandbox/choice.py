@@ -1,6 +1,5 @@
 """Picks the back end by running a command in it: being installed does not mean that it works."""
 
-from rolecall.paths import expanded
 import os
 import sys
 import tempfile
@@ -9,6 +8,7 @@ from pathlib import Path
 from rolecall.config import Settings, cache_folder, settings_file
 from rolecall.errors import JobFailed, TaskFailed
 from rolecall.models.interface import Stop
+from rolecall.paths import expanded
 from rolecall.text import one_line
 from rolecall_workers.sandbox import backends
 from rolecall_workers.sandbox.environment import inherited

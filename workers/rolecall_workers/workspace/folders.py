@@ -1,9 +1,9 @@
 """The folders that commands run in. All have paths of one length, which lets setup.py move a copy."""
 
-import shutil
 import fcntl
 import os
 import secrets
+import shutil
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress

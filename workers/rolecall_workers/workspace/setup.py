@@ -22,11 +22,10 @@ from filelock import FileLock, Timeout
 from rolecall.attempts.attempt import Attempt
 from rolecall.errors import JobFailed
 from rolecall.files.history import History
-from rolecall_workers.workspace.folders import remove_folder
 from rolecall.protocol.data import Data
 from rolecall.text import clip
 from rolecall_workers.sandbox import Outcome
-from rolecall_workers.workspace.folders import Folder, run_in
+from rolecall_workers.workspace.folders import Folder, remove_folder, run_in
 from rolecall_workers.workspace.scanning import folders_of
 
 SETUP_SECONDS = 1800

@@ -8,8 +8,7 @@ from pathlib import Path
 from filelock import FileLock
 
 from rolecall.config import cache_folder
-from rolecall_workers.workspace.folders import remove_folder
-from rolecall_workers.workspace.folders import remove_abandoned_folders
+from rolecall_workers.workspace.folders import remove_abandoned_folders, remove_folder
 
 UNUSED_SECONDS = 7 * 86_400
 PAUSE_SECONDS = 3600
