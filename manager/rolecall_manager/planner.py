@@ -12,7 +12,7 @@ from rolecall.attempts.shapes import FINISH, schema_of, validated
 from rolecall.errors import Feedback, TaskFailed
 from rolecall.files.history import History
 from rolecall.files.overview import overview
-from rolecall.models.interface import Observation, Request, Said, ToolSpec, Turn
+from rolecall.models.interface import REPLY_TOKENS, Observation, Request, Said, ToolSpec, Turn
 from rolecall.prompts import render, shown_inputs, shown_past, today
 from rolecall.protocol.data import problems
 from rolecall.protocol.deliverables import Deliverable, Finding
@@ -23,8 +23,6 @@ from rolecall_manager import guided
 TRIES = 3
 MAX_PLANNED_TASKS = 50
 PLANNED_FIELDS = ("id", "role", "instruction", "needs", "accept", "optional", "tool", "arguments")
-FILES_SHOWN = 60
-REPLY_TOKENS = 8192
 
 T = TypeVar("T")
 
@@ -76,7 +74,7 @@ def _planning_context(attempt: Attempt) -> Opening:
     assignment, files = attempt.assignment, ""
     if snapshot := assignment.job.snapshot:
         history = History(snapshot, attempt.services.store.blobs, attempt.attachment)
-        files = overview(history.repository.listing(snapshot), FILES_SHOWN)
+        files = overview(history.repository.listing(snapshot))
     memory = presented(recall_for(attempt))
     return Opening(
         system=render("rolecall_manager", "planner", assignment=assignment),

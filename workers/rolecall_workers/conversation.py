@@ -7,14 +7,22 @@ from contextlib import suppress
 from rolecall.attempts.attempt import Attempt
 from rolecall.attempts.calls import ask
 from rolecall.errors import TaskFailed
-from rolecall.models.interface import Observation, Overflow, Reply, Request, Said, ToolSpec, Turn
+from rolecall.models.interface import (
+    REPLY_TOKENS,
+    Observation,
+    Overflow,
+    Reply,
+    Request,
+    Said,
+    ToolSpec,
+    Turn,
+)
 from rolecall.models.prices import context_window_of
 from rolecall.models.tokens import estimate_tokens
 from rolecall.prompts import as_data, render
 from rolecall.protocol.journal import Compaction, Opening
 from rolecall.text import clip
 
-REPLY_TOKENS = 8192
 STEPS_KEPT = (2, 1, 0)
 """How many of the latest steps stay whole, at the first try to fit and at each further one."""
 SUMMARY_RATIO = 5

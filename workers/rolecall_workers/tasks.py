@@ -20,7 +20,6 @@ from rolecall_workers.tools.escalating import assumptions
 from rolecall_workers.votes import tally, voting
 from rolecall_workers.workspace import Workspace
 
-FILES_SHOWN = 60
 LESSON_TOKENS = 2000
 
 
@@ -78,9 +77,9 @@ def _opening(role: Role, workspace: Workspace) -> Opening:
         "rolecall_workers",
         "task",
         assignment=assignment,
-        files=overview(workspace.listing(), FILES_SHOWN),
+        files=overview(workspace.listing()),
         test_command=suite.test_command(workspace) if "run_command" in role.tools else None,
-        documents=overview(document_names(workspace), FILES_SHOWN),
+        documents=overview(document_names(workspace)),
         past=shown_past(assignment.job.past),
         inputs=shown_inputs(assignment.inputs),
         diff=workspace.diff() if role.reads_diff else "",

@@ -3,6 +3,7 @@
 import re
 import socket
 import subprocess
+import threading
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -83,8 +84,6 @@ def _workers_side(part: str) -> str:
 
 
 def _model(desk: Desk, name: str) -> str:
-    import threading
-
     from rolecall.errors import Interrupted
     from rolecall.models.interface import Refused, Request, Said, Stop
     from rolecall.models.prices import price_of

@@ -7,9 +7,10 @@ from collections.abc import Mapping
 from contextlib import suppress
 from functools import partial
 
-from rolecall.config import load_settings
+from rolecall.config import SERVER_TOKEN, load_settings
 from rolecall.embedded import SUPERVISED, Home
 from rolecall.errors import InputError, Unreachable
+from rolecall.models.names import PROVIDERS
 from rolecall.protocol.roles import MANAGER
 from rolecall.store import Store
 from rolecall_manager.cluster.child import Child
@@ -19,7 +20,7 @@ CONCURRENCY = 8
 
 _SHELLS_OWN = {"_", "PWD", "OLDPWD", "SHLVL", "COLUMNS", "LINES", "ROLECALL_MODEL"}
 _CLIENTS_OWN = {"model", "file"}
-_ENDPOINTS = {"OPENAI_BASE_URL", "ANTHROPIC_BASE_URL", "OLLAMA_HOST"}
+_ENDPOINTS = {provider.url_variable for provider in PROVIDERS.values()}
 
 
 class Team:
@@ -43,7 +44,7 @@ class Team:
     def lacks(self, other: "Team") -> list[str]:
         """What `other` was given, in its variables or its settings, that this team does not have."""
         names = sorted(
-            (_ENDPOINTS | other.settings.key_variables()) & other.environment.keys() - {"ROLECALL_TOKEN"}
+            (_ENDPOINTS | other.settings.key_variables()) & other.environment.keys() - {SERVER_TOKEN}
         )
         differing = [name for name in names if other.environment[name] != self.environment.get(name)]
         same_file = self.settings.model_dump(exclude=_CLIENTS_OWN) == other.settings.model_dump(

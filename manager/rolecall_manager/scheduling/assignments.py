@@ -10,7 +10,7 @@ from rolecall_manager.scheduling.moves import may_replan
 
 def assign(job: Job, task: Task) -> Assign:
     judged = graph.judged_by(task, job.tasks) if task.gate else []
-    needed = graph.nearest(task, job.tasks, lambda other: not graph.is_dropped(other))
+    needed = graph.nearest(task, job.tasks, lambda other: not other.is_dropped)
     commits = [other.result.files for other in needed if other.result and other.result.files]
     card = job.submission.roles.get(task.spec.role)
     assignment = Assignment(

@@ -23,10 +23,6 @@ def is_settled(task: Task) -> bool:
     return task.state in ("finished", "skipped") or task.retired
 
 
-def is_dropped(task: Task) -> bool:
-    return task.state == "skipped" and task.spec.optional and task.error is not None and not task.retired
-
-
 def objects(task: Task) -> bool:
     decides = task.gate and not task.spec.advisory and not task.retired
     return decides and task.result is not None and task.result.verdict == "revise"
@@ -36,7 +32,7 @@ def judged_by(gate: Task, tasks: Tasks) -> list[Task]:
     """A gate's nearest ancestors that are not gates. Tests can only judge those that change files."""
     runs_tests = gate.writes
     return nearest(
-        gate, tasks, lambda task: not task.gate and not is_dropped(task) and (task.writes or not runs_tests)
+        gate, tasks, lambda task: not task.gate and not task.is_dropped and (task.writes or not runs_tests)
     )
 
 

@@ -29,14 +29,10 @@ def is_verified(job: Job) -> bool:
 
 
 def answer(job: Job) -> str | None:
-    chosen = [job.tasks[name] for name in job.answer_from if not graph.is_dropped(job.tasks[name])]
+    chosen = [job.tasks[name] for name in job.answer_from if not job.tasks[name].is_dropped]
     texts = [task.deliverable.summary for task in chosen if task.deliverable]
     if not texts:
-        done = [
-            task
-            for task in graph.work(job.tasks).values()
-            if task.id != VERIFY and not graph.is_dropped(task)
-        ]
+        done = [task for task in graph.work(job.tasks).values() if task.id != VERIFY and not task.is_dropped]
         texts = [
             f"{task.id} ({task.spec.role}): {task.deliverable.summary}" for task in done if task.deliverable
         ]
@@ -44,7 +40,7 @@ def answer(job: Job) -> str | None:
 
 
 def missing(job: Job) -> tuple[str, ...]:
-    dropped = [task for task in job.tasks.values() if task.state == "skipped" and graph.is_dropped(task)]
+    dropped = [task for task in job.tasks.values() if task.is_dropped]
     return tuple(
         f"the optional task {task.id} ({one_line(task.spec.instruction or task.spec.tool or '')})"
         " was dropped."

@@ -38,7 +38,7 @@ def retried(job: Job, order: RetryOrder) -> Job:
 
 
 def _revived(task: Task) -> Task:
-    if task.retired or graph.is_dropped(task):
+    if task.retired or task.is_dropped:
         return task
     # A gate that failed with no error of its own ran out of rounds. Its objection can be heard again.
     stands = task.state == "finished" or (task.state == "failed" and task.error is None)

@@ -5,8 +5,10 @@ from collections.abc import Collection
 
 from rolecall.text import counted
 
+FILES_SHOWN = 60
 
-def overview(names: Collection[str], limit: int, prefix: str = "") -> str:
+
+def overview(names: Collection[str], limit: int = FILES_SHOWN, prefix: str = "") -> str:
     """Every file if there is room, and otherwise one level below `prefix`."""
     if len(names) <= limit:
         return "\n".join(names)

@@ -11,6 +11,9 @@ from pydantic import Field
 from rolecall.errors import RolecallError
 from rolecall.protocol.data import Data
 
+REPLY_TOKENS = 8192
+"""The longest reply of an agent or a planner, unless the settings say otherwise."""
+
 
 @dataclass(frozen=True)
 class Endpoint:
