@@ -1,4 +1,4 @@
-"""The figures in docs/reliability.md, from real processes and the tests' scripted model.
+"""The figures on reliability in docs/benchmarks.md, from real processes and the tests' scripted model.
 
 .venv/bin/python benchmarks/reliability.py storm|resume|memory|submit
 """
