@@ -118,6 +118,14 @@ def test_human_eval_is_read_packed_and_its_helpers_cannot_be_bent(evaluate, mode
     assert "The inverse of square." in model.requests[0].text
 
 
+def test_a_script_that_a_plain_reply_writes_anew_can_still_be_run(evaluate, model, cases_file, tmp_path):
+    (project(tmp_path / "repo", {"go.sh": "false\n"}, commit=False) / "go.sh").chmod(0o755)
+    (tmp_path / "check.sh").write_text("./go.sh")
+    model.respond = lambda request: say("go.sh\n```\ntrue\n```")
+    case = {"goal": "Mend it.", "repo": "repo", "hidden": "check.sh", "hidden_test": "sh check.sh"}
+    assert evaluate(cases_file(case), "--mode", "plain")["arms"][0]["solved"] == 1
+
+
 def test_hotpot_paragraphs_are_the_documents_of_every_arm(evaluate, model, tmp_path):
     (tmp_path / "hotpot.json").write_text(json.dumps([hotpot()]))
     finding = {"claim": "The Ouse.", "source": "2-Marlow-Green.txt", "quote": "a town on the River Ouse"}

@@ -8,12 +8,14 @@ from hypothesis import strategies as st
 
 from rolecall import Event, InputError
 from rolecall.protocol.results import Measures, Usage
-from rolecall_manager.evals import answers, intervals, plain
+from rolecall_manager.evals import answers, intervals, plain, published
 from rolecall_manager.evals.cases import Case
 from rolecall_manager.evals.endings import working_seconds
 from rolecall_manager.evals.records import Arm, Grade, Terms, Trial, Work
+from rolecall_manager.evals.replies import files_in
 from rolecall_manager.evals.report import report_of
 from rolecall_manager.evals.results import Results
+from support.benchmark_rows import human_eval, mbpp
 
 WHO = "Who is the director of the film Low Tide?"
 WHICH = "Who is older, Ann Lee or Bob Ray?"
@@ -86,13 +88,66 @@ def test_any_text_can_be_graded(report, right, question):
     assert answers.is_right(said, right, question) in (True, False)
 
 
-def test_a_plain_reply_loses_its_examples_and_keeps_what_the_code_needs():
-    code = "import re\nfrom solution import f\ndef f():\n    return K\nK = 2\nx = f(1)\nassert f() == 3\n"
-    case = Case("1", "Write f.", solution="solution.py")
-    for reply in (code, f"Run\n```sh\nls\n```\n```python\n{code}```", f"Cut off:\n```\n{code}"):
-        assert plain.files_in(reply, case, ()) == {
-            "solution.py": "import re\ndef f():\n    return K\nK = 2\n"
-        }
+def fenced(*blocks):
+    return "".join(f"Now this:\n```python\n{block}\n```\n" for block in blocks)
+
+
+def defined_by(reply, case):
+    names = {}
+    exec(files_in(reply, case, ())["solution.py"], names)
+    return names
+
+
+DOUBLE = "def f(n):\n    result = n * 2\n    return result"
+RIGHT_REPLIES = {
+    "no fence": f"{DOUBLE}\nassert f(1) == 3",
+    "imports itself": fenced("ls", f"from solution import f\n{DOUBLE}"),
+    "repeats the test": fenced("from solution import f\ndef test_example():\n    assert f(2) == 4", DOUBLE),
+    "cut off in an example": f"```python\n{DOUBLE}\nassert f(1) == 2\nassert f(",
+    "cut off in a second try": f"{fenced(DOUBLE)}```python\ndef f(n):\n    n += 1",
+    "example named like a local": fenced(f"{DOUBLE}\nresult = f(1, 2)"),
+    "example named like a builtin": fenced("def f(n):\n    return sum([n, n])\nsum = f(1)"),
+    "example named like the function": fenced(f"{DOUBLE}\nf = f(1)"),
+    "example before a test": fenced(f"{DOUBLE}\nassert f(1) == 3\ndef test_f():\n    pass"),
+    "an endless example": fenced(f"{DOUBLE}\nprint({'1 + ' * 600}1)"),
+    "usage": fenced(DOUBLE, "from my_module import f\nimport missing\nprint(f(1))"),
+    "in parts": fenced(
+        "import math", "def f(n):\n    return g(n)", "def g(n):\n    return math.prod([n, 2])"
+    ),
+    "in a list": "1. Write it:\n\n    ```python\n    def f(n):\n        return n * 2\n    ```\n2. Done.",
+    "a table after it": fenced(
+        "def f(n):\n    return T[n]\nT: list = []\nfor i in range(9):\n    T.append(2 * i)"
+    ),
+    "another name for it": fenced("from operator import *\ndef g(n):\n    return mul(n, 2)\nf = g"),
+}
+
+
+@pytest.mark.parametrize("name", RIGHT_REPLIES)
+def test_right_code_in_a_plain_reply_is_not_failed_by_what_stands_around_it(name):
+    assert defined_by(RIGHT_REPLIES[name], published.mbpp(mbpp(name="f")))["f"](4) == 8
+
+
+@pytest.mark.parametrize(
+    "blocks",
+    [
+        ["    return math.isqrt(x)"],
+        [human_eval()["prompt"], "def root(x):\n    return math.isqrt(x)"],
+        ["from __future__ import annotations\ndef root(x: Number):\n    return math.isqrt(x)"],
+    ],
+)
+def test_a_plain_reply_goes_on_from_what_the_file_had(blocks):
+    assert defined_by(fenced(*blocks), published.human_eval(human_eval()))["root"](49) == 7
+
+
+def test_a_plain_reply_whose_own_code_is_broken_is_not_mended():
+    with pytest.raises(SyntaxError):
+        defined_by(fenced(f"{DOUBLE} +"), published.mbpp(mbpp(name="f")))
+
+
+def test_a_file_in_a_plain_reply_is_replaced_by_a_later_version_and_not_by_an_example():
+    reply = "a.py\n```\n1\n```\n**File: `a.py`**\n```\n2\n```\nTry a.py like this:\n```\n3\n```\n"
+    reply += "So that a.py can use it:\n```\n# b.py\n4\n```"
+    assert files_in(reply, Case("1", "Fix."), ["a.py", "b.py"]) == {"a.py": "2\n", "b.py": "# b.py\n4\n"}
 
 
 def test_a_plain_reply_names_its_files_in_the_usual_ways_and_only_inside_the_project():
@@ -100,7 +155,7 @@ def test_a_plain_reply_names_its_files_in_the_usual_ways_and_only_inside_the_pro
         "**`src/a.py`**:\n```python\n1\n```\nThen the Makefile.\n```\n2\n```\n```js b.js\n3\n```\n"
         "````\n# c.md\n```\n````\n../out.py\n```\n5\n```\n.git/x.y\n```\n6\n```\nRun it:\n```\nmake\n```"
     )
-    files = plain.files_in(reply, Case("1", "Fix."), ["Makefile"])
+    files = files_in(reply, Case("1", "Fix."), ["Makefile"])
     assert files == {"src/a.py": "1\n", "Makefile": "2\n", "b.js": "3\n", "c.md": "# c.md\n```\n"}
 
 

@@ -24,6 +24,8 @@ class Case:
     """A project that is made for the case."""
     solution: str | None = None
     """The one Python file to write, where the case is that small."""
+    names: tuple[str, ...] = ()
+    """What the tests import from the solution."""
     paragraphs: Mapping[str, str] = field(default_factory=dict)
     """Documents that come with the case, by title."""
     hidden: Files = field(default_factory=dict)

@@ -20,9 +20,13 @@ from rolecall.text import decode, well_formed
 from rolecall_manager.evals.cases import Case, Files
 from rolecall_manager.evals.plain import by_relevance
 from rolecall_manager.evals.records import File
+from rolecall_manager.evals.replies import files_in
 
 MAX_FILES_READ = 200
 """For the plain call, which has room for fewer."""
+GRADING = 2
+"""Raised with each change to how work is graded. Kept work is then graded again, so no report mixes rules."""
+EXECUTABLE = "100755"
 
 
 class Materials:
@@ -71,6 +75,16 @@ class Materials:
         texts = {path: decode(repository.read(listing[path])) for path in read}
         return {well_formed(path): texts.get(path) for path in listing if texts.get(path, "") is not None}
 
+    def change_in(self, reply: str, case: Case) -> dict[str, File | None]:
+        """A script that a plain reply writes anew can still be run."""
+        snapshot = self._users_snapshot(case)
+        listing = self._repository(snapshot).listing(snapshot) if snapshot else {}
+        scripts = {path for path, blob in listing.items() if blob.mode == EXECUTABLE}
+        return {
+            path: File(text=text, mode=EXECUTABLE) if path in scripts else File(text=text)
+            for path, text in files_in(reply, case, listing).items()
+        }
+
     def documents_of(self, case: Case) -> Mapping[str, str]:
         return case.paragraphs or {each.name: each.text for each in self._documents(case.docs)}
 
@@ -116,7 +130,7 @@ class Materials:
 
 
 def hidden_fingerprint(case: Case) -> str:
-    return digest([case.hidden, case.hidden_test, case.answers])
+    return digest([case.hidden, case.hidden_test, case.answers, GRADING])
 
 
 def digest(value: object) -> str:

@@ -73,12 +73,14 @@ def mbpp(row: dict[str, Any]) -> Case:
     # Named in the goal, or a small model's plain reply often fails for its own choice of name alone.
     shown = _names_in(task.test_setup_code) | _names_in(task.test_list[0])
     names = ", ".join(dict.fromkeys(f"`{node.name}`" for node in defined if node.name in shown))
+    tested = shown.union(*map(_names_in, task.test_list))
     return Case(
         id=str(task.task_id),
         goal=f"{task.prompt.strip()}\nDefine {names} in {SOLUTION}.",
         testing={"test": PYTEST, "test_timeout": TEST_SECONDS},
         files={VISIBLE: tests(task.test_list[:1], "visible_test")},
         solution=SOLUTION,
+        names=tuple(node.name for node in defined if node.name in tested),
         hidden={HIDDEN: tests(task.test_list, "hidden_test")},
         hidden_test=f"{PYTEST} {HIDDEN}",
         split=next((name for name, ids in MBPP_SPLITS.items() if task.task_id in ids), None),
@@ -99,6 +101,7 @@ def human_eval(row: dict[str, Any]) -> Case:
         testing={"test_timeout": TEST_SECONDS},
         files={SOLUTION: task.prompt.lstrip("\n")},
         solution=SOLUTION,
+        names=(task.entry_point,),
         hidden={HIDDEN: _test_file("hidden_test", head, wanted, f"check({task.entry_point})")},
         hidden_test=f"{PYTEST} {HIDDEN}",
     )

@@ -66,7 +66,7 @@ class Work(Data):
     error: str | None = None
     report: str
     files: dict[str, File | None] = {}
-    """What it changed. None is a deletion."""
+    """What it changed. None is a deletion. A plain call's files are in its report."""
     usage: Usage
     seconds: float
     measures: Measures | None = None
@@ -77,7 +77,7 @@ class Work(Data):
 
 class Grade(Data):
     fingerprint: str
-    """Of the hidden tests or the right answers."""
+    """Of the hidden tests or the right answers, and of the rules."""
     solved: bool
     detail: str
     """The short answer, or what the hidden tests said."""

@@ -27,7 +27,7 @@ from rolecall_manager.evals import answers, plain
 from rolecall_manager.evals.cases import Case
 from rolecall_manager.evals.endings import obstacle_of, working_seconds
 from rolecall_manager.evals.materials import Materials, digest, hidden_fingerprint
-from rolecall_manager.evals.records import PLAIN, Arm, Design, File, Grade, Trial, Work
+from rolecall_manager.evals.records import PLAIN, Arm, Design, Grade, Trial, Work
 from rolecall_manager.evals.results import Results
 
 MAX_CHANGE_BYTES = 10 * 2**20
@@ -95,16 +95,15 @@ class Trials:
         plan = {"tasks": [{"id": PLAIN, "role": RESEARCHER, "tool": "_plain_call", "instruction": prompt}]}
         submission = self._submission(_goal(case), options | {"plan": plan, "model": arm.model})
         result, events = yield from self._job(submission, case, arm, shown)
-        written = {} if case.answers else plain.files_in(result.answer or "", case, files)
-        change = {path: File(text=text) for path, text in written.items()}
-        return _work_of(result, events, shown).but(files=change, saw_part=saw_part)
+        return _work_of(result, events, shown).but(saw_part=saw_part)
 
     def _test(self, case: Case, arm: Arm, work: Work) -> Steps[Grade]:
         """The hidden tests are this job's own, so they are guarded and compared as a user's always are."""
         hidden = hidden_fingerprint(case)
+        files = self._materials.change_in(work.report, case) if arm.mode == PLAIN else work.files
         change = {
             path: file and (file.mode, file.content)
-            for path, file in work.files.items()
+            for path, file in files.items()
             if not any(_overlap(path, name) for name in case.hidden)
         }
         if len(packed := msgpack.packb(change)) > MAX_CHANGE_BYTES:
