@@ -13,7 +13,7 @@ from rolecall_manager.evals.reading import read_cases
 from support.benchmark_rows import hotpot, human_eval, mbpp
 from support.cluster import eventually
 from support.model_server import call, http_error, say
-from support.scripts import BROKEN, FIXED, TESTS, finish, project, script, shell, write
+from support.scripts import BROKEN, FIXED, TESTS, finish, project, script, shell, task, write
 
 EXAMPLE = Path(__file__).parents[2] / "examples/cases/cases.yaml"
 RIGHT = "def double_It(n):\n    return n * 2\n"
@@ -218,6 +218,13 @@ def test_running_out_of_budget_counts_against_the_arm_and_terms_cannot_change(
     assert "made with max_tokens 400" in cluster.run("eval", file, "--out", out, status=2).stderr
     cases_file(questions(1)[0] | {"question": "What is thrice 1?"})
     assert "1 case has changed" in cluster.run("eval", file, "--out", out, status=2).stderr
+
+
+def test_what_a_failed_job_had_found_is_graded(evaluate, model, cases_file):
+    plan = finish(tasks=[task("study", "researcher"), task("check", "researcher", "study")])
+    model.respond = script(plan=[plan], study=[say("2")], check=[http_error(400, "No.")] * 9)
+    [arm] = evaluate(cases_file(*questions(1)), "--mode", "plan")["arms"]
+    assert (arm["failed_jobs"], arm["solved"]) == (1, 1)
 
 
 def test_hidden_tests_that_need_no_change_grade_nobody(evaluate, model, cases_file, tmp_path):

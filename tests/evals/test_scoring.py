@@ -32,13 +32,29 @@ COLOUR = "What colour is the flag?"
         ("Paris\nThe answer is based on one document.", "Paris"),
         ("No, only one is.", "No"),
         ("No Doubt", "No Doubt"),
-        ("study (researcher): Paris.", "Paris"),
+        ("Mercury (planet): the smallest.", "Mercury (planet): the smallest"),
         ("答案：北京。它是首都。", "北京"),
         ("", ""),
     ],
 )
 def test_the_short_answer_is_the_first_sentence_or_the_labelled_one(report, short):
     assert answers.short_answer(report) == short
+
+
+@pytest.mark.parametrize(
+    ("right", "report", "short"),
+    [
+        ("Warner Bros. Pictures", "Warner Bros. Pictures. It was in 1990.", "Warner Bros. Pictures"),
+        ("Brown v. Board", "It was Brown v. Board", "It was Brown v. Board"),
+        ("Yes, Minister", "Yes, Minister.", "Yes, Minister"),
+        ("Malcolm X", "Malcolm X. He wrote it.", "Malcolm X"),
+        ("Jet Li", "Jet Li. He is older.", "Jet Li"),
+        ("Jet Li", "Bob Ray. Jet Li. Cy Young.", "Bob Ray"),
+        ("no", "Yes, and no.", "Yes"),
+    ],
+)
+def test_a_mark_in_the_answer_ends_no_sentence_and_one_after_it_does(right, report, short):
+    assert answers.short_answer(report, [right]) == short
 
 
 @pytest.mark.parametrize(
@@ -82,7 +98,7 @@ def test_exact_match_and_f1_follow_the_official_rules():
 
 @given(st.text(), st.text(), st.text())
 def test_any_text_can_be_graded(report, right, question):
-    said = answers.short_answer(report)
+    said = answers.short_answer(report, [right])
     assert 0 <= answers.f1(said, right) <= 1
     assert answers.is_right(right, right, question)
     assert answers.is_right(said, right, question) in (True, False)

@@ -4,6 +4,7 @@ import re
 import string
 import unicodedata
 from collections import Counter
+from collections.abc import Sequence
 
 INSTRUCTION = "Begin with the answer alone, in a few words."
 LONGEST = 500
@@ -13,11 +14,10 @@ _MARKUP = re.compile(r"\s*\[\d+(?:, *\d+)*\]|[*`]|^ *(?:#+|[->]) +", re.MULTILIN
 _LABEL = re.compile(
     r"(?:\Athe answer is\b:?|^(?:the |final |short )*answer(?: is)? *(?::|$)|^答案[是：:]+)\s*", re.I | re.M
 )
-_TASK = re.compile(r"\A[\w.-]+ \([\w -]+\): ")
-"""How a job without an answer of its own heads each task's text."""
 _YES_OR_NO = re.compile(r"(yes|no) *[,.;:!—–](?! *\d)", re.IGNORECASE)
 # No sentence ends after an initial, or after a word like St or Mrs.
 _SENTENCE_END = re.compile(r"(?<!\b[A-Z])(?<!\b[A-Z][a-z])(?<!\bMrs)(?<!\bvs)[.!?]\s+(?![a-z])|[。！？]")
+_STOP = re.compile(r"[.!?]\s+(?![a-z])")
 _UNSPACED = "\u3040-\u30ff\u3400-\u9fff"
 # Signs and decimal points stay, as -5 is not 5 and C++ is not C.
 _WORD = re.compile(rf"[{_UNSPACED}]|(?:(?<!\S)-(?=\d))?(?:\d+(?:\.\d+)+|[^\W_{_UNSPACED}]+[+#]*)")
@@ -32,14 +32,23 @@ _FILLERS = _COPULAS.union(_SMALL_WORDS.split())
 _DENIALS = {"not", "no", "never", "neither", "nor", "t", "不", "没"}
 
 
-def short_answer(report: str) -> str:
-    """The first sentence, or the one after a label such as "Answer:". The right answer plays no part."""
-    text = _MARKUP.sub("", _TASK.sub("", report)).strip()
+def short_answer(report: str, rights: Sequence[str] = ()) -> str:
+    """The first sentence, or the one after a label such as "Answer:".
+
+    The `rights` settle only which full stops end it: not the one in "Warner Bros. Pictures", but the one
+    after "Malcolm X".
+    """
+    text = _MARKUP.sub("", report).strip()
     labels = list(_LABEL.finditer(text))
     line = text[labels[-1].end() if labels else 0 :].partition("\n")[0][:LONGEST]
+    ends = [end.start() for end in _SENTENCE_END.finditer(line)]
     if verdict := _YES_OR_NO.match(line):
-        return verdict[1]
-    return _SENTENCE_END.split(line)[0].strip().removesuffix(".")
+        ends.append(verdict.end(1))
+    for right in rights:
+        if found := re.search(rf"(?<!\w){re.escape(right.removesuffix('.'))}(?!\w)", line, re.IGNORECASE):
+            ends = [end for end in ends if not found.start() <= end < found.end()]
+            ends += [found.end()] if _STOP.match(line, found.end()) else []
+    return line[: min(ends, default=None)].strip().removesuffix(".")
 
 
 def normalised(text: str) -> str:

@@ -4,6 +4,7 @@ Each step is a generator that yields the id of a job, and is resumed once that j
 """
 
 import base64
+import re
 from collections.abc import Generator, Sequence
 from importlib.metadata import version
 from typing import Any, TypeVar, cast
@@ -31,6 +32,9 @@ from rolecall_manager.evals.records import PLAIN, Arm, Design, Grade, Trial, Wor
 from rolecall_manager.evals.results import Results
 
 MAX_CHANGE_BYTES = 10 * 2**20
+
+_TASK = re.compile(r"\A[\w.-]+ \([\w -]+\): ")
+"""How a job that failed before it had an answer heads each task's text."""
 
 T = TypeVar("T")
 Steps = Generator[str, None, T]
@@ -167,7 +171,8 @@ def _work_of(result: Result, events: Sequence[Event], shown: str) -> Work:
 
 
 def _graded_answer(case: Case, work: Work) -> Grade:
-    given = answers.short_answer(work.report)
+    report = _TASK.sub("", work.report) if work.error else work.report
+    given = answers.short_answer(report, case.answers)
     return Grade(
         fingerprint=hidden_fingerprint(case),
         solved=any(answers.is_right(given, right, case.goal) for right in case.answers),
