@@ -6,8 +6,11 @@ import signal
 import threading
 from pathlib import Path
 
+import psutil
 import pytest
 
+from rolecall.desk import Desk
+from rolecall.protocol.messages import Cancel, Reason
 from rolecall_manager.evals.published import PYTEST
 from rolecall_manager.evals.reading import read_cases
 from support.benchmark_rows import hotpot, human_eval, mbpp
@@ -218,6 +221,41 @@ def test_running_out_of_budget_counts_against_the_arm_and_terms_cannot_change(
     assert "made with max_tokens 400" in cluster.run("eval", file, "--out", out, status=2).stderr
     cases_file(questions(1)[0] | {"question": "What is thrice 1?"})
     assert "1 case has changed" in cluster.run("eval", file, "--out", out, status=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("limit", "options"), [(16_000, ["--model", "openai:narrow"]), (4000, ["--max-tokens", 4000])]
+)
+def test_a_plain_call_fits_the_window_and_the_budget(evaluate, model, cases_file, tmp_path, limit, options):
+    project(tmp_path / "docs", {f"{n}.txt": f"Page {n}. {'word ' * 400}" for n in range(60)}, commit=False)
+    model.respond = doubling
+    [arm] = evaluate(cases_file(questions(1)[0] | {"docs": "docs"}), "--mode", "plain", *options)["arms"]
+    assert (arm["solved"], arm["saw_part"]) == (1, 1)
+    [request] = model.requests
+    longest = request.body.get("max_tokens") or request.body["max_completion_tokens"]
+    assert limit / 2 < len(request.text) / 4 + longest <= limit
+
+
+@pytest.mark.slow
+def test_a_plain_reply_that_a_cancel_overtook_is_not_paid_for_again(new_cluster, model, cases_file, out):
+    cluster, asked, go_on = new_cluster(), threading.Event(), threading.Event()
+    model.respond = lambda request: asked.set() or (go_on.wait(60) and doubling(request))
+    command = ("eval", cases_file(*questions(1)), "--mode", "plain", "--out", out)
+    process = cluster.start(*command)
+    eventually(asked.is_set)
+    with cluster.client() as client:
+        job, store = client.job(model.requests[0].job), Desk().services.store
+        [manager] = (psutil.Process(each.pid) for each in store.queues.members() if each.role == "manager")
+        manager.suspend()
+        try:
+            store.inbox.send(Cancel(job=job.id, payload=Reason(reason="Cancelled.")))
+            go_on.set()
+            eventually(lambda: any(event.action == "reply" for event in job.events()))
+        finally:
+            manager.resume()
+    assert "not graded" in process.communicate()[1]
+    assert cluster.json(*command)["arms"][0]["solved"] == 1
+    assert len(model.requests) == 1
 
 
 def test_what_a_failed_job_had_found_is_graded(evaluate, model, cases_file):

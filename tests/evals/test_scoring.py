@@ -179,7 +179,7 @@ def test_a_plain_prompt_without_room_for_all_prefers_what_the_goal_names():
     files = {"a.py": "a" * 2000, "dates.py": "d" * 2000}
     prompt, saw_part = plain.prompt_for(Case("1", "Fix dates."), "Fix dates.", files, {}, window=1000)
     assert (saw_part, "ddd" in prompt, "aaa" in prompt, "a.py" in prompt) == (True, True, False, True)
-    assert not plain.prompt_for(Case("1", "Fix."), "Fix.", files, {}, window=None)[1]
+    assert not plain.prompt_for(Case("1", "Fix."), "Fix.", files, {}, window=10_000)[1]
 
 
 def test_time_leaves_out_queues_outages_and_crashes_and_counts_parallel_work_once():

@@ -19,10 +19,10 @@ def by_relevance(names: Iterable[str], goal: str) -> list[str]:
 
 
 def prompt_for(
-    case: Case, goal: str, files: Mapping[str, str | None], documents: Mapping[str, str], window: int | None
+    case: Case, goal: str, files: Mapping[str, str | None], documents: Mapping[str, str], window: int
 ) -> tuple[str, bool]:
     """Also says whether something was left out for lack of room. A file that was not read is None."""
-    room, unseen = min(MAX_TOKENS_SHOWN, (window or 10**6) * 3 // 4) - tokens_in(goal), []
+    room, unseen = min(MAX_TOKENS_SHOWN, window * 3 // 4) - tokens_in(goal), []
 
     def fitting(texts: Mapping[str, str | None]) -> dict[str, str]:
         nonlocal room

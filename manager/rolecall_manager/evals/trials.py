@@ -95,6 +95,7 @@ class Trials:
         files, documents = self._materials.files_of(case), self._materials.documents_of(case)
         window = context_window_of(arm.model, self._desk.settings)
         window = window or (CONTEXT_TOKENS if is_local(arm.model) else None)
+        window = min(window or 10**9, self._design.terms.max_tokens)  # or the call could not be paid for
         prompt, saw_part = plain.prompt_for(case, _goal(case), files, documents, window)
         plan = {"tasks": [{"id": PLAIN, "role": RESEARCHER, "tool": "_plain_call", "instruction": prompt}]}
         submission = self._submission(_goal(case), options | {"plan": plan, "model": arm.model})

@@ -10,6 +10,7 @@ from rolecall.errors import Feedback
 from rolecall.files.git import word
 from rolecall.files.repository import Blob
 from rolecall.models.interface import Request, Said
+from rolecall.models.prices import context_window_of
 from rolecall_workers.checks import protection
 from rolecall_workers.checks.suite import test_command
 from rolecall_workers.workspace import Workspace
@@ -24,9 +25,16 @@ def plain_call(workspace: Workspace) -> str:
     attempt = workspace.attempt
     assignment = attempt.assignment
     usual, temperature = (GUIDED_REPLY_TOKENS, 0) if attempt.is_guided else (REPLY_TOKENS, None)
-    longest = attempt.services.settings.of_model(assignment.model).max_output_tokens or usual
+    settings = attempt.services.settings
+    # The prompt may take the other three quarters, and some servers refuse a request that could overflow.
+    room = (context_window_of(assignment.model, settings) or 10**9) // 4
+    longest = settings.of_model(assignment.model).max_output_tokens or min(usual, room)
     turns = (Said(assignment.task.instruction),)
-    return ask(attempt, Request(SYSTEM, turns, max_tokens=longest, temperature=temperature)).text
+    reply = ask(attempt, Request(SYSTEM, turns, max_tokens=longest, temperature=temperature))
+    # A replay expects a tool's result right after its intent. That result holds the text, and is stored
+    # in the very write that the reply would be.
+    attempt.lease.pending.entries.pop()
+    return reply.text
 
 
 def put_change(workspace: Workspace, packed: str) -> str:
