@@ -17,6 +17,7 @@ from support.benchmark_rows import hotpot, human_eval, mbpp
 from support.cluster import eventually
 from support.model_server import call, http_error, say
 from support.scripts import BROKEN, FIXED, TESTS, finish, project, script, shell, task, write
+from support.web_server import WebServer, page
 
 EXAMPLE = Path(__file__).parents[2] / "examples/cases/cases.yaml"
 RIGHT = "def double_It(n):\n    return n * 2\n"
@@ -277,6 +278,18 @@ def test_answers_may_not_lie_among_the_documents(cluster, model, cases_file, out
     file = cases_file(questions(1)[0] | {"docs": "."})
     assert "where agents would read it" in cluster.run("eval", file, "--out", out, status=2).stderr
     assert not model.requests
+
+
+@pytest.mark.parametrize("mode", ["plain", "react"])
+def test_no_arm_is_graded_without_a_page_that_could_not_be_fetched(evaluate, model, cases_file, mode):
+    model.respond = doubling
+    with WebServer() as site:
+        site.routes["/a"] = page("Twice is double.", "text/plain")
+        file = cases_file(questions(1)[0] | {"docs": [f"{site.url}/a", f"{site.url}/b"]})
+        [trial] = evaluate(file, "--mode", mode, status=1)["trials"]
+        assert (f"Cannot read {site.url}/b." in trial["detail"], model.requests) == (True, [])
+        site.routes["/b"] = page("One is one.", "text/plain")
+        assert evaluate(file, "--mode", mode)["arms"][0]["solved"] == 1
 
 
 def test_a_planner_cannot_use_the_tools_of_an_evaluation(run, model):

@@ -4,12 +4,12 @@ import hashlib
 import json
 import re
 import tempfile
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cache, partial
 from pathlib import Path
 
-from rolecall.documents import Document, read_documents, take_documents
+from rolecall.documents import Document, load_manifest, read_documents, take_documents
 from rolecall.errors import InputError
 from rolecall.files.history import History
 from rolecall.files.repository import Repository
@@ -63,6 +63,7 @@ class Materials:
             documents, _ = take_documents(
                 case.docs or [str(folder)], self._services.store.blobs, self._services.settings.fetch_allow
             )
+        _check_read(case.docs, load_manifest(documents, self._services.store.blobs).documents)
         return submission.but(spec=spec.but(documents=documents, docs=case.docs or tuple(named)))
 
     def files_of(self, case: Case) -> Mapping[str, str | None]:
@@ -86,7 +87,9 @@ class Materials:
         }
 
     def documents_of(self, case: Case) -> Mapping[str, str]:
-        return case.paragraphs or {each.name: each.text for each in self._documents(case.docs)}
+        texts = {each.name: each.text for each in self._documents(case.docs)}
+        _check_read(case.docs, texts)
+        return case.paragraphs or texts
 
     def change_of(self, job: Job) -> dict[str, File | None]:
         if not job.files:
@@ -103,8 +106,7 @@ class Materials:
         return case.repo and self._snapshot_of(case.repo)
 
     def _take_snapshot(self, repo: str) -> str:
-        settings = self._services.settings
-        ours = [path.resolve() for path in (settings.home, settings.file) if path]
+        ours = self._services.settings.private_paths()
         commit = take_snapshot(repo, self._services.store.blobs, [*self._secret, *ours]).commit
         self._repository(commit)  # from this host's cache it can be sent again, should it be pruned
         return commit
@@ -143,6 +145,14 @@ def digest(value: object) -> str:
             raise InputError(f"Cannot read {path}: {error.strerror}.") from None
 
     return hashlib.sha256(json.dumps(value, sort_keys=True, default=content).encode()).hexdigest()[:16]
+
+
+def _check_read(sources: Sequence[str], names: Collection[str]) -> None:
+    """An arm that went without a page that the others saw would be blamed for the web's fault."""
+    if lost := [source for source in sources if is_url(source) and source not in names]:
+        raise InputError(f"Cannot read {', '.join(lost)}. Check the address, or download the page.")
+    if sources and not names:
+        raise InputError(f"No document in {', '.join(sources)} can be read.")
 
 
 def _paragraph_files(case: Case) -> dict[str, str]:
