@@ -292,6 +292,25 @@ def test_no_arm_is_graded_without_a_page_that_could_not_be_fetched(evaluate, mod
         assert evaluate(file, "--mode", mode)["arms"][0]["solved"] == 1
 
 
+def test_a_refused_command_leaves_the_report_as_it_was(evaluate, cluster, model, cases_file, out):
+    model.respond, file = doubling, cases_file(*questions(1))
+    report = evaluate(file, "--mode", "plain")
+    refused = {
+        "ANTHROPIC_API_KEY": (file, "--out", out, "--model", "anthropic:keyless"),
+        "with --sample": (file, "--out", out, "--seed", 0),
+        "takes only --json": ("--report", out, "--mode", "react"),
+    }
+    for complaint, arguments in refused.items():
+        assert complaint in cluster.run("eval", *arguments, status=2).stderr
+    assert cluster.json("eval", "--report", out) == report
+
+
+def test_a_job_that_failed_says_why(cluster, model, cases_file, out):
+    model.respond = lambda request: http_error(400, "Bad template.")
+    done = cluster.run("eval", cases_file(*questions(1)), "--mode", "plain", "--out", out)
+    assert "Bad template" in done.stderr
+
+
 def test_a_planner_cannot_use_the_tools_of_an_evaluation(run, model):
     step = {"id": "x", "role": "researcher", "instruction": "Go.", "tool": "_plain_call"}
     model.respond = script(plan=[finish(tasks=[step])] * 3)

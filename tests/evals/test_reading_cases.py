@@ -63,6 +63,10 @@ def test_a_faulty_file_is_refused_with_the_cause(tmp_path, name, content, compla
         read_cases(tmp_path / name)
 
 
+def test_an_answer_of_true_or_false_in_json_is_text_too(cases_file):
+    assert read_cases(cases_file({"question": "Is it so?", "answer": False}))[0].answers == ("false",)
+
+
 def test_a_packed_file_is_held_to_the_limit_on_size(tmp_path):
     (tmp_path / "a.jsonl.gz").write_bytes(gzip.compress(b" " * (65 << 20), compresslevel=1))
     with pytest.raises(InputError, match="limit of 64 MB"):

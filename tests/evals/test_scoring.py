@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from rolecall import Event, InputError
 from rolecall.protocol.results import Measures, Usage
+from rolecall_manager.cli.eval_table import comparison
 from rolecall_manager.evals import answers, intervals, plain, published
 from rolecall_manager.evals.cases import Case
 from rolecall_manager.evals.endings import working_seconds
@@ -250,3 +251,21 @@ def test_a_folder_that_is_not_ours_to_write_is_left_untouched(tmp_path, name, co
     with pytest.raises(InputError, match=complaint), Results.to_write(tmp_path):
         pass
     assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {name: content}
+
+
+def test_a_damaged_trial_is_named_by_its_line(tmp_path):
+    arm = Arm(mode="plain", model="local")
+    with Results.to_write(tmp_path) as results:
+        results.adopt("cases", Terms(max_tokens=1, rounds=2), [arm], ["0"])
+        results.keep(Trial(case="0", arm=arm))
+    with (tmp_path / "trials.jsonl").open("a") as file:
+        file.write("<<<<<<< HEAD\n")
+    with pytest.raises(InputError, match=r"damaged, in line 2 of trials\.jsonl"):
+        Results(tmp_path)
+
+
+def test_the_table_says_which_roles_had_other_models(tmp_path):
+    terms = Terms(max_tokens=1, rounds=2, role_models={"developer": "openai:large"})
+    with Results.to_write(tmp_path) as results:
+        results.adopt("cases", terms, [Arm(mode="team", model="local")], ["0"])
+    assert "models of their own: developer openai:large." in comparison(report_of(results))

@@ -49,6 +49,10 @@ def run(
     materials = Materials(desk.services, secret=[file, folder, *hidden])
     with Results.to_write(folder) as results:
         agenda = running.agenda_of(desk, cases, arms, materials, results)
+        if agenda:  # first, so that a model that cannot be used leaves the report as it was
+            first_use.fetch_local_model(desk, samples)
+            for sample in samples:
+                first_use.check_models(desk, sample)
         design = results.adopt(file.name, running.terms_of(samples[0]), arms, [case.id for case in cases])
         if not (left := sum(len(each) for _, each in agenda)):
             return
@@ -56,9 +60,6 @@ def run(
             f"{counted(len(cases), 'case')} in {counted(len(arms), 'arm')}: {counted(left, 'trial')} to go,"
             f" of at most {design.terms.max_tokens:,} tokens each. The results go to {folder}."
         )
-        first_use.fetch_local_model(desk, samples)
-        for sample in samples:
-            first_use.check_models(desk, sample)
         numbers = count(1)
         try:
             running.work_through(
@@ -97,4 +98,5 @@ def _outcome(trial: Trial, with_model: bool) -> str:
         return f"{name}: not graded. {trial.obstacle}"
     spent = f"{counted(trial.work.usage.model_calls, 'call')}, {trial.work.seconds:.0f} s"
     verdict = "solved" if trial.grade.solved else "not solved"
-    return f"{name}: {verdict} ({spent}): {one_line(trial.grade.detail)}"
+    failure = f" The job failed: {one_line(trial.work.error, 300)}" if trial.work.error else ""
+    return f"{name}: {verdict} ({spent}): {one_line(trial.grade.detail)}{failure}"

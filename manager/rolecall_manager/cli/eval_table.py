@@ -78,6 +78,8 @@ def _same(one: Json, other: Json) -> bool:
 
 
 def _notes(report: Json) -> Iterator[str]:
+    if roles := ", ".join(f"{role} {model}" for role, model in report["terms"]["role_models"].items()):
+        yield f"Except in plain, these roles had models of their own: {roles}."
     if partial := sum(arm["saw_part"] for arm in report["arms"]):
         yield f"{counted(partial, 'plain call')} had no room for some files or documents."
     if retried := sum(arm["retried"] for arm in report["arms"]):

@@ -33,7 +33,7 @@ def evaluate(
     split: Annotated[str | None, _option("NAME", "Of MBPP: test, validation, train or prompt.")] = None,
     ids: Annotated[list[str] | None, _option("ID", "Only this case. Repeatable.", "--case")] = None,
     sample: Annotated[int | None, _option("N", "So many cases, drawn by --seed.", min=1)] = None,
-    seed: Annotated[int, _option("N", "For --sample. 0 by default.")] = 0,
+    seed: Annotated[int | None, _option("N", "For --sample. 0 by default.")] = None,
     limit: Annotated[int | None, _option("N", "Only the first so many cases.", min=1)] = None,
     parallel: Annotated[
         int | None,
@@ -50,6 +50,13 @@ def evaluate(
     from rolecall_manager.cli import eval_runs
     from rolecall_manager.evals.cases import Selection
 
+    limits = (sample, seed, limit, parallel, rounds, max_tokens, max_cost, batch_max_cost)
+    if report and (any((modes, models, out, split, ids, memory)) or any(each is not None for each in limits)):
+        raise InputError(
+            "--report shows the modes, models and cases of the latest run, and takes only --json."
+        )
+    if seed is not None and not sample:
+        raise InputError("--seed draws a sample. Give its size with --sample.")
     if report and not file:
         eval_runs.show_report(report, as_json)
         return
@@ -59,7 +66,7 @@ def evaluate(
     eval_runs.run(
         file,
         folder,
-        Selection(split, ids or (), sample, seed, limit),
+        Selection(split, ids or (), sample, seed or 0, limit),
         modes=" ".join(modes or ()).replace(",", " ").split(),
         models=models or [None],
         options=JobOptions(rounds=rounds, max_tokens=max_tokens, max_cost=max_cost, no_memory=not memory),

@@ -17,6 +17,8 @@ MAX_HIDDEN_FILES = 10_000
 
 def _lines(value: Any) -> Any:
     """In a spreadsheet's cell, a list has an item on each line."""
+    if isinstance(value, bool):
+        return [str(value).lower()]
     return [line for line in value.split("\n") if line.strip()] if isinstance(value, str) else value
 
 

@@ -23,8 +23,12 @@ class Results:
         with self._naming_faults():
             self.design = self._read_design()
             stored = self._whole_lines() if self.design else b""
-            trials = (Trial.model_validate_json(line) for line in stored.split(b"\n") if line.strip())
-            self._trials = {(trial.case, trial.arm): trial for trial in trials}
+        self._trials: dict[tuple[str, Arm], Trial] = {}
+        for number, line in enumerate(stored.split(b"\n"), 1):
+            if line.strip():
+                with self._naming_faults(f"line {number} of {TRIALS}"):
+                    trial = Trial.model_validate_json(line)
+                self._trials[trial.case, trial.arm] = trial
 
     @classmethod
     @contextmanager
@@ -90,14 +94,14 @@ class Results:
         return stored[: stored.rfind(b"\n") + 1]
 
     @contextmanager
-    def _naming_faults(self) -> Iterator[None]:
+    def _naming_faults(self, place: str = DESIGN) -> Iterator[None]:
         try:
             yield
         except OSError as error:
             raise InputError(f"Cannot use the folder of results {self.folder}: {error.strerror}.") from None
         except ValueError as error:
             reason = problems(error) if isinstance(error, ValidationError) else error
-            raise InputError(f"The results in {self.folder} are damaged: {reason}.") from None
+            raise InputError(f"The results in {self.folder} are damaged, in {place}: {reason}.") from None
 
 
 def _write(path: Path, mode: str, line: str) -> None:
