@@ -19,8 +19,11 @@ _shunned_until: dict[str, float] = {}
 
 def ask(attempt: Attempt, request: Request, purpose: str | None = None) -> Reply:
     """A `purpose` marks a side call, such as a lesson or a summary."""
-    if recorded := attempt.replay(Reply):
-        return recorded
+    return attempt.replay(Reply) or attempt.record(ask_unrecorded(attempt, request, purpose))
+
+
+def ask_unrecorded(attempt: Attempt, request: Request, purpose: str | None = None) -> Reply:
+    """For a tool, whose own result is what the journal keeps."""
     message, started = attempt.message, time.monotonic()
     headers = {
         "X-Rolecall-Job": message.job,
@@ -39,7 +42,7 @@ def ask(attempt: Attempt, request: Request, purpose: str | None = None) -> Reply
         cost_usd=meter.cost,
         seconds=round(time.monotonic() - started, 3),
     )
-    return attempt.record(reply)
+    return reply
 
 
 def complaint_about(reply: Reply) -> str | None:

@@ -4,18 +4,17 @@ import base64
 
 import msgpack
 
-from rolecall.attempts.calls import ask
+from rolecall.attempts.calls import ask_unrecorded
 from rolecall.attempts.narrowing import SYSTEM
 from rolecall.errors import Feedback
 from rolecall.files.git import word
 from rolecall.files.repository import Blob
-from rolecall.models.interface import Request, Said
+from rolecall.models.interface import REPLY_TOKENS, Request, Said
 from rolecall.models.prices import context_window_of
 from rolecall_workers.checks import protection
 from rolecall_workers.checks.suite import test_command
 from rolecall_workers.workspace import Workspace
 
-REPLY_TOKENS = 8192
 GUIDED_REPLY_TOKENS = 1024
 
 
@@ -30,11 +29,7 @@ def plain_call(workspace: Workspace) -> str:
     room = (context_window_of(assignment.model, settings) or 10**9) // 4
     longest = settings.of_model(assignment.model).max_output_tokens or min(usual, room)
     turns = (Said(assignment.task.instruction),)
-    reply = ask(attempt, Request(SYSTEM, turns, max_tokens=longest, temperature=temperature))
-    # A replay expects a tool's result right after its intent. That result holds the text, and is stored
-    # in the very write that the reply would be.
-    attempt.lease.pending.entries.pop()
-    return reply.text
+    return ask_unrecorded(attempt, Request(SYSTEM, turns, max_tokens=longest, temperature=temperature)).text
 
 
 def put_change(workspace: Workspace, packed: str) -> str:
