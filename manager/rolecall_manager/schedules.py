@@ -9,10 +9,10 @@ from datetime import datetime
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
-from rolecall.desk import Desk
+from rolecall.client.desk import Desk
+from rolecall.client.handles import Job
+from rolecall.client.intake import store_jobs, with_uploads
 from rolecall.errors import InputError
-from rolecall.handles import Job
-from rolecall.intake import store_jobs, with_uploads
 from rolecall.protocol.schedules import Schedule, next_time
 from rolecall.services import Services
 from rolecall.store.schedules import Schedules

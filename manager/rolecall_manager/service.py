@@ -9,12 +9,12 @@ from concurrent.futures import ThreadPoolExecutor
 from rolecall.attempts.attempt import Attempt
 from rolecall.attempts.roster import Roster
 from rolecall.broker import Publisher, celery_app
+from rolecall.processes.warming import warm_up
 from rolecall.protocol.deliverables import Deliverable
 from rolecall.protocol.messages import Abort, Assign, Reason
 from rolecall.protocol.plans import AFTER, ANSWER, CURATE, PLAN
 from rolecall.protocol.roles import MANAGER
 from rolecall.services import Services
-from rolecall.warming import warm_up
 from rolecall_manager import planner
 from rolecall_manager.chores import logged
 from rolecall_manager.continuation import take_up

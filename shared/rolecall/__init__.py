@@ -1,10 +1,10 @@
 """Rolecall's public Python interface: the names here, and nothing in the modules below."""
 
 from rolecall.client import Client
+from rolecall.client.handles import Job
+from rolecall.client.notebook import Notebook
+from rolecall.client.options import JobOptions
 from rolecall.errors import InputError, RolecallError, UnknownJob, Unreachable, WaitTimeout
-from rolecall.handles import Job
-from rolecall.notebook import Notebook
-from rolecall.options import JobOptions
 from rolecall.protocol.deliverables import Check, Finding, Issue, SuiteRun
 from rolecall.protocol.jobs import Budget, JobState, Mode, Rating, TaskState
 from rolecall.protocol.memories import Entry, Hit

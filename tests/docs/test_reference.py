@@ -9,8 +9,8 @@ import pytest
 import yaml
 
 import rolecall
+from rolecall.client.plan_files import read_plan
 from rolecall.config import _FROM_ENVIRONMENT, ModelSettings, Settings
-from rolecall.plan_files import read_plan
 from support import commands
 from support.pages import PAGES, ROOT, Block, blocks_of, code_in_prose
 

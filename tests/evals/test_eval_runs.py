@@ -9,7 +9,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from rolecall.desk import Desk
+from rolecall.client.desk import Desk
 from rolecall.protocol.messages import Cancel, Reason
 from rolecall_manager.evals.published import PYTEST
 from rolecall_manager.evals.reading import read_cases

@@ -8,10 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rolecall import InputError
-from rolecall.batches import batch_of, read_batch
+from rolecall.client.batches import batch_of, read_batch
+from rolecall.client.options import seconds_of
+from rolecall.client.plan_files import as_yaml, read_plan
 from rolecall.config import Settings, load_settings
-from rolecall.options import seconds_of
-from rolecall.plan_files import as_yaml, read_plan
 from rolecall.protocol.roles import BUILT_IN_CARDS
 from rolecall.protocol.schedules import next_time
 from rolecall.text import clip, printable

@@ -14,7 +14,7 @@ from support.scripts import default
 PROGRAM = f"""
 import logging, threading
 from rolecall.config import Settings
-from rolecall.logs import about, start_logging
+from rolecall.processes.logs import about, start_logging
 import sys
 start_logging(Settings(log_format=sys.argv[1]))
 with about("j1", "fix"):

@@ -5,7 +5,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from rolecall.config import load_settings
 from rolecall.services import Services
-from rolecall_manager.metrics import exposition
+from rolecall_manager.web.metrics import exposition
 from support.cluster import eventually
 from support.model_server import call
 from support.scripts import finish, script

@@ -16,10 +16,10 @@ from pydantic import ValidationError
 from rolecall.attempts.roster import Roster
 from rolecall.broker import TASK, Publisher, celery_app, queue_of
 from rolecall.errors import Unreachable
+from rolecall.processes.warming import warm_up
 from rolecall.protocol.data import problems
 from rolecall.protocol.messages import Assign
 from rolecall.services import Services
-from rolecall.warming import warm_up
 from rolecall_workers.isolation import do_task_safely
 from rolecall_workers.roles import load_role
 from rolecall_workers.transport import guarded_transport

@@ -1,4 +1,4 @@
-"""What an agent counts about its own work. `rolecall.measures` makes the measures from it."""
+"""What an agent counts about its own work. `rolecall.client.measures` makes the measures from it."""
 
 from rolecall.attempts.attempt import Attempt
 from rolecall.models.interface import Observation, Reply

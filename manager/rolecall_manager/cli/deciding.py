@@ -9,7 +9,7 @@ from pathlib import Path
 import typer
 
 from rolecall import InputError, Job
-from rolecall.plan_files import as_yaml
+from rolecall.client.plan_files import as_yaml
 from rolecall.protocol.plans import Plan
 from rolecall.protocol.results import Awaited
 from rolecall_manager.cli.output import tell

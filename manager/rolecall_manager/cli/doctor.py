@@ -11,7 +11,7 @@ from pathlib import Path
 import typer
 
 from rolecall import RolecallError
-from rolecall.desk import Desk
+from rolecall.client.desk import Desk
 from rolecall.embedded import module_command
 from rolecall.errors import InputError, Unreachable
 from rolecall.files.git import users_git, word

@@ -11,10 +11,10 @@ from urllib.request import getproxies
 import typer
 
 from rolecall import InputError, JobOptions, Unreachable
-from rolecall.desk import Desk
+from rolecall.client.desk import Desk
+from rolecall.client.options import models_of
 from rolecall.models import local
 from rolecall.models.names import LOCAL, PROVIDERS, is_local
-from rolecall.options import models_of
 from rolecall.protocol.jobs import Submission
 from rolecall_manager.cli.output import tell
 

@@ -6,9 +6,10 @@ from typing import Annotated
 
 import typer
 
-from rolecall import InputError, backups
-from rolecall.desk import Desk
-from rolecall.options import seconds_of
+from rolecall import InputError
+from rolecall.client import backups
+from rolecall.client.desk import Desk
+from rolecall.client.options import seconds_of
 from rolecall.store import retention
 from rolecall.text import counted
 from rolecall_manager.cli.output import AsJson, show, show_json

@@ -17,7 +17,7 @@ from mcp.types import ToolAnnotations
 from pydantic import BaseModel, Field
 
 from rolecall import Job, JobOptions, Result, RolecallError
-from rolecall.desk import Desk
+from rolecall.client.desk import Desk
 from rolecall.protocol.jobs import JobState, Mode
 from rolecall.protocol.results import Awaited, Usage
 from rolecall.text import clip, one_line, printable

@@ -10,8 +10,8 @@ from typing import Annotated
 import typer
 
 from rolecall import Client, InputError, Queues, Unreachable
+from rolecall.client.desk import OUTAGE_SECONDS
 from rolecall.config import load_settings
-from rolecall.desk import OUTAGE_SECONDS
 from rolecall.embedded import Supervisor, module_command
 from rolecall.text import printable
 from rolecall_manager.cli import completing

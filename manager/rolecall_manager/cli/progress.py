@@ -7,10 +7,10 @@ from graphlib import TopologicalSorter
 from typing import TYPE_CHECKING
 
 from rolecall import Event, Job, Result
-from rolecall.desk import Desk
+from rolecall.client.desk import Desk
+from rolecall.client.reports import spending
 from rolecall.protocol.plans import ANSWER, BASELINE, PLAN
 from rolecall.protocol.results import Awaited
-from rolecall.reports import spending
 from rolecall.text import one_line, printable
 from rolecall_manager.cli.deciding import wanted
 from rolecall_manager.cli.output import tell

@@ -10,9 +10,9 @@ import typer
 from cronsim import CronSimError
 
 from rolecall import InputError, JobOptions
-from rolecall.desk import Desk
+from rolecall.client.desk import Desk
+from rolecall.client.intake import new_id, with_uploads
 from rolecall.files.snapshots import origin_of
-from rolecall.intake import new_id, with_uploads
 from rolecall.protocol.schedules import Schedule, next_time
 from rolecall.store.schedules import Schedules
 from rolecall.text import one_line

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from rolecall import InputError, Job, Result
-from rolecall.desk import Desk
+from rolecall.client.desk import Desk
 from rolecall_manager.cli import completing
 
 JobId = Annotated[str, typer.Argument(metavar="JOB", show_default=False, autocompletion=completing.jobs())]

@@ -9,8 +9,8 @@ from typing import Annotated
 import typer
 
 from rolecall import InputError
+from rolecall.client.desk import Desk
 from rolecall.config import SERVER_TOKEN
-from rolecall.desk import Desk
 from rolecall_manager.cli.output import show, tell
 
 commands = typer.Typer()
@@ -31,7 +31,7 @@ def serve(
     ] = None,
 ) -> None:
     """Serve the dashboard and the HTTP API, behind ROLECALL_TOKEN or a token that is made now."""
-    from rolecall.logs import start_logging
+    from rolecall.processes.logs import start_logging
     from rolecall_manager.web import server
     from rolecall_manager.web.access import Access, host_in
     from rolecall_manager.web.admission import Admission

@@ -6,9 +6,9 @@ from typing import Annotated
 import typer
 
 from rolecall import InputError, Job, Result
-from rolecall.desk import Desk
+from rolecall.client.desk import Desk
+from rolecall.client.reports import standing
 from rolecall.protocol.jobs import Rating
-from rolecall.reports import standing
 from rolecall.text import counted
 from rolecall_manager.cli.output import AsJson, show, show_json, tell
 from rolecall_manager.cli.selecting import Batch, JobId, JobIds, WaitingJobId, job_named, selected

@@ -7,10 +7,10 @@ from typing import Annotated
 import typer
 
 from rolecall import InputError, Job, JobOptions, Result
-from rolecall.batches import batch_of, highest_cost, read_batch
-from rolecall.desk import Desk
+from rolecall.client.batches import batch_of, highest_cost, read_batch
+from rolecall.client.desk import Desk
+from rolecall.client.reports import standing
 from rolecall.protocol.jobs import JobSpec
-from rolecall.reports import standing
 from rolecall.text import counted, one_line
 from rolecall_manager.cli import deciding, first_use, progress
 from rolecall_manager.cli.job_options import with_job_options

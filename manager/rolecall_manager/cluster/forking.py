@@ -1,4 +1,4 @@
-"""Starting the manager and the workers through `rolecall.fork_server`, which saves time and memory."""
+"""Starting the manager and the workers through a fork server, which saves time and memory."""
 
 import asyncio
 import json
@@ -81,7 +81,10 @@ class ForkServer:
 
     async def _start(self) -> socket.socket:
         line, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
-        command, log = module_command("rolecall.fork_server", *PRELOADED), self._home.logs / "supervisor.log"
+        command, log = (
+            module_command("rolecall.processes.fork_server", *PRELOADED),
+            self._home.logs / "supervisor.log",
+        )
         with theirs:
             self._server = await execute(self._home, command, self._environment, log, stdin=theirs.fileno())
         line.setblocking(False)

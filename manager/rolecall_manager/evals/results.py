@@ -9,8 +9,8 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 from pydantic import ValidationError
 
+from rolecall.client.intake import new_id
 from rolecall.errors import InputError
-from rolecall.intake import new_id
 from rolecall.protocol.data import problems
 from rolecall_manager.evals.records import VERSION, Arm, Design, Terms, Trial
 

@@ -16,7 +16,7 @@ from typing import Any
 
 import yaml
 
-from rolecall.batches import TITLE_ROWS, Row
+from rolecall.client.batches import TITLE_ROWS, Row
 from rolecall.errors import InputError
 from rolecall.text import MAX_INPUT_FILE_BYTES, decode, one_line, read_input_file
 

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Sequence
 from typing import cast, get_args
 
-from rolecall.desk import Desk
+from rolecall.client.desk import Desk
+from rolecall.client.options import JobOptions, submission_for
 from rolecall.errors import InputError
-from rolecall.options import JobOptions, submission_for
 from rolecall.protocol.jobs import Mode, Submission
 from rolecall.text import counted
 from rolecall_manager.evals.cases import Case

@@ -11,14 +11,14 @@ from typing import Any, TypeVar, cast
 
 import msgpack
 
-from rolecall.desk import Desk
+from rolecall.client.desk import Desk
+from rolecall.client.handles import Job
+from rolecall.client.intake import store_jobs
+from rolecall.client.options import JobOptions, submission_for
 from rolecall.errors import InputError, JobFailed, Pruned, RolecallError
-from rolecall.handles import Job
-from rolecall.intake import store_jobs
 from rolecall.models.local import CONTEXT_TOKENS
 from rolecall.models.names import is_local
 from rolecall.models.prices import context_window_of
-from rolecall.options import JobOptions, submission_for
 from rolecall.protocol.jobs import Submission
 from rolecall.protocol.messages import Event
 from rolecall.protocol.results import Measures, Result

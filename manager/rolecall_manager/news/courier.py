@@ -8,7 +8,7 @@ from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from pydantic import ValidationError
 
 from rolecall.errors import Unreachable
-from rolecall.logs import about
+from rolecall.processes.logs import about
 from rolecall.services import Services
 from rolecall.store.notices import Notices, Tried
 from rolecall_manager.chores import logged

@@ -8,11 +8,11 @@ import time
 from contextlib import suppress
 from datetime import UTC, datetime
 
+from rolecall.client.views import awaited_by
 from rolecall.config import WEBHOOK_SECRET
 from rolecall.errors import InputError
 from rolecall.protocol.jobs import ENDED, Job
 from rolecall.text import one_line, printable
-from rolecall.views import awaited_by
 from rolecall_manager.news.outlet import Notice, Receiver, address
 
 SHORTEST_SECRET = 24

@@ -3,8 +3,8 @@
 from fastapi import APIRouter, HTTPException, Response
 
 from rolecall import ClusterMeasures, InputError, Queues, Unreachable
-from rolecall.measures import of_cluster
-from rolecall_manager.metrics import CONTENT_TYPE, exposition
+from rolecall.client.measures import of_cluster
+from rolecall_manager.web.metrics import CONTENT_TYPE, exposition
 from rolecall_manager.web.orders import Workers
 from rolecall_manager.web.site import SLOW, Here
 

@@ -7,12 +7,12 @@ from fastapi import APIRouter, Depends, Query, Request, Response
 from pydantic import create_model
 
 from rolecall import Job, JobOptions, Result, UnknownJob
+from rolecall.client.views import result_of
 from rolecall.protocol.data import Data
 from rolecall.protocol.jobs import JobState
 from rolecall.protocol.results import UNLISTED
 from rolecall.store.jobs import PAGE
 from rolecall.text import printable
-from rolecall.views import result_of
 from rolecall_manager.web.orders import NewJob
 from rolecall_manager.web.site import SLOW, Here, Site
 

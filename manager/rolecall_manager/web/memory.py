@@ -5,7 +5,7 @@ from typing import Annotated, Any
 from fastapi import APIRouter, HTTPException, Query
 
 from rolecall import Entry
-from rolecall.notebook import Notebook
+from rolecall.client.notebook import Notebook
 from rolecall_manager.web.site import SLOW, Here
 
 routes = APIRouter(prefix="/v1/memory", tags=["memory"], dependencies=SLOW)

@@ -7,7 +7,7 @@ from typing import Annotated
 from anyio import CapacityLimiter, Semaphore
 from fastapi import Depends, Request
 
-from rolecall.desk import Desk
+from rolecall.client.desk import Desk
 from rolecall.store import Store
 from rolecall_manager.web.admission import Admission
 

@@ -3,7 +3,7 @@
 from fastapi import APIRouter, HTTPException
 
 from rolecall import Job, Result
-from rolecall.plan_files import read_plan
+from rolecall.client.plan_files import read_plan
 from rolecall_manager.web.jobs import NamedJob
 from rolecall_manager.web.orders import Answer, Approval, Decision, Opinion, Retrial
 from rolecall_manager.web.site import SLOW, Here

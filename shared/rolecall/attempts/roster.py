@@ -14,7 +14,7 @@ from typing import Literal
 
 from rolecall.attempts.attempt import Attempt, Waiting
 from rolecall.errors import Conflict, Interrupted, JobFailed, Misfit, RolecallError, Unreachable
-from rolecall.logs import about, working_on
+from rolecall.processes.logs import about, working_on
 from rolecall.protocol.deliverables import Deliverable
 from rolecall.protocol.messages import Ask, Assign, Fail, Failure, Report
 from rolecall.protocol.results import Member

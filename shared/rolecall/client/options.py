@@ -9,13 +9,13 @@ from typing import Any
 from pydantic import ConfigDict, TypeAdapter, ValidationError, with_config
 from typing_extensions import TypedDict
 
+from rolecall.client.plan_files import read_plan
 from rolecall.config import Settings
 from rolecall.errors import InputError
 from rolecall.files.snapshots import check_exists, is_url
 from rolecall.models.local import check_weights, weights_of
 from rolecall.models.names import LOCAL, check_model_name, is_local
 from rolecall.paths import expanded
-from rolecall.plan_files import read_plan
 from rolecall.protocol.data import problems
 from rolecall.protocol.jobs import Budget, JobSpec, Mode, Submission, Testing
 from rolecall.protocol.plans import MAX_TEXT, spelled

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from rolecall import measures
+from rolecall.client import measures
 from rolecall.protocol.jobs import ENDED, Job, Task
 from rolecall.protocol.plans import PLAN
 from rolecall.protocol.results import Awaited, Result, TaskResult

@@ -1,16 +1,16 @@
-"""The Python client."""
+"""The Python client. The command line, the HTTP API and MCP work through the modules beside it."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self, Unpack
 
-from rolecall import measures
-from rolecall.batches import Row, batch_of
+from rolecall.client import measures
+from rolecall.client.batches import Row, batch_of
+from rolecall.client.desk import Desk
+from rolecall.client.handles import Job
+from rolecall.client.notebook import Notebook
+from rolecall.client.options import JobOptions
 from rolecall.config import load_settings
-from rolecall.desk import Desk
-from rolecall.handles import Job
-from rolecall.notebook import Notebook
-from rolecall.options import JobOptions
 from rolecall.protocol.jobs import JobState
 from rolecall.protocol.results import ClusterMeasures, Queues, Result
 from rolecall.services import Services

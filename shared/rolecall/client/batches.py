@@ -11,10 +11,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, cast
 
+from rolecall.client.intake import new_id
+from rolecall.client.options import JobOptions, budget_with, check_prices, models_of, submission_for
 from rolecall.config import Settings
 from rolecall.errors import InputError
-from rolecall.intake import new_id
-from rolecall.options import JobOptions, budget_with, check_prices, models_of, submission_for
 from rolecall.protocol.jobs import Submission
 from rolecall.protocol.roles import RoleCard
 from rolecall.text import counted, read_input_file

@@ -10,7 +10,7 @@ from contextlib import suppress
 
 from rolecall.config import load_settings
 from rolecall.errors import InputError, RolecallError
-from rolecall.logs import start_logging
+from rolecall.processes.logs import start_logging
 from rolecall.services import Services
 
 OPEN_FILES = 65_536

@@ -6,19 +6,19 @@ from itertools import chain
 from pathlib import Path
 from typing import Any, get_args
 
-from rolecall import branches
-from rolecall.desk import Desk
+from rolecall.client import branches
+from rolecall.client.desk import Desk
+from rolecall.client.options import budget_with, check_prices
+from rolecall.client.plan_files import read_plan
+from rolecall.client.reports import report_of
+from rolecall.client.views import awaited_by
 from rolecall.errors import InputError
 from rolecall.files.git import GitError
-from rolecall.options import budget_with, check_prices
-from rolecall.plan_files import read_plan
 from rolecall.protocol import jobs
 from rolecall.protocol.messages import Cancel, Decide, Decision, Event, Reason, Retry, RetryOrder
 from rolecall.protocol.plans import BASELINE
 from rolecall.protocol.results import Result
-from rolecall.reports import report_of
 from rolecall.text import well_formed
-from rolecall.views import awaited_by
 
 
 class Job:

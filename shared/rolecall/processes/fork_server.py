@@ -1,4 +1,4 @@
-"""python -m rolecall.fork_server MODULE...: imports those once, and forks a process for each order.
+"""python -m rolecall.processes.fork_server MODULE...: imports those once, and forks for each order.
 
 The processes start at once and share its memory. Standard input is a socket, with a JSON list in each
 packet: [log, module, arguments...] comes in, and [pid, null] and later [pid, exit status] go out.
@@ -16,7 +16,7 @@ from contextlib import suppress
 from importlib import import_module
 
 from rolecall.processes import end_with_parent
-from rolecall.warming import warm_up
+from rolecall.processes.warming import warm_up
 
 LONGEST_ORDER = 2**16
 

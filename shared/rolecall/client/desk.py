@@ -7,10 +7,11 @@ from contextlib import suppress
 from itertools import islice
 from typing import TypeVar
 
+from rolecall.client.intake import store_jobs, with_uploads
+from rolecall.client.options import JobOptions, submission_for
+from rolecall.client.views import result_of
 from rolecall.config import load_settings
 from rolecall.errors import Pruned, Unreachable, WaitTimeout
-from rolecall.intake import store_jobs, with_uploads
-from rolecall.options import JobOptions, submission_for
 from rolecall.protocol.jobs import Job, Submission
 from rolecall.protocol.messages import Event, Incoming
 from rolecall.protocol.results import Result
@@ -18,7 +19,6 @@ from rolecall.protocol.roles import RoleCard
 from rolecall.services import Services
 from rolecall.store.jobs import PAGE
 from rolecall.text import counted
-from rolecall.views import result_of
 
 OUTAGE_SECONDS = 60
 STEERING_SECONDS = 30

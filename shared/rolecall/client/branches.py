@@ -5,7 +5,7 @@ import textwrap
 from contextlib import suppress
 from pathlib import Path
 
-from rolecall.desk import Desk
+from rolecall.client.desk import Desk
 from rolecall.errors import InputError, UnknownJob
 from rolecall.files.git import GitError
 from rolecall.files.history import History
