@@ -20,15 +20,31 @@ _QUESTION = re.compile(r"(what|which|who|when|where|why|how)\b.*\?", re.IGNORECA
 
 
 def plan(attempt: Attempt) -> Deliverable:
-    job = attempt.assignment.job
     if attempt.assignment.feedback:
         raise TaskFailed("This model is too small to revise a plan.")
-    if _asks_for_code(attempt):
-        return Deliverable(summary="The goal asks for code.", plan=Plan(tasks=_chain(attempt, _CODING_TEAM)))
-    alone = (TaskSpec(id="study", role=RESEARCHER, instruction=job.goal),)
-    tasks = alone if job.mode == "auto" else _chain(attempt, _ANSWERING_TEAM)
+    code = _asks_for_code(attempt)
+    if attempt.assignment.job.mode == "auto":
+        return _cheapest(attempt.assignment.job.goal, code)
+    if code:
+        tasks = _chain(_CODING_TEAM, _instructions(attempt, _CODING_TEAM))
+        return Deliverable(summary="The goal asks for code.", plan=Plan(tasks=tasks))
+    tasks = _chain(_ANSWERING_TEAM, _instructions(attempt, _ANSWERING_TEAM))
     return Deliverable(
         summary="The goal asks for an answer in words.", plan=Plan(tasks=tasks, answer=("study",))
+    )
+
+
+def _cheapest(goal: str, code: bool) -> Deliverable:
+    """A whole team of small models solves no more than one of them: see docs/benchmarks.md."""
+    if code:
+        said = {"code": goal, "test": "Test the change.", "review": "Review the change."}
+        return Deliverable(
+            summary="The goal asks for code, so a developer writes it and two gates check it.",
+            plan=Plan(tasks=_chain(_CODING_TEAM, said), answer=("code",)),
+        )
+    return Deliverable(
+        summary="The goal asks for an answer in words, which one researcher can give.",
+        plan=Plan(tasks=_chain(_ANSWERING_TEAM, {"study": goal}), answer=("study",)),
     )
 
 
@@ -40,14 +56,18 @@ def _asks_for_code(attempt: Attempt) -> bool:
     return bool(_filled(attempt, question, {"label": {"enum": ["text", "code"]}})["label"] == "code")
 
 
-def _chain(attempt: Attempt, team: dict[str, str]) -> tuple[TaskSpec, ...]:
+def _instructions(attempt: Attempt, team: dict[str, str]) -> dict[str, str]:
     goal, roles = attempt.assignment.job.goal, team.values()
     request = f"Tell each of the team in at most eight words what to do: {', '.join(roles)}."
     said = _filled(attempt, f"Task: {clip(goal, 2000)}\n\n{request}", dict.fromkeys(roles, sentence(80)))
-    earlier = [(), *((name,) for name in team)]
+    return {name: said[role].strip() or goal for name, role in team.items()}
+
+
+def _chain(team: dict[str, str], instructions: dict[str, str]) -> tuple[TaskSpec, ...]:
+    earlier = [(), *((name,) for name in instructions)]
     return tuple(
-        TaskSpec(id=name, role=role, instruction=said[role].strip() or goal, needs=needs)
-        for (name, role), needs in zip(team.items(), earlier, strict=False)
+        TaskSpec(id=name, role=team[name], instruction=instruction, needs=needs)
+        for (name, instruction), needs in zip(instructions.items(), earlier, strict=False)
     )
 
 

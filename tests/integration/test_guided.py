@@ -40,7 +40,7 @@ def test_a_faulty_function_is_written_anew_without_its_body_in_view(run, model, 
         "test_calc.py": TESTS,
         "unrelated.py": "x = 1\n",
     }
-    job, result = run("Make the tests pass.", repo=project(tmp_path, files), model=SMALL)
+    job, result = run("Make the tests pass.", repo=project(tmp_path, files), model=SMALL, mode="team")
     assert result.verified
     assert {task.role for task in result.tasks} == {"researcher", "developer", "tester", "reviewer"}
     assert [request.tools[0] for request in asked(model, "code")] == ["edit_file", "run_command"] * 2 + [
@@ -52,6 +52,15 @@ def test_a_faulty_function_is_written_anew_without_its_body_in_view(run, model, 
     assert first.body["temperature"] == 0 < second.body["temperature"]
     assert b"-def other" not in job.diff()
     assert "+    return a + b" in asked(model, "review")[0].text
+
+
+def test_auto_gives_a_change_only_a_developer_and_its_gates(run, model, tmp_path):
+    model.respond = small_model(FIXED)
+    repo = project(tmp_path, {"calc.py": BROKEN, "test_calc.py": TESTS})
+    _, result = run("Make the tests pass.", repo=repo, test="pytest -q", model=SMALL)
+    assert result.verified
+    assert [task.id for task in result.tasks] == ["_baseline", "code", "test", "review", "_verify"]
+    assert asked(model, "plan") == asked(model, "answer") == []
 
 
 def test_a_module_that_the_tests_import_is_created(run, model, tmp_path):
