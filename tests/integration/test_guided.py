@@ -2,6 +2,7 @@
 
 import os
 import pty
+import re
 import subprocess
 import sys
 
@@ -137,3 +138,21 @@ def test_a_plain_question_gets_one_researcher(run, model):
     model.respond = small_model()
     _, result = run("What is the capital of Peru?", model=SMALL)
     assert [(task.role, task.state) for task in result.tasks] == [("researcher", "finished")]
+
+
+def test_an_answer_cannot_stop_at_a_quotation_mark_or_a_colon(run, model):
+    model.respond = small_model()
+    run("Which film did they share?", model=SMALL)
+    [request] = model.requests
+    allowed = re.compile(
+        request.body["tools"][0]["function"]["parameters"]["properties"]["summary"]["pattern"]
+    )
+    for whole in (
+        "They share one: Low Tide.",
+        "It is 'Low Tide', by A. Lee, of 1.5 hours.",
+        "是低潮。",
+        "No.",
+    ):
+        assert allowed.fullmatch(whole)
+    for cut in ("The film is ", "They share one:", "It is 'Low Tide'. It runs on."):
+        assert not allowed.fullmatch(cut)

@@ -21,13 +21,14 @@ def narrow(
     )
 
 
-def sentence(characters: int) -> Schema:
+def sentence(characters: int, *, past_colons: bool = False) -> Schema:
     """Ends at its first full stop or colon, where a small model would run on or break into code.
 
-    One inside a number, or after an initial or a word like St, need not end it.
+    One inside a number, or after an initial or a word like St, need not end it. It cannot end without a
+    mark, or the opening of a quotation would close the JSON string and cut it short.
     """
-    plain = r'[^"\\.:`\n]'
-    pattern = rf"^{plain}({plain}|[0-9][.:][0-9]|[A-Z][a-z]?[.]){{1,{characters}}}[.:]?$"
+    plain, marks = (r'[^"\\.`\n]', ".!?。！？") if past_colons else (r'[^"\\.:`\n]', ".:!?。！？")
+    pattern = rf"^{plain}({plain}|[0-9][.:][0-9]|[A-Z][a-z]?[.]){{1,{characters}}}[{marks}]$"
     return {"type": "string", "pattern": pattern, "maxLength": 3 * characters}
 
 

@@ -22,6 +22,7 @@ PASSAGE_BYTES = 2400
 """For all of them: some 600 tokens of English."""
 SHORTEST_SENTENCE_BYTES = 12
 NO_QUOTE = "(none)"
+ANSWER = sentence(300, past_colons=True)
 
 _SENTENCE_END = re.compile(r"(?<=[a-z0-9)\"”%`][.!?])\s+(?![a-z])|(?<=[。！？])|\n\s*\n|\n(?=\s*[-*|#] )")
 _QUOTABLE = re.compile(r"\S.{0,299}(?=\s|$)|\S.{0,299}")
@@ -57,7 +58,7 @@ def with_finding(arguments: dict[str, Any]) -> dict[str, Any]:
 
 
 def _answer(prompt: str) -> Request:
-    return narrow(prompt, FINISH, {"summary": sentence(300)}, 150)
+    return narrow(prompt, FINISH, {"summary": ANSWER}, 150)
 
 
 def _from_documents(
@@ -80,7 +81,7 @@ def _from_documents(
         f" Then copy the sentence of the text that shows it (quote).{advice}"
     )
     arguments = {
-        "summary": sentence(300),
+        "summary": ANSWER,
         "quote": {"enum": [*sources, NO_QUOTE]},
         "confidence": {"enum": [0.9, 0.6, 0.3]},
         "sources": fixed(sources),
