@@ -35,7 +35,7 @@ def plan(attempt: Attempt) -> Deliverable:
 
 
 def _cheapest(goal: str, code: bool) -> Deliverable:
-    """A whole team of small models solves no more than one of them: see docs/benchmarks.md."""
+    """A whole team of small models solves about as much as one of them: see docs/benchmarks.md."""
     if code:
         said = {"code": goal, "test": "Test the change.", "review": "Review the change."}
         return Deliverable(
