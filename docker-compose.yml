@@ -30,11 +30,13 @@ x-cluster: &cluster
   OPENAI_BASE_URL:
   ANTHROPIC_API_KEY:
   ANTHROPIC_BASE_URL:
-  OLLAMA_HOST:
+  # OLLAMA_HOST may be the address that Ollama listens on, such as 0.0.0.0. ROLECALL_OLLAMA_URL overrides it.
+  OLLAMA_HOST: ${ROLECALL_OLLAMA_URL:-${OLLAMA_HOST:-http://host.docker.internal:11434}}
 
 x-client: &client
   <<: *image
   environment: *cluster
+  extra_hosts: ["host.docker.internal:host-gateway"]
   volumes:
     - cache:/cache
     - type: bind

@@ -3,11 +3,10 @@
 from functools import partial
 
 from rolecall.attempts.attempt import Attempt
-from rolecall.attempts.calls import ask
+from rolecall.attempts.calls import ask_for_text
 from rolecall.errors import JobFailed, UnknownJob
 from rolecall.files.history import History
 from rolecall.files.snapshots import upload
-from rolecall.models.interface import Request, Said
 from rolecall.prompts import shown_past
 from rolecall.protocol.deliverables import Deliverable
 from rolecall.protocol.jobs import Exchange, Job, JobSpec, Past, Testing
@@ -65,10 +64,8 @@ def _past(attempt: Attempt, earlier: Job) -> Past:
             shown_past(older)
             + "\n\nSummarise all of this in at most 200 words. Keep decisions, names and figures."
         )
-        reply = ask(
-            attempt, Request("You summarise a conversation.", (Said(prompt),), max_tokens=2000), "summary"
-        )
-        summary = clip(reply.text, SUMMARY_CHARACTERS)
+        written = ask_for_text(attempt, "You summarise a conversation.", prompt, "summary")
+        summary = clip(written or shown_past(older), SUMMARY_CHARACTERS)
     return Past(summary=summary, recent=tuple(turns[-TURNS_KEPT:]))
 
 

@@ -6,8 +6,7 @@ A model is asked only when there is something to judge, and is paid for out of t
 import re
 
 from rolecall.attempts.attempt import Attempt
-from rolecall.attempts.calls import ask
-from rolecall.models.interface import Request, Said
+from rolecall.attempts.calls import ask_for_text
 from rolecall.prompts import render
 from rolecall.protocol.data import Data
 from rolecall.protocol.deliverables import Deliverable
@@ -18,7 +17,6 @@ from rolecall_manager.memories import conclusion_text
 DAY = 86_400
 ROLL_UP_AFTER_DAYS = 30
 GROUPS_A_DAY = 3
-REPLY_TOKENS = 2000
 
 
 class Candidates(Data):
@@ -59,5 +57,4 @@ def _candidates(attempt: Attempt, text: str) -> Candidates:
 
 
 def _ask(attempt: Attempt, prompt: str) -> str:
-    request = Request("You keep a team's memory in order.", (Said(prompt),), max_tokens=REPLY_TOKENS)
-    return ask(attempt, request, "memory").text.strip()
+    return ask_for_text(attempt, "You keep a team's memory in order.", prompt, "memory").strip()

@@ -6,13 +6,13 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, Field, ValidationError
 
 from rolecall.attempts.attempt import Attempt
-from rolecall.attempts.calls import ask, complaint_about
+from rolecall.attempts.calls import advice_on, ask, complaint_about
 from rolecall.attempts.recall import presented, recall_for
 from rolecall.attempts.shapes import FINISH, schema_of, validated
 from rolecall.errors import Feedback, TaskFailed
 from rolecall.files.history import History
 from rolecall.files.overview import overview
-from rolecall.models.interface import REPLY_TOKENS, Observation, Request, Said, ToolSpec, Turn
+from rolecall.models.interface import Observation, Request, Said, ToolSpec, Turn
 from rolecall.prompts import render, shown_inputs, shown_past, today
 from rolecall.protocol.data import problems
 from rolecall.protocol.deliverables import Deliverable, Finding
@@ -130,9 +130,8 @@ def _converse(
 ) -> T:
     """Asks until `accept` takes the arguments of `finish`, or the reply's text, saying what was wrong."""
     turns: list[Turn] = [Said(opening.prompt)]
-    longest = attempt.services.settings.of_model(attempt.assignment.model).max_output_tokens or REPLY_TOKENS
     for _ in range(TRIES):
-        reply = ask(attempt, Request(opening.system, tuple(turns), (finish,), must_call, longest))
+        reply = ask(attempt, Request(opening.system, tuple(turns), (finish,), must_call))
         call = next((call for call in reply.calls if not call.problem), next(iter(reply.calls), None))
         fault = call.problem if call else complaint_about(reply)
         try:
@@ -146,4 +145,5 @@ def _converse(
         turns += [] if reply.calls else [Said(fault)]
     raise TaskFailed(
         f"The model gave no usable {attempt.assignment.task.id} in {TRIES} tries. It was last told: {fault}"
+        + advice_on(reply)
     )

@@ -12,6 +12,7 @@ from urllib.parse import urlsplit
 import platformdirs
 from pydantic import (
     Field,
+    JsonValue,
     NonNegativeFloat,
     PositiveFloat,
     PositiveInt,
@@ -30,6 +31,13 @@ from rolecall.text import one_line, read_input_file
 SERVER_TOKEN = "ROLECALL_TOKEN"
 WEBHOOK_SECRET = "ROLECALL_WEBHOOK_SECRET"
 TRACES_HEADERS = "ROLECALL_TRACES_HEADERS"
+
+_CREDENTIAL = re.compile(r"auth|key|token|secret|password|cookie", re.IGNORECASE)
+_OWN_HEADERS = re.compile(r"content-length|transfer-encoding|accept-encoding|x-rolecall-.*", re.IGNORECASE)
+_REPLY_LIMITS = ("max_tokens", "max_completion_tokens", "max_output_tokens", "num_predict")
+# Budgets and summaries count on these fields of a request. Some have a setting of their own.
+_OWN_FIELDS = dict.fromkeys(_REPLY_LIMITS, "max_output_tokens") | {"num_ctx": "context_window"}
+_OWN_FIELDS |= dict.fromkeys(("messages", "input", "tools"), "")
 
 
 class Price(Data):
@@ -55,6 +63,35 @@ class ModelSettings(Data):
     fallback: str | None = None
     guided: bool | None = None
     summarise_after: PositiveInt = 60_000
+    api: Literal["responses", "chat"] | None = None
+    effort: str | None = None
+    extra_headers: dict[str, str] = Field(default={}, repr=False)
+    extra_body: dict[str, JsonValue] = Field(default={}, repr=False)
+
+    def secrets(self) -> list[str]:
+        """Returns the values of the extra headers that are named like credentials."""
+        named = (value for name, value in self.extra_headers.items() if _CREDENTIAL.search(name))
+        return [word for value in named for word in value.split()[-1:]]
+
+    @field_validator("extra_headers")
+    @classmethod
+    def _can_be_sent(cls, headers: dict[str, str]) -> dict[str, str]:
+        for name, value in headers.items():
+            if not re.fullmatch(r"[A-Za-z0-9_.-]+", name) or not (value.isascii() and value.isprintable()):
+                raise ValueError("a header's name has only letters, digits and -, and its value plain ASCII")
+            if _OWN_HEADERS.fullmatch(name):
+                raise ValueError(f"Rolecall sets {name} itself")
+        return headers
+
+    @field_validator("extra_body")
+    @classmethod
+    def _leaves_our_fields_alone(cls, body: dict[str, JsonValue]) -> dict[str, JsonValue]:
+        options = body.get("options")
+        for name in (*body, *(options if isinstance(options, dict) else ())):
+            if name in _OWN_FIELDS:
+                setting = _OWN_FIELDS[name]
+                raise ValueError(f"Rolecall sets {name} itself" + (f", so use {setting}" if setting else ""))
+        return body
 
 
 class RoleSettings(Data):
@@ -162,6 +199,13 @@ class Settings(Data):
                 )
             if name not in BUILT_IN_CARDS and not role.prompt:
                 raise ValueError(f"roles.{name}: a new role needs a prompt")
+        return self
+
+    @model_validator(mode="after")
+    def _only_openai_has_two_apis(self) -> Self:
+        for name, model in self.models.items():
+            if model.api and not name.startswith("openai:"):
+                raise ValueError(f"models.{name}: only an openai: model has a choice of api")
         return self
 
     def is_guided(self, model: str) -> bool:

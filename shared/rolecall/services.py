@@ -26,7 +26,8 @@ class Services:
         self._patient = patient
         self._opened: dict[object, Any] = {}
         self._locks: dict[object, threading.Lock] = {}
-        keys = (os.environ.get(name, "").strip() for name in settings.key_variables())
+        keys = [os.environ.get(name, "").strip() for name in settings.key_variables()]
+        keys += [secret for model in settings.models.values() for secret in model.secrets()]
         self._secrets = [key for key in keys if len(key) >= SHORTEST_SECRET]
 
     @property

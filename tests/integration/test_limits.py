@@ -17,7 +17,19 @@ from support.model_server import (
     refusal,
     say,
 )
-from support.scripts import FIXED, asked, default, finish, plan, project, script, shell, task, write
+from support.scripts import (
+    FIXED,
+    asked,
+    default,
+    finish,
+    must_finish,
+    plan,
+    project,
+    script,
+    shell,
+    task,
+    write,
+)
 
 OVERFLOW = http_error(
     400,
@@ -36,7 +48,7 @@ def tokens(result):
 
 def wander(request):
     """Never finishes by itself, and never repeats itself."""
-    return call("list_files", path=f"d{request.step}") if len(request.tools) > 1 else default(request)
+    return call("list_files", path=f"d{request.step}") if not must_finish(request) else default(request)
 
 
 @pytest.mark.parametrize(
@@ -85,7 +97,7 @@ def test_several_calls_in_one_reply_all_run_before_finish(run, model):
 @pytest.mark.parametrize("period", [1, 2])
 def test_a_repeated_or_ping_pong_action_is_noticed_and_stopped(run, model, period):
     model.respond = lambda request: (
-        call("list_files", path=f"d{request.step % period}") if len(request.tools) > 1 else finish()
+        call("list_files", path=f"d{request.step % period}") if not must_finish(request) else finish()
     )
     run(role="developer")
     assert len(model.requests) == 4 * period + 1

@@ -2,7 +2,19 @@ import json
 import threading
 
 from support.model_server import call, say
-from support.scripts import FIXED, asked, chain, finish, plan, project, revise, script, task, write
+from support.scripts import (
+    FIXED,
+    asked,
+    chain,
+    finish,
+    must_finish,
+    plan,
+    project,
+    revise,
+    script,
+    task,
+    write,
+)
 
 
 def test_a_planned_job_passes_through_all_four_roles_and_ends_verified(cluster, model, tmp_path):
@@ -31,7 +43,7 @@ def test_a_planned_job_passes_through_all_four_roles_and_ends_verified(cluster, 
     assert result["usage"]["input_tokens"] == sum(len(request.raw) // 4 for request in model.requests)
     assert all(
         line in done.stderr
-        for line in ("Model: openai:scripted", "Budget: 2,000,000", f"Repository: {tmp_path}")
+        for line in ("Model: openai:scripted", "Budget: 20,000,000", f"Repository: {tmp_path}")
     )
     assert "add subtracts." in asked(model, "fix")[0].text
     assert "+    return a + b" in asked(model, "review")[0].text
@@ -138,11 +150,11 @@ def test_a_planner_that_never_gives_a_valid_plan_fails_the_job(run, model):
 
 def test_at_the_step_cap_only_finish_is_offered(run, model):
     model.respond = lambda request: (
-        call("list_files", path=f"d{request.step}") if len(request.tools) > 1 else finish("Partial.")
+        call("list_files", path=f"d{request.step}") if not must_finish(request) else finish("Partial.")
     )
     _, result = run(mode="react")
     assert (result.answer, len(model.requests)) == ("Partial.", 9)
-    assert model.requests[-1].tools == ["finish"]
+    assert model.requests[-1].body["tool_choice"]["function"] == {"name": "finish"}
 
 
 def test_a_reviewer_cannot_end_with_plain_text(run, model):

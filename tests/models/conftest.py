@@ -30,9 +30,10 @@ class Conversation:
 
     def __init__(self, server, name, url=None, **settings):
         self.server = server
+        usual = server.url.removesuffix("/v1") if name.startswith("ollama:") else server.url
         own = Settings(models={name: ModelSettings(**settings)})
-        self.model = open_model(name, own, Endpoint(url or server.url, self.key))
-        self.request = Request("You fix bugs.", (Said("Fix the bug."),), TOOLS)
+        self.model = open_model(name, own, Endpoint(url or usual, self.key))
+        self.request = Request("You fix bugs.", (Said("Fix the bug."),), TOOLS, max_tokens=4096)
 
     def ask(self, *scripted, stop=None, **changes):
         """The server gives these replies in turn, and the last from then on."""
@@ -76,6 +77,21 @@ def openai(talk_to):
 @pytest.fixture
 def anthropic(talk_to):
     return talk_to("anthropic:m")
+
+
+@pytest.fixture
+def responses(talk_to):
+    return talk_to("openai:m", api="responses")
+
+
+@pytest.fixture
+def ollama(talk_to):
+    return talk_to("ollama:m")
+
+
+@pytest.fixture(params=["openai", "anthropic", "responses", "ollama"])
+def any_api(request):
+    return request.getfixturevalue(request.param)
 
 
 @pytest.fixture(params=["openai:m", "anthropic:m"])

@@ -212,7 +212,7 @@ def test_no_call_of_a_cut_off_reply_is_run(either, arguments):
 def test_refusals_and_empty_replies_are_told_apart(openai, anthropic):
     assert openai.ask(refusal()).ending == anthropic.ask(refusal()).ending == "refused"
     refused = openai.ask(deltas({"refusal": "I won't."}))
-    assert (refused.ending, refused.text) == ("refused", "I won't.")
+    assert (refused.ending, refused.refusal) == ("refused", "I won't.")
     empty = openai.ask(say(" \n"))
     assert (empty.ending, empty.text, empty.calls) == ("complete", "", ())
 

@@ -50,7 +50,7 @@ def test_each_provider_has_its_own_host_and_key():
     assert endpoint_of("anthropic:m", Settings(), KEYS) == Endpoint(
         "https://api.anthropic.com", "sk-anthropic"
     )
-    assert endpoint_of("ollama:m", Settings(), KEYS) == Endpoint("http://127.0.0.1:11434/v1", None)
+    assert endpoint_of("ollama:m", Settings(), KEYS) == Endpoint("http://127.0.0.1:11434", None)
     assert "sk-" not in repr(endpoint_of("openai:m", Settings(), KEYS))
 
 
@@ -89,12 +89,12 @@ def test_a_bad_address_names_where_it_was_set(url):
 @pytest.mark.parametrize(
     ("host", "url"),
     [
-        ("0.0.0.0", "http://127.0.0.1:11434/v1"),
-        (":8000", "http://127.0.0.1:8000/v1"),
-        ("box.test", "http://box.test:11434/v1"),
-        ("[::1]:9", "http://[::1]:9/v1"),
-        ("https://box.test/ollama/", "https://box.test/ollama/v1"),
-        ("http://box.test:1/v1", "http://box.test:1/v1"),
+        ("0.0.0.0", "http://127.0.0.1:11434"),
+        (":8000", "http://127.0.0.1:8000"),
+        ("box.test", "http://box.test:11434"),
+        ("[::1]:9", "http://[::1]:9"),
+        ("https://box.test/ollama/", "https://box.test/ollama"),
+        ("http://box.test:1/v1", "http://box.test:1"),
     ],
 )
 def test_ollama_host_is_read_in_all_its_forms(host, url):
@@ -114,6 +114,7 @@ def test_opening_a_model_sends_nothing_and_happens_once(server, monkeypatch):
     [
         ("anthropic:m", "", "/v1/messages"),
         ("anthropic:m", "/v1", "/v1/messages"),
+        ("ollama:m", "", "/api/chat"),
         ("openai:m", "/v1/chat/completions", "/v1/chat/completions"),
         ("openai:m", "/a%20b/?api-version=1", "/a%20b/chat/completions?api-version=1"),
     ],

@@ -43,6 +43,16 @@ GEMINI_LIMIT = [
         (400, "prompt is too long: 210000 tokens > 200000 maximum", Overflow, "Send less"),
         (500, "the request exceeds the available context size", Overflow, "Send less"),
         (429, "Request too large for m on tokens per min (TPM)", Overflow, "Send less"),
+        (500, {"error": "no user query found in messages"}, Overflow, "Send less"),
+        (
+            500,
+            {"error": "model requires more system memory (9 GiB) than is available"},
+            Refused,
+            "context_window",
+        ),
+        (500, {"error": "unable to load model: blobs/sha256-0"}, Refused, "cannot be loaded"),
+        (500, {"error": 'option "top_k" must be of type integer'}, ModelError, "top_k"),
+        (500, "Jinja Exception: Conversation roles must alternate", ModelError, "must alternate"),
         (413, b"", Overflow, "Send less"),
         (400, "Invalid schema for function 'f'", ModelError, "Invalid schema"),
         (400, "unexpected `tool_use_id` found with no `tool_use` block", ModelError, "tool_use_id"),
@@ -51,9 +61,9 @@ GEMINI_LIMIT = [
         (200, {"error": "Unexpected endpoint"}, ModelError, "Unexpected endpoint"),
     ],
 )
-def test_an_error_is_of_its_kind_and_says_what_to_do(either, server, status, body, kind, advice):
+def test_an_error_is_of_its_kind_and_says_what_to_do(any_api, server, status, body, kind, advice):
     with pytest.raises(ModelError, match=advice) as error:
-        either.ask(http_error(status, body))
+        any_api.ask(http_error(status, body))
     assert type(error.value) is kind
     assert f":m at {server.url.split('/')[2]}" in str(error.value)
     assert len(server.requests) == 1

@@ -1,82 +1,31 @@
-"""Whatever a model returns, the next request is one that either provider accepts."""
+"""Whatever a model returns, the next request is one that every provider accepts."""
 
 import json
-import re
-from collections.abc import Iterator
 from dataclasses import replace
 
 import msgpack
-import pytest
 from anthropic.types import RawMessageStreamEvent
-from anthropic.types.message_create_params import MessageCreateParamsStreaming
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from openai.types.chat import ChatCompletionChunk
-from openai.types.chat.completion_create_params import CompletionCreateParamsStreaming
+from openai.types.responses import ResponseStreamEvent
 from pydantic import TypeAdapter
 
 from rolecall.models.interface import ModelError, Reply, Said
 from rolecall.models.tokens import estimate_tokens
 from support.model_server import Scripted, call, deltas, say, stream
-
-OPENAI = TypeAdapter(CompletionCreateParamsStreaming)
-ANTHROPIC = TypeAdapter(MessageCreateParamsStreaming)
-NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
+from support.sdk_checks import check_anthropic, check_ollama, check_openai, check_responses
 
 
-def settled(value):
-    """The SDKs' lists are Iterables, which pydantic checks only as they are read."""
-    if isinstance(value, dict):
-        return {key: settled(item) for key, item in value.items()}
-    return [settled(item) for item in value] if isinstance(value, list | Iterator) else value
-
-
-def check_openai(body, exact=True):
-    known = settled(OPENAI.validate_python(body))
-    assert known == body or not exact, "a field is unknown to the SDK"
-    owed, seen = [], set()
-    for message in body["messages"]:
-        if message["role"] == "tool":
-            assert message["tool_call_id"] == owed.pop(0)
-        else:
-            assert not owed
-        assert message.get("tool_calls") or message["content"].strip()
-        for made in message.get("tool_calls", []):
-            assert "tools" in body
-            assert isinstance(json.loads(made["function"]["arguments"], parse_constant=pytest.fail), dict)
-            assert NAME.fullmatch(made["function"]["name"])
-            assert 0 < len(made["id"]) <= 40
-            assert made["id"] not in seen
-            seen.add(made["id"])
-            owed.append(made["id"])
-    assert not owed
-
-
-def check_anthropic(body):
-    assert settled(ANTHROPIC.validate_python(body)) == body
-    owed, seen = [], []
-    for position, message in enumerate(body["messages"]):
-        blocks = message["content"]
-        assert message["role"] == ("user", "assistant")[position % 2]
-        assert "thinking" not in blocks[-1]["type"]
-        assert [block.get("tool_use_id") for block in blocks[: len(owed)]] == owed
-        assert sum(block["type"] == "tool_result" for block in blocks) == len(owed)
-        assert all(block["text"].strip() for block in blocks if block["type"] == "text")
-        uses = [block for block in blocks if block["type"] == "tool_use"]
-        assert all(
-            "tools" in body and NAME.fullmatch(use["id"]) and NAME.fullmatch(use["name"]) for use in uses
-        )
-        owed = [use["id"] for use in uses]
-        seen += owed
-    assert not owed
-    assert len(seen) == len(set(seen))
-
-
-def test_requests_fit_the_official_sdks_types(openai, anthropic, talk_to):
+def test_requests_fit_the_official_sdks_types(openai, anthropic, responses, ollama, talk_to):
     for model, check in (
         (openai, check_openai),
         (anthropic, check_anthropic),
+        (responses, check_responses),
+        (ollama, check_ollama),
         (talk_to("openai:m", actions="schema"), check_openai),
+        (talk_to("openai:m", actions="schema", api="responses"), check_responses),
+        (talk_to("ollama:m", actions="schema"), check_ollama),
     ):
         model.step(say("Both.") + call("read_file", path="a") + call("fly"))
         model.step(say(""))
@@ -87,6 +36,7 @@ def test_requests_fit_the_official_sdks_types(openai, anthropic, talk_to):
 
 def test_the_scripted_server_fits_them_too(server):
     import anthropic
+    import ollama
     import openai
 
     server.respond = lambda _: say("Hi.").but(thinking="Hm.") + call("read_file", path="a")
@@ -97,7 +47,13 @@ def test_the_scripted_server_fits_them_too(server):
         **asked
     ):
         TypeAdapter(RawMessageStreamEvent).validate_python(event.to_dict())
-    assert len(server.requests) == 2
+    for event in openai.OpenAI(base_url=server.url, api_key="k").responses.create(
+        model="m", input="Hi", stream=True
+    ):
+        TypeAdapter(ResponseStreamEvent).validate_python(event.to_dict())
+    chunks = list(ollama.Client(server.url.removesuffix("/v1")).chat("m", asked["messages"], stream=True))
+    assert chunks[-2].message.tool_calls[0].function.arguments == {"path": "a"}
+    assert len(server.requests) == 4
 
 
 FRAGMENTS = [
@@ -153,7 +109,7 @@ anthropic_stream = st.lists(anthropic_event, max_size=4).map(
     lambda events: stream(*events, {"type": "message_stop"})
 )
 replies = (
-    st.tuples(st.sampled_from(["openai:m", "anthropic:m", "local"]), scripted)
+    st.tuples(st.sampled_from(["openai:m", "anthropic:m", "local", "openai:responses", "ollama:m"]), scripted)
     | st.tuples(st.just("openai:m"), openai_stream)
     | st.tuples(st.just("anthropic:m"), anthropic_stream)
 )
@@ -164,9 +120,10 @@ PROPERTY = settings(
 
 @PROPERTY
 @given(steps=st.lists(st.tuples(replies, st.integers(0, 4), st.booleans()), min_size=1, max_size=3))
-def test_whatever_models_return_the_history_stays_valid_for_both_providers(talk_to, server, steps):
+def test_whatever_models_return_the_history_stays_valid_for_every_provider(talk_to, server, steps):
     def model(name):
-        conversation = talk_to(name, actions="auto" if name == "local" else "native")
+        api = "responses" if name == "openai:responses" else None
+        conversation = talk_to(name, actions="auto" if name == "local" else "native", api=api)
         conversation.request = replace(conversation.request, turns=turns)
         return conversation
 
@@ -180,6 +137,8 @@ def test_whatever_models_return_the_history_stays_valid_for_both_providers(talk_
     for name, check in (
         ("openai:m", lambda body: check_openai(body, exact=False)),
         ("anthropic:m", check_anthropic),
+        ("openai:responses", check_responses),
+        ("ollama:m", check_ollama),
     ):
         listener = model(name)
         listener.ask(say("ok"))

@@ -41,7 +41,8 @@ def test_what_a_server_refuses_is_adapted_once_and_remembered(openai, server, of
     server.respond = lambda request: http_error(400, complaint) if offends(request.body) else call("finish")
     turns = (*openai.request.turns, Said("Wrap up."))
     for _ in range(2):
-        assert openai.ask(turns=turns, temperature=0.2, must_call=True).calls[0].name == "finish"
+        reply = openai.ask(turns=turns, temperature=0.2, must_call=True)
+        assert (reply.calls[0].name, len(reply.adaptations)) == ("finish", 1)
     assert len(server.requests) == 4
     assert 2000 <= openai.sent.get("max_tokens", openai.sent.get("max_completion_tokens")) <= 4096
     assert server.requests[-1].tools
@@ -58,7 +59,8 @@ def test_what_a_server_refuses_is_adapted_once_and_remembered(openai, server, of
         (lambda body: body["max_tokens"] > 1024, "max_tokens: 4096 > 1024, which is the maximum allowed"),
     ],
 )
-def test_what_anthropic_refuses_is_adapted_too(anthropic, server, offends, complaint):
+def test_what_anthropic_refuses_is_adapted_too(talk_to, server, offends, complaint):
+    anthropic = talk_to("anthropic:m", guided=True)
     server.respond = lambda request: http_error(400, complaint) if offends(request.body) else call("finish")
     for _ in range(2):
         anthropic.ask(temperature=0.2, must_call=True)

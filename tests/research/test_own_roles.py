@@ -161,7 +161,7 @@ def test_the_planner_knows_a_role_with_a_chinese_name(run, model):
 
 def test_a_role_cannot_call_anothers_tools(results_of, model):
     told = results_of(REMOTE, call("shout", text="a"), call("crash"), call("read_file", path="a"))
-    assert set(model.requests[0].tools) == {"stock_of", "about", "hang", "finish"}
+    assert set(model.requests[0].tools) == {"stock_of", "about", "hang", "read_output", "finish"}
     assert all("no tool" in text for text in told) and len(told) == 3
 
 

@@ -1,4 +1,4 @@
-"""A scripted model on loopback that speaks OpenAI's and Anthropic's protocols.
+"""A scripted model on loopback that speaks OpenAI's two APIs, Anthropic's and Ollama's.
 
 with ModelServer() as server:
     server.respond = lambda request: say("Done.") if request.step else call("read_file", path="a.py")
@@ -13,6 +13,8 @@ from dataclasses import dataclass, field, replace
 from urllib.parse import unquote, urlsplit
 
 from support.servers import Handler, ServerThread
+
+_item_numbers = itertools.count(1)
 
 
 @dataclass(frozen=True)
@@ -39,11 +41,29 @@ class Received:
 
     @property
     def protocol(self):
-        return "anthropic" if urlsplit(self.path).path.endswith("/messages") else "openai"
+        ends = {"messages": "anthropic", "responses": "responses", "chat": "ollama"}
+        return ends.get(urlsplit(self.path).path.rpartition("/")[2], "openai")
+
+    @property
+    def messages(self):
+        return self.body["input" if self.protocol == "responses" else "messages"]
 
     @property
     def step(self):
-        return sum(message["role"] == "assistant" for message in self.body["messages"])
+        """Counts the model's replies in the history. In the Responses API one may be several items."""
+        is_models = [
+            message.get("role") == "assistant" or message.get("type") in ("reasoning", "function_call")
+            for message in self.messages
+        ]
+        if self.protocol != "responses":
+            return sum(is_models)
+        return sum(key for key, _ in itertools.groupby(is_models))
+
+    @property
+    def reply_limit(self):
+        limits = self.body | self.body.get("options", {})
+        names = ("max_tokens", "max_completion_tokens", "max_output_tokens", "num_predict")
+        return next(limits[name] for name in names if name in limits)
 
     @property
     def tools(self):
@@ -52,12 +72,15 @@ class Received:
     @property
     def text(self):
         """The system prompt and every message's text, tool results included."""
-        contents = [self.body.get("system"), *(message.get("content") for message in self.body["messages"])]
+        contents = [
+            self.body.get("system") or self.body.get("instructions"),
+            *map(_content_of, self.messages),
+        ]
         return "\n".join(filter(None, map(_text_of, contents)))
 
     @property
     def last(self):
-        return _text_of(self.body["messages"][-1].get("content"))
+        return _text_of(_content_of(self.messages[-1]))
 
     def _attribution(self, name):
         value = self.headers.get(f"x-rolecall-{name}")
@@ -69,7 +92,7 @@ class Scripted:
     """A reply in whichever protocol was spoken. `+` joins two into one.
 
     A call is (name, arguments, id); arguments that are a string are sent as they are. `usage` is
-    (input, output), or False for none.
+    (input, output), or False for none. The `signature` stands for the thinking, signed or encrypted.
     """
 
     text: str = ""
@@ -77,6 +100,7 @@ class Scripted:
     thinking: str = ""
     ending: str = "complete"
     usage: tuple | bool = True
+    signature: str = "signed"
 
     def __add__(self, other):
         return replace(
@@ -162,6 +186,7 @@ class ModelServer(ServerThread):
         self.url += "/v1"
         self.respond = respond or (lambda request: say("Done."))
         self.requests, self.errors, self.connections = [], [], set()
+        self.shown = {"model_info": {"general.architecture": "llama", "llama.context_length": 131_072}}
         self._call_numbers = itertools.count(1)
 
     def __exit__(self, *_):
@@ -171,6 +196,8 @@ class ModelServer(ServerThread):
                 socket.socket.shutdown(connection, socket.SHUT_RDWR)
 
     def answer(self, request):
+        if request.path.endswith("/api/show"):
+            return self.shown if isinstance(self.shown, Raw) else document(self.shown)
         self.requests.append(request)
         try:
             reply = self.respond(request)
@@ -186,7 +213,13 @@ class ModelServer(ServerThread):
         ]
         length = len(reply.text + reply.thinking) + sum(len(name + arguments) for name, arguments, _ in calls)
         usage = (len(request.raw) // 4, max(1, length // 4)) if reply.usage is True else reply.usage
-        return (_as_anthropic if request.protocol == "anthropic" else _as_openai)(reply, calls, usage)
+        render = {
+            "openai": _as_openai,
+            "anthropic": _as_anthropic,
+            "responses": _as_responses,
+            "ollama": _as_ollama,
+        }
+        return render[request.protocol](reply, calls, usage)
 
 
 def _as_openai(reply, calls, usage):
@@ -215,9 +248,9 @@ def _as_anthropic(reply, calls, usage):
     blocks = []
     if reply.thinking:
         pieces = [{"type": "thinking_delta", "thinking": half} for half in _halves(reply.thinking)]
-        pieces.append({"type": "signature_delta", "signature": "signed"})
+        pieces.append({"type": "signature_delta", "signature": reply.signature})
         blocks.append(({"type": "thinking", "thinking": "", "signature": ""}, pieces))
-    if reply.text:
+    if reply.text and reply.ending != "refused":
         blocks.append(
             (
                 {"type": "text", "text": ""},
@@ -236,8 +269,101 @@ def _as_anthropic(reply, calls, usage):
         events.append({"type": "content_block_stop", "index": index})
     reasons = {"complete": "tool_use" if calls else "end_turn", "cut_off": "max_tokens", "refused": "refusal"}
     end = {"type": "message_delta", "delta": {"stop_reason": reasons[reply.ending]}}
+    if reply.ending == "refused":
+        end["delta"]["stop_details"] = {"type": "refusal", "category": "cyber", "explanation": reply.text}
     end |= {"usage": {"output_tokens": usage[1]}} if usage else {}
     return stream(*events, end, {"type": "message_stop"})
+
+
+def _as_responses(reply, calls, usage):
+    number, items = next(_item_numbers), []
+    if reply.thinking:
+        summary = [{"type": "summary_text", "text": reply.thinking}]
+        items.append(
+            {
+                "type": "reasoning",
+                "id": f"rs_{number}",
+                "summary": summary,
+                "encrypted_content": reply.signature,
+            }
+        )
+    if reply.text or reply.ending == "refused":
+        said = {"type": "output_text", "text": reply.text, "annotations": []}
+        content = [{"type": "refusal", "refusal": reply.text or "No."} if reply.ending == "refused" else said]
+        phase = "commentary" if calls else "final_answer"
+        items.append(
+            {
+                "type": "message",
+                "id": f"msg_{number}",
+                "role": "assistant",
+                "status": "completed",
+                "phase": phase,
+                "content": content,
+            }
+        )
+    for name, arguments, call_id in calls:
+        items.append(
+            {
+                "type": "function_call",
+                "id": f"fc_{next(_item_numbers)}",
+                "call_id": call_id,
+                "name": name,
+                "arguments": arguments,
+            }
+        )
+    status = "incomplete" if reply.ending == "cut_off" else "completed"
+    response = {
+        "id": f"resp_{number}",
+        "object": "response",
+        "created_at": 0,
+        "model": "scripted",
+        "status": status,
+    }
+    response |= {"output": items, "parallel_tool_calls": True, "tool_choice": "auto", "tools": []}
+    response |= {"incomplete_details": {"reason": "max_output_tokens"}} if reply.ending == "cut_off" else {}
+    if usage:
+        response["usage"] = {
+            "input_tokens": usage[0],
+            "input_tokens_details": {"cached_tokens": 0, "cache_write_tokens": 0},
+            "output_tokens": usage[1],
+            "output_tokens_details": {"reasoning_tokens": 0},
+            "total_tokens": sum(usage),
+        }
+    events = [{"type": "response.created", "response": response | {"status": "in_progress", "output": []}}]
+    for index, item in enumerate(items):
+        begun = item | ({"encrypted_content": "partial"} if item["type"] == "reasoning" else {})
+        events.append({"type": "response.output_item.added", "output_index": index, "item": begun})
+        events.append({"type": "response.output_item.done", "output_index": index, "item": item})
+    events.append({"type": f"response.{status}", "response": response})
+    return stream(*(each | {"sequence_number": place} for place, each in enumerate(events)))
+
+
+def _as_ollama(reply, calls, usage):
+    parts = [{"content": "", "thinking": half} for half in _halves(reply.thinking)]
+    parts += ({"content": half} for half in _halves(reply.text))
+    for name, arguments, call_id in calls:
+        with suppress(ValueError):
+            arguments = json.loads(arguments)
+        parts.append(
+            {
+                "content": "",
+                "tool_calls": [{"id": call_id, "function": {"name": name, "arguments": arguments}}],
+            }
+        )
+    lines = [
+        {"model": "scripted", "message": {"role": "assistant", **part}, "done": False}
+        for part in [*parts, {"content": ""}]
+    ]
+    lines[-1] |= {"done": True, "done_reason": "length" if reply.ending == "cut_off" else "stop"}
+    lines[-1] |= {"prompt_eval_count": usage[0], "eval_count": usage[1]} if usage else {}
+    return Raw(
+        [json.dumps(line).encode() + b"\n" for line in lines],
+        headers={"content-type": "application/x-ndjson"},
+    )
+
+
+def _content_of(message):
+    return message.get("content") or message.get("output")
 
 
 def _written(arguments):

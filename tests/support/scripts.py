@@ -74,10 +74,16 @@ def script(**replies):
     return respond
 
 
+def must_finish(request):
+    """Whether the agent has been told that its steps are used up."""
+    return "no steps left" in request.last
+
+
 def default(request):
     if "finish" not in request.tools:
         return say(f"Text for {request.task}.")
-    properties = request.body["tools"][-1]["function"]["parameters"]["properties"]
+    tool = request.body["tools"][-1]
+    properties = (tool.get("input_schema") or tool.get("function", tool)["parameters"])["properties"]
     choices = {name: schema["enum"][0] for name, schema in properties.items() if "enum" in schema}
     return finish(f"Summary of {request.task}.", **choices)
 

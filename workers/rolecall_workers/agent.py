@@ -3,12 +3,14 @@
 Each reply and each result is journalled, so after a crash the same loop replays them and goes on.
 """
 
+from dataclasses import replace
 from functools import partial
 
-from rolecall.attempts.calls import ask, complaint_about
+from rolecall.attempts.calls import advice_on, ask, complaint_about
 from rolecall.attempts.shapes import FINISH
 from rolecall.errors import Feedback, TaskFailed
-from rolecall.models.interface import Call, Observation, Reply, Said
+from rolecall.models.interface import Call, Observation, Reply, Said, ToolSpec
+from rolecall.models.schemas import portable
 from rolecall.protocol.deliverables import Deliverable
 from rolecall.protocol.journal import Opening
 from rolecall_workers.acting import act
@@ -35,8 +37,13 @@ class Agent:
         self._conversation = Conversation(workspace.attempt, opening)
         self._gauge = Gauge(workspace.attempt)
         self._tools = dict(role.tools)
+        if self._tools:
+            self._tools.setdefault(READ_OUTPUT.spec.name, READ_OUTPUT)
         if self._attempt.assignment.may_replan:
             self._tools[REPLAN.spec.name] = REPLAN
+        # The list is the same from the first call to the last, since providers cache and sign it.
+        specs = (*(tool.spec for tool in self._tools.values()), role.ending.spec)
+        self._offered = tuple(map(self._portable, specs))
         self._bad_replies = 0
 
     @property
@@ -74,25 +81,30 @@ class Agent:
                 return self._role.ending.deliver(self._workspace, call.arguments, self.seen)
             except Feedback as feedback:
                 self._conversation.add(Observation(call, str(feedback), failed=True))
-        self._tally(next((call.problem for call in reply.calls if call.problem), None))
+        self._tally(next((call.problem for call in reply.calls if call.problem), None), reply)
         return None
 
     def _ask(self) -> Reply:
         if self._role.guide and self._attempt.is_guided:
             narrowed = partial(self._role.guide, self._workspace, self._conversation, bool(self._tools))
             return self._attempt.replay(Reply) or ask(self._attempt, narrowed())
-        offered = (*(tool.spec for tool in self._tools.values()), self._role.ending.spec)
-        return self._conversation.next_reply(offered, must_call=not self._tools)
+        return self._conversation.next_reply(self._offered, only=None if self._tools else FINISH)
+
+    def _portable(self, spec: ToolSpec) -> ToolSpec:
+        parameters = portable(spec.parameters)
+        if parameters != spec.parameters:
+            self._attempt.note_adaptation(
+                f"The schema of {spec.name} is shown in a form that every provider takes."
+            )
+        return replace(spec, parameters=parameters)
 
     def _act(self, call: Call) -> Observation:
         tool = self._tools.get(call.name)
         if call.problem or not tool:
-            observation = Observation(call, call.problem or f"You have no tool {call.name}.", failed=True)
+            observation = Observation(call, call.problem or _WRAP_UP, failed=True)
         else:
             result = act(self._workspace, tool, call)
             observation = Observation(call, result.text, result.failed)
-            if result.whole:
-                self._tools[READ_OUTPUT.spec.name] = READ_OUTPUT
         self._conversation.add(observation)
         self._gauge.observed(observation)
         return observation
@@ -104,13 +116,14 @@ class Agent:
                 return Deliverable(summary=reply.text)
             complaint = f"This task needs {self._role.ending.owed}. Give it by calling finish."
         self._conversation.add(Said(complaint))
-        self._tally(complaint)
+        self._tally(complaint, reply)
         return None
 
-    def _tally(self, fault: str | None) -> None:
+    def _tally(self, fault: str | None, reply: Reply) -> None:
         self._gauge.went_on()
         self._bad_replies = self._bad_replies + 1 if fault else 0
         if self._bad_replies >= MAX_BAD_REPLIES:
             raise TaskFailed(
                 f"The model gave {MAX_BAD_REPLIES} unusable replies in a row. It was last told: {fault}"
+                + advice_on(reply)
             )

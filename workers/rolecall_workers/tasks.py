@@ -1,11 +1,10 @@
 """One round of a task, from its assignment to its deliverable."""
 
 from rolecall.attempts.attempt import Attempt
-from rolecall.attempts.calls import ask
+from rolecall.attempts.calls import ask_for_text
 from rolecall.attempts.recall import presented, recall_for
 from rolecall.errors import TaskFailed
 from rolecall.files.overview import overview
-from rolecall.models.interface import Request, Said
 from rolecall.prompts import render, shown_inputs, shown_past, today
 from rolecall.protocol.deliverables import Deliverable
 from rolecall.protocol.journal import Opening
@@ -19,8 +18,6 @@ from rolecall_workers.roles.role import Role
 from rolecall_workers.tools.escalating import assumptions
 from rolecall_workers.votes import tally, voting
 from rolecall_workers.workspace import Workspace
-
-LESSON_TOKENS = 2000
 
 
 def do_task(role: Role, attempt: Attempt) -> Deliverable:
@@ -66,8 +63,9 @@ def _work_on(role: Role, workspace: Workspace) -> Deliverable:
 
 def _lesson(attempt: Attempt) -> str | None:
     prompt = render("rolecall_workers", "lesson", assignment=attempt.assignment)
-    request = Request("You draw lessons from failed work.", (Said(prompt),), max_tokens=LESSON_TOKENS)
-    return one_line(ask(attempt, request, "lesson").text, 500) or None
+    return (
+        one_line(ask_for_text(attempt, "You draw lessons from failed work.", prompt, "lesson"), 500) or None
+    )
 
 
 def _opening(role: Role, workspace: Workspace) -> Opening:

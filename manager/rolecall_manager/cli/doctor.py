@@ -3,7 +3,6 @@
 import re
 import socket
 import subprocess
-import threading
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -21,7 +20,6 @@ from rolecall.processes import exit_status
 from rolecall_manager.cli.output import AsJson, show, show_json
 
 MERGING_GIT = (2, 38)
-MODEL_SECONDS = 60
 
 commands = typer.Typer()
 
@@ -30,7 +28,7 @@ commands = typer.Typer()
 def doctor(as_json: AsJson = False) -> None:
     """Check Redis, Chroma, git, the sandbox, the roles and each model.
 
-    Each remote model gets one short request.
+    Each model that has a server is asked to call a tool and to use its result, in two short requests.
     """
     desk = Desk()
     settings = desk.settings
@@ -84,28 +82,11 @@ def _workers_side(part: str) -> str:
 
 
 def _model(desk: Desk, name: str) -> str:
-    from rolecall.errors import Interrupted
-    from rolecall.models.interface import Refused, Request, Said, Stop
-    from rolecall.models.prices import price_of
-
     if is_local(name := check_model_name(name)):
         if name == LOCAL and not local.weights_of(name).exists():
             return f"{local.DESCRIPTION} will be downloaded at the first job ({local.DOWNLOAD})."
         local.check_weights(name)
         return f"{local.weights_of(name)} is in place."
-    stop = Stop()
-    timer = threading.Timer(MODEL_SECONDS, stop.set)
-    timer.start()
-    try:
-        request = Request("", (Said("Say ok."),), max_tokens=16, headers={"X-Rolecall-Task": "doctor"})
-        desk.services.model(name).complete(request, stop)
-    except Refused as error:
-        raise InputError(str(error)) from None
-    except Interrupted:
-        raise Unreachable(f"It did not answer within {MODEL_SECONDS} s. Check its server.") from None
-    finally:
-        timer.cancel()
-    price = price_of(name, desk.settings)
-    if price is None:
-        return "It answers. Its price is unknown, so set `price` before using --max-cost."
-    return f"It answers, at ${price.input:g} in and ${price.output:g} out for a million tokens."
+    from rolecall.models.probe import probe  # slow to import
+
+    return probe(desk.services.model(name), name, desk.settings)

@@ -51,7 +51,7 @@ _OPTIONS = {
         str, "openai:NAME, anthropic:NAME, ollama:NAME, local or local:GGUF.", "MODEL", "--model"
     ),
     "rounds": _option(int, "How often a gate may send a task back. 2 by default.", "N"),
-    "max_tokens": _option(int, "For the whole job. 2,000,000 by default.", "N"),
+    "max_tokens": _option(int, "For the whole job. 20,000,000 by default.", "N"),
     "max_cost": _option(float, "For the whole job.", "USD"),
     "deadline": _option(str, "From submission, such as 30m or 2h.", "DURATION"),
     "priority": _option(str, "From -10 to 10, or low, normal or high. Higher goes first.", "N"),

@@ -16,8 +16,6 @@ from rolecall.client.handles import Job
 from rolecall.client.intake import store_jobs
 from rolecall.client.options import JobOptions, submission_for
 from rolecall.errors import InputError, JobFailed, Pruned, RolecallError
-from rolecall.models.local import CONTEXT_TOKENS
-from rolecall.models.names import is_local
 from rolecall.models.prices import context_window_of
 from rolecall.protocol.jobs import Submission
 from rolecall.protocol.messages import Event
@@ -94,7 +92,6 @@ class Trials:
     def _plain_call(self, case: Case, arm: Arm, shown: str, options: dict[str, Any]) -> Steps[Work]:
         files, documents = self._materials.files_of(case), self._materials.documents_of(case)
         window = context_window_of(arm.model, self._desk.settings)
-        window = window or (CONTEXT_TOKENS if is_local(arm.model) else None)
         window = min(window or 10**9, self._design.terms.max_tokens)  # or the call could not be paid for
         prompt, saw_part = plain.prompt_for(case, _goal(case), files, documents, window)
         plan = {"tasks": [{"id": PLAIN, "role": RESEARCHER, "tool": "_plain_call", "instruction": prompt}]}

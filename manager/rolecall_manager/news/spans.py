@@ -86,7 +86,7 @@ def _of_attempt(root: Span, round_number: int, events: Sequence[Event]) -> list[
         error={"failed": "task_failed", "lost": "worker_lost"}.get(outcome),
         parent=root,
     )
-    attempt.events.extend(_moments(events, ("recall", "setup", "test", "wait")))
+    attempt.events.extend(_moments(events, ("recall", "setup", "test", "wait", "adapt")))
     makers = {"reply": _of_reply, "tool": _of_tool}
     return [attempt, *(makers[event.action](attempt, event) for event in events if event.action in makers)]
 

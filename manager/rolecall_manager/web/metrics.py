@@ -23,6 +23,7 @@ _COUNTERS = {
     "calls": ("model_calls", "Model calls that used tokens."),
     "unpriced": ("unpriced_model_calls", "Model calls that are not in the cost, as their price is unknown."),
     "input": ("input_tokens", "Tokens sent to models."),
+    "cached": ("cached_input_tokens", "Tokens sent to models that providers read from their caches."),
     "output": ("output_tokens", "Tokens that models wrote."),
     "steps": ("steps", "Steps of the agent loop."),
     "wasted_steps": ("wasted_steps", "Steps that brought nothing new."),

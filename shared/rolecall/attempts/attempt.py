@@ -1,5 +1,6 @@
 """One process's go at one round of a task: look up the recorded step, else run it and record it."""
 
+import hashlib
 import threading
 from collections import deque
 from collections.abc import Callable, Sequence
@@ -37,6 +38,9 @@ class Attempt:
         self.is_claimed = False
         self.crashes = 0
         self.lesson: str | None = None
+        self.cut_offs = 0
+        """How many of the model's replies have hit their length limit."""
+        self._said: set[str] = set()
         self._leaving = leaving
         self._unreplayed: deque[tuple[str, dict[str, Any]]] = deque()
         self._journal: Sequence[bytes] = ()
@@ -102,6 +106,13 @@ class Attempt:
     def note(self, action: str, **payload: Any) -> None:
         """A line for the job's log. It changes nothing, so the scheduler never sees it."""
         self.lease.pending.events.append(self._event(action, payload))
+
+    def note_adaptation(self, reason: str) -> None:
+        """Says what was changed to suit a model. The job's log has it once, however many tasks say it."""
+        if reason not in self._said:
+            self._said.add(reason)
+            name = hashlib.sha256(reason.encode()).hexdigest()[:12]
+            self.lease.pending.unique_events[name] = self._event("adapt", {"reason": reason})
 
     def count_once(self, name: str, amount: int = 1) -> None:
         """Counts what followed from the latest entry, unless that was replayed, and so counted before."""

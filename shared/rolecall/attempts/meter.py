@@ -4,7 +4,6 @@ The accounts live in Redis (see `admit` in store/lua/write.lua), so they hold ac
 """
 
 import random
-from dataclasses import replace
 from typing import Any
 
 from rolecall.attempts.attempt import Attempt
@@ -30,30 +29,29 @@ _BATCH_ADVICE = "The batch is out of budget. Retry the job with a higher --batch
 
 
 class Meter:
-    def __init__(self, attempt: Attempt, model: str) -> None:
+    def __init__(self, attempt: Attempt, model: str, is_cloud: bool) -> None:
         services = attempt.services
         self._attempt = attempt
         self.model = model
         self._limits = services.settings.of_model(model)
-        self._price = price_of(model, services.settings)
+        self._price = price_of(model, services.settings, is_cloud)
         self._accounts = _accounts(attempt)
         self._estimate = 0
         self.cost: float | None = None
         """Once the call is settled, where its price is known."""
 
-    def admit(self, request: Request) -> Request:
-        """Waits for the call's turn, and gives the request with a reply limit that can be paid for."""
+    def admit(self, request: Request, longest: int) -> int:
+        """Waits for the call's turn, and returns the longest reply that can be paid for."""
         if self._price is None and any(account.get("max_cost") for account in self._accounts):
             raise JobFailed(f"A cost cap is set, but the price of {self.model} is unknown. Set its `price`.")
         self._estimate = estimate_tokens(request)
-        longest = min(request.max_tokens, self._limits.max_output_tokens or request.max_tokens)
         question, busy_pause, answer, has_said = self._question(longest), 0.02, "", False
         while True:
             self._attempt.check_in()
             answer, detail = self._attempt.lease.ask(question | {"booked": answer == "booked"})
             match answer:
                 case "go":
-                    return replace(request, max_tokens=int(detail))
+                    return int(detail)
                 case "broke":
                     raise JobFailed(_ADVICE.get(detail, _BATCH_ADVICE))
                 case "booked":
@@ -73,6 +71,7 @@ class Meter:
         counts, used = {}, 0
         if tokens and tokens.input + tokens.output:  # a request that leaves nothing to decide is not sent
             counts = {"calls": 1, "input": tokens.input, "output": tokens.output}
+            counts |= {"cached": tokens.cache_read} if tokens.cache_read else {}
             counts |= {"estimated": 1} if tokens.estimated else {}
             counts |= {} if self._price else {"unpriced": 1}
             used = tokens.input + tokens.output

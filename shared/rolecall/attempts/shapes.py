@@ -5,6 +5,8 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
+from rolecall.models.schemas import portable
+
 Record = TypeVar("Record", bound=BaseModel)
 
 FINISH = "finish"
@@ -37,8 +39,7 @@ def schema_of(record: type[BaseModel]) -> dict[str, Any]:
             if key != "title" and (key, value) != ("default", None)
         }
 
-    simplified: dict[str, Any] = plain(schema, 0)
-    return simplified
+    return portable(plain(schema, 0))
 
 
 def validated(record: type[Record], arguments: dict[str, Any]) -> Record:

@@ -44,7 +44,10 @@ def standing(result: Result) -> str:
 
 
 def spending(usage: Usage) -> str:
-    tokens = f"{usage.input_tokens:,} tokens in and {usage.output_tokens:,} out"
+    cached = (
+        f" ({usage.cached_input_tokens / usage.input_tokens:.0%} cached)" if usage.cached_input_tokens else ""
+    )
+    tokens = f"{usage.input_tokens:,} tokens in{cached} and {usage.output_tokens:,} out"
     cost = "price unknown" if usage.cost_usd is None else f"${usage.cost_usd:.4f}"
     return (
         f"{counted(usage.model_calls, 'model call')},"

@@ -6,7 +6,7 @@ from rolecall.models.calls import DraftCall
 from rolecall.models.chat import Chat, ToolsRefused
 from rolecall.models.forms import form_for
 from rolecall.models.history import plain_turns
-from rolecall.models.interface import Reply, Request, Stop, Tokens
+from rolecall.models.interface import Profile, Reply, Request, Stop, Tokens
 from rolecall.models.names import is_local
 from rolecall.models.replies import Draft, finished, split_thinking
 from rolecall.models.wire import to_json
@@ -14,6 +14,7 @@ from rolecall.models.wire import to_json
 # Characters for a token, at the most. Tools take more, since some servers rewrite them tersely.
 SPARSEST_TEXT = 5.5
 SPARSEST_TOOLS = 8
+AS_TEXT = "makes no native tool calls, so its actions are asked for as JSON in text"
 
 
 class ActingModel:
@@ -23,6 +24,12 @@ class ActingModel:
         self._by_schema = actions == "schema" or (actions == "auto" and self._llama_cpp)
         # One native call settles it: a server that has made one does not ignore tools.
         self._in_doubt = actions == "auto" and not self._by_schema
+        self._tries_native = not self._by_schema
+        # Ollama refuses tools that it cannot pass on, and may leave cached tokens out of its count.
+        self._may_drop_tools = not chat.name.startswith("ollama:")
+
+    def profile(self, stop: Stop) -> Profile:
+        return self._chat.profile(stop)
 
     def complete(self, request: Request, stop: Stop) -> Reply:
         if not request.tools:
@@ -38,14 +45,14 @@ class ActingModel:
         reply = finished(draft, request, self._chat.name)
         if draft.calls:
             self._in_doubt = False
-        elif self._in_doubt and _tools_were_dropped(request, reply):
+        elif self._in_doubt and self._may_drop_tools and _tools_were_dropped(request, reply):
             return self._asked_again(request, reply, stop)
         return reply
 
     def _asked_again(self, request: Request, blind: Reply, stop: Stop) -> Reply:
         """The first answer was given without sight of the tools, so it must not end the task."""
         self._by_schema = True
-        left = request.max_tokens - blind.tokens.output
+        left = request.reply_limit - blind.tokens.output
         if left <= 0:
             return blind
         reply = self._constrained(replace(request, max_tokens=left), stop)
@@ -60,6 +67,9 @@ class ActingModel:
         return reply.but(tokens=both)
 
     def _constrained(self, request: Request, stop: Stop) -> Reply:
+        request = replace(
+            request, tools=tuple(tool for tool in request.tools if request.only in (None, tool.name))
+        )
         form = form_for(request, self._llama_cpp)
         plain = replace(
             request,
@@ -69,6 +79,7 @@ class ActingModel:
             must_call=False,
         )
         draft = self._chat.ask(plain, stop, form.constraint) if form.constraint else Draft()
+        draft.adaptations += [AS_TEXT] if self._tries_native and not draft.calls else []
         if draft.calls and self._in_doubt:
             self._by_schema = self._in_doubt = False
         if not draft.calls and draft.ending == "complete":

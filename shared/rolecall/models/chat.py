@@ -1,65 +1,47 @@
-"""One exchange with a server in its dialect, sent again at once if a parameter is refused."""
+"""One exchange with a model's server. A request that it refuses in part is adapted and sent again at once."""
 
+import re
 import threading
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
-from typing import Protocol
+from collections.abc import Iterator
+from dataclasses import replace
 from urllib.parse import urlsplit
 
 from rolecall.config import ModelSettings
+from rolecall.models.apis import Api, Constraint, Target, ollama, openai_chat, openai_responses
 from rolecall.models.calls import UNREADABLE, DraftCall
-from rolecall.models.endpoints import is_loopback
+from rolecall.models.endpoints import is_ollama_cloud
 from rolecall.models.failures import Complaint, understood
-from rolecall.models.interface import Endpoint, ModelError, Request, Stop, Tokens
+from rolecall.models.history import without_reasoning
+from rolecall.models.interface import Endpoint, ModelError, Profile, Request, Stop, Tokens
 from rolecall.models.names import LOCAL, is_local
-from rolecall.models.quirks import Quirks
+from rolecall.models.quirks import Quirk, Quirks
 from rolecall.models.replies import Draft
 from rolecall.models.tokens import estimate_tokens, tokens_in
 from rolecall.models.transport import Transport
-from rolecall.models.wire import Json, to_json
+from rolecall.models.wire import Json, merged, to_json
 from rolecall.models.written_calls import calls_written_in
 
 # A reasoning model may think for minutes before its first word.
 STALL_SECONDS = 300.0
-# A server on this machine's processor reads a prompt slowly, and serves its callers in turn.
+# One's own server may read a prompt slowly, and serves its callers in turn.
 LOCAL_STALL_SECONDS = 1800.0
-_TEXT_FIELDS = {"content", "text", "arguments", "partial_json", "thinking", "reasoning", "reasoning_content"}
 MAX_ADAPTATIONS = 8
-
-
-@dataclass(frozen=True)
-class Target:
-    """`name` is ours, such as openai:gpt-5; `model` is the server's."""
-
-    name: str
-    model: str
-    host: str
-    quirks: Quirks
-
-
-@dataclass(frozen=True)
-class Constraint:
-    """The form that a reply's text must take. A grammar is GBNF, which only llama.cpp reads."""
-
-    schema: Json | None = None
-    grammar: str | None = None
-    in_words: str = ""
-
-    def asked_for_in(self, system: str) -> str:
-        """The system prompt for a server that cannot enforce the form."""
-        return f"{system}\n\n{self.in_words}".strip()
-
-
-class Dialect(Protocol):
-    """A module that speaks one protocol."""
-
-    def path(self, base_path: str) -> str: ...
-
-    def headers(self, key: str | None) -> dict[str, str]: ...
-
-    def body(self, request: Request, target: Target, constraint: Constraint | None) -> Json: ...
-
-    def read(self, events: Iterator[Json]) -> Draft: ...
+SHORTEST_FITTED_REPLY = 256
+_TEXT_FIELDS = {
+    "content",
+    "text",
+    "delta",
+    "arguments",
+    "partial_json",
+    "thinking",
+    "reasoning",
+    "reasoning_content",
+}
+_REASONING_MODELS = re.compile(
+    r"claude|gpt-([5-9]|oss)|\bo\d|gemini|grok|deepseek|qwen3|glm|kimi|think|reason", re.I
+)
+_OTHER_API: dict[Api, Api] = {openai_chat: openai_responses, openai_responses: openai_chat}
+_REASONING_DROPPED = "refused its earlier reasoning, so the task goes on without that"
 
 
 class ToolsRefused(Exception):
@@ -67,91 +49,144 @@ class ToolsRefused(Exception):
 
 
 class Chat:
-    def __init__(self, name: str, dialect: Dialect, endpoint: Endpoint, settings: ModelSettings) -> None:
+    def __init__(
+        self, name: str, api: Api, endpoint: Endpoint, settings: ModelSettings, window: int | None
+    ) -> None:
         self.name = name
-        self._dialect = dialect
-        self._settings = settings
+        self._first_api = api
         url = urlsplit(endpoint.base_url)
-        host = url.hostname or ""
         model = LOCAL if is_local(name) else name.partition(":")[2]
-        self._target = Target(name, model, host, Quirks(max_tokens=settings.max_output_tokens))
+        self._base_path = url.path.rstrip("/")
+        self._target = Target(name, model, url.hostname or "", settings, Quirks(), window)
+        self._shown: Profile | None = None
+        self._reasons = bool(settings.effort or _REASONING_MODELS.search(model))
         self._learning = threading.Lock()
-        slow = is_local(name) or (name.startswith("ollama:") and is_loopback(host))
-        stall = settings.stall_seconds or (LOCAL_STALL_SECONDS if slow else STALL_SECONDS)
-        path = dialect.path(url.path.rstrip("/"))
-        self._transport = Transport(name, endpoint, path, dialect.headers(endpoint.key), stall)
+        self._is_cloud = is_ollama_cloud(name, endpoint.base_url)
+        is_slow = is_local(name) or (api is ollama and not self._is_cloud)
+        stall = settings.stall_seconds or (LOCAL_STALL_SECONDS if is_slow else STALL_SECONDS)
+        self._transport = Transport(name, endpoint, api.headers(endpoint.key), settings, stall)
+
+    def profile(self, stop: Stop) -> Profile:
+        if self._first_api is ollama:
+            return self._shown or self._show(stop)
+        target = self._target
+        return Profile(self._api(target).NAME, target.quirks.window or target.window, self._reasons)
 
     def ask(self, request: Request, stop: Stop, constraint: Constraint | None = None) -> Draft:
+        self.profile(stop)  # Ollama is told its window in every request
+        if request.temperature is None and self._target.settings.temperature is not None:
+            request = replace(request, temperature=self._target.settings.temperature)
         received: list[Json] = []
-
-        def kept(events: Iterator[Json]) -> Iterator[Json]:
-            for event in events:
-                received.append(event)
-                yield event
-
         try:
-            return self._adapting(request, stop, constraint, lambda events: self._dialect.read(kept(events)))
+            draft = self._adapting(request, stop, constraint, received)
         except ModelError as error:
             if written := _written_in(received):
                 error.spent = _with_estimates(Draft(text=written), request)
             raise
+        self._reasons = self._reasons or bool(draft.thinking)
+        draft.tokens = _with_estimates(draft, request)
+        return draft
 
     def _adapting(
-        self,
-        request: Request,
-        stop: Stop,
-        constraint: Constraint | None,
-        read: Callable[[Iterator[Json]], Draft],
+        self, request: Request, stop: Stop, constraint: Constraint | None, received: list[Json]
     ) -> Draft:
-        if request.temperature is None and self._settings.temperature is not None:
-            request = replace(request, temperature=self._settings.temperature)
         target = known = self._target
-        adaptations = 0
+        asked, adaptations = request, 0
         while True:
-            body = self._dialect.body(_within_limit(request, target.quirks), target, constraint)
+            api, sent = self._api(target), _within_limits(request, target)
+            body = merged(api.body(sent, target, constraint), target.settings.extra_body)
             try:
-                encoded = to_json(body).encode(errors="replace")
-                draft = self._transport.post(encoded, request.headers, stop, read)
+                with self._transport.post(
+                    api.path(self._base_path), to_json(body), sent.headers, stop
+                ) as events:
+                    draft = api.read(_copied(events, received))
                 break
             except Complaint as complaint:
-                if complaint.is_unreadable_call and request.tools:
-                    draft = _salvaged(complaint, request)
+                if salvaged := _reply_in(complaint, request, self._transport.secrets):
+                    draft = salvaged
                     break
-                quirks = target.quirks.after(complaint, body) if adaptations < MAX_ADAPTATIONS else None
-                failure = understood(complaint, self._transport.where, self._transport.secrets)
+                failure = self._understood(complaint)
+                if (adaptations := adaptations + 1) > MAX_ADAPTATIONS:
+                    quirks = None
+                elif complaint.is_stale_reasoning and request.turns != without_reasoning(request.turns):
+                    request, quirks = replace(request, turns=without_reasoning(request.turns)), target.quirks
+                elif window := complaint.window_passed_by(sent.reply_limit):
+                    # The prompt's size is only estimated, so the limit is halved until the server takes it.
+                    request = replace(request, max_tokens=sent.reply_limit // 2)
+                    has_room = (
+                        min(request.reply_limit, window - estimate_tokens(sent)) >= SHORTEST_FITTED_REPLY
+                    )
+                    quirks = replace(target.quirks, window=window) if has_room else None
+                else:
+                    quirks = target.quirks.after(complaint, body, sent.reply_limit)
             # Raised out here, so that the complaint, which may hold the key, is not kept as the context.
-            if quirks is None or (quirks.refuses_tools and self._settings.actions == "native"):
+            if quirks is None or quirks.contradict(target.settings):
                 raise failure
             if quirks.refuses_tools:
                 raise ToolsRefused
             target = replace(target, quirks=quirks)
-            adaptations += 1
         # Only a change that helped is kept: a misread complaint must not spoil later requests.
         if target is not known:
             with self._learning:
                 self._target = replace(target, quirks=self._target.quirks | target.quirks)
-        draft.tokens = _with_estimates(draft, request)
+        draft.drops_reasoning = request.turns is not asked.turns
+        draft.adaptations = target.quirks.described() + [_REASONING_DROPPED] * draft.drops_reasoning
         return draft
 
+    def _api(self, target: Target) -> Api:
+        is_switched = Quirk.NEEDS_RESPONSES in target.quirks or Quirk.NEEDS_CHAT in target.quirks
+        return _OTHER_API.get(self._first_api, self._first_api) if is_switched else self._first_api
 
-def _salvaged(complaint: Complaint, request: Request) -> Draft:
-    """It is the model's mistake, so the model hears of it. Waiting and sending again would not help."""
-    text, calls = calls_written_in(complaint.failed_generation, request)
-    return Draft(text=text, calls=calls or [DraftCall(problem=UNREADABLE)])
+    def _show(self, stop: Stop) -> Profile:
+        question = to_json({"model": self._target.model})
+        try:
+            with self._transport.post(f"{self._base_path}/api/show", question, {}, stop) as events:
+                shown = ollama.profile_in([{}, *events][-1], self._target, self._is_cloud)
+        except Complaint as complaint:
+            failure = self._understood(complaint)
+        else:
+            self._target, self._shown = replace(self._target, window=shown.window), shown
+            return shown
+        raise failure
+
+    def _understood(self, complaint: Complaint) -> ModelError:
+        return understood(complaint, self._transport.where, self._transport.secrets, self._target.settings)
+
+
+def _copied(events: Iterator[Json], copies: list[Json]) -> Iterator[Json]:
+    for event in events:
+        copies.append(event)
+        yield event
+
+
+def _reply_in(complaint: Complaint, request: Request, secrets: tuple[str, ...]) -> Draft | None:
+    """Some errors are about what the model wrote or would not write. Sending again would not help."""
+    if complaint.is_unreadable_call and request.tools:
+        text, calls = calls_written_in(complaint.failed_generation, request)
+        return Draft(text=text, calls=calls or [DraftCall(problem=UNREADABLE)])
+    return Draft(ending="refused", refusal=complaint.quoted(secrets)) if complaint.is_refusal else None
 
 
 def _written_in(value: object, key: str = "") -> str:
-    """The model's own text in a stream's events, in either protocol."""
+    """Returns the model's own text in a stream's events, whichever API they are of."""
     if isinstance(value, dict):
-        return "".join(_written_in(item, name) for name, item in value.items() if name != "error")
+        return "".join(
+            _written_in(item, name) for name, item in value.items() if name not in ("error", "response")
+        )
     if isinstance(value, list):
         return "".join(_written_in(item) for item in value)
     return value if isinstance(value, str) and key in _TEXT_FIELDS else ""
 
 
-def _within_limit(request: Request, quirks: Quirks) -> Request:
-    limit = quirks.max_tokens
-    return replace(request, max_tokens=limit) if limit and limit < request.max_tokens else request
+def _within_limits(request: Request, target: Target) -> Request:
+    quirks = target.quirks
+    room = quirks.window and max(quirks.window - estimate_tokens(request), SHORTEST_FITTED_REPLY)
+    limit = min(
+        filter(None, (request.reply_limit, target.settings.max_output_tokens, quirks.max_tokens, room))
+    )
+    temperature = None if Quirk.NO_TEMPERATURE in quirks else request.temperature
+    is_within = (limit, temperature) == (request.max_tokens, request.temperature)
+    return request if is_within else replace(request, max_tokens=limit, temperature=temperature)
 
 
 def _with_estimates(draft: Draft, request: Request) -> Tokens:
@@ -159,5 +194,5 @@ def _with_estimates(draft: Draft, request: Request) -> Tokens:
     if not tokens.input:
         tokens = tokens.but(input=estimate_tokens(request), estimated=True)
     if not tokens.output and (written := draft.written()):
-        tokens = tokens.but(output=min(tokens_in(written), request.max_tokens), estimated=True)
+        tokens = tokens.but(output=min(tokens_in(written), request.reply_limit), estimated=True)
     return tokens

@@ -2,6 +2,7 @@
 
 import ipaddress
 import os
+import re
 from collections.abc import Mapping
 from functools import cache
 from urllib.parse import urlsplit
@@ -38,6 +39,12 @@ def is_loopback(host: str) -> bool:
     return address.is_loopback or address.is_unspecified
 
 
+def is_ollama_cloud(name: str, base_url: str) -> bool:
+    """Says whether an `ollama:` model runs on Ollama's own servers, by its tag or its address."""
+    is_tagged = re.fullmatch(r"ollama:.+:(\S*-)?cloud", name, re.IGNORECASE)
+    return bool(is_tagged) or f".{urlsplit(base_url).hostname}".endswith(".ollama.com")
+
+
 @cache
 def _checked(url: str) -> str:
     parts = urlsplit(url)
@@ -55,4 +62,4 @@ def _ollama_url(host: str) -> str:
         parts = parts._replace(netloc=f"127.0.0.1:{parts.port or OLLAMA_PORT}")
     elif "://" not in host and parts.port is None:
         parts = parts._replace(netloc=f"{parts.netloc}:{OLLAMA_PORT}")
-    return parts._replace(path=parts.path.rstrip("/").removesuffix("/v1") + "/v1").geturl()
+    return parts._replace(path=parts.path.rstrip("/").removesuffix("/v1").removesuffix("/api")).geturl()

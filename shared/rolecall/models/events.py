@@ -30,9 +30,21 @@ def events_in(chunks: Iterable[bytes]) -> Iterator[Json]:
     if start.startswith(b"<"):
         raise Complaint(405, "it sent a web page")
     if start.startswith((b"{", b"[")):
-        yield from _parsed(b"".join(rest))
+        yield from _json_lines(_lines(rest))
     else:
         yield from _server_sent(_lines(rest))
+
+
+def _json_lines(lines: Iterator[bytes]) -> Iterator[Json]:
+    """Ollama streams one event a line. A first line that is not whole starts a single document."""
+    first = next(lines)
+    try:
+        events = _parsed(first)
+    except Broken:
+        events = _parsed(b"\n".join([first, *lines]))
+    yield from events
+    for line in filter(bytes.strip, lines):
+        yield from _parsed(line)
 
 
 def _server_sent(lines: Iterable[bytes]) -> Iterator[Json]:

@@ -8,6 +8,7 @@ from datetime import UTC
 from email.utils import parsedate_to_datetime
 from typing import Any
 
+from rolecall.config import ModelSettings
 from rolecall.models.interface import ModelError, Outage, Overflow, Refused, Throttled
 from rolecall.models.wire import as_object, as_objects, as_text, to_json
 from rolecall.text import one_line, printable
@@ -32,7 +33,24 @@ _UNKNOWN_MODEL = re.compile(
 _OVERFLOW = re.compile(
     r"context[_ ](length|window|size|limit)|(prompt|input) (is )?too long|request[_ ]too[_ ]large"
     r"|input token count|maximum prompt length|range of input length|exceeded model token limit"
-    r"|maximum model length|reduce the length of the (messages|prompt)"
+    r"|maximum model length|reduce the length of the (messages|prompt)|max_model_len|no user query found"
+)
+# The prompt and the reply's limit together pass the window, as vLLM, OpenRouter and Anthropic word it.
+_LIMIT_AT_FAULT = r"too large: {0}\b|\b{0} (output tokens|in the (completion|output)|cannot be)|\+ {0} >"
+_WINDOW = re.compile(
+    r"(?:maximum context length is |max_model_len=(?:max_total_tokens=)?|limit: \d+ \+ \d+ > )(\d+)"
+)
+_STALE_REASONING = re.compile(
+    r"bound to a different conversation|signature.{0,8} in .?thinking|invalid_encrypted_content"
+)
+_POLICY = re.compile(r'"code":"(content_filter|invalid_prompt|\w+_policy(_violation)?)"')
+# Ollama and llama.cpp answer 500 to these, though no wait will change them.
+_CANNOT_LOAD = re.compile(
+    r"requires more (system |gpu )?memory|(unable to|failed to|error) load(ing)? model"
+    r"|unknown model architecture"
+)
+_LASTING = re.compile(
+    r"jinja exception|template: .*executing|while executing|must be of type|to generate parser"
 )
 _UNREADABLE_CALL = re.compile(
     r"tool_use_failed|error parsing tool call|failed to parse (input at pos|tool call)"
@@ -79,10 +97,39 @@ class Complaint(Exception):
     def is_overflow(self) -> bool:
         return self.status == 413 or bool(_OVERFLOW.search(self.words))
 
+    @property
+    def is_stale_reasoning(self) -> bool:
+        return bool(_STALE_REASONING.search(self.words))
 
-def understood(complaint: Complaint, where: str, secrets: tuple[str, ...]) -> ModelError:
-    status, words = complaint.status, complaint.words
-    said = one_line(without_secrets(printable(complaint.message), secrets), 400).rstrip(".")
+    @property
+    def is_refusal(self) -> bool:
+        return self.status == 400 and bool(_POLICY.search(self.words))
+
+    def window_passed_by(self, reply_limit: int) -> int | None:
+        """Returns the model's window, if the server says that this limit leaves the prompt no room in it."""
+        window = _WINDOW.search(self.words)
+        return (
+            int(window[1]) if window and re.search(_LIMIT_AT_FAULT.format(reply_limit), self.words) else None
+        )
+
+    def blames(self, settings: ModelSettings) -> str | None:
+        """Returns the name of the user's setting that the server objects to, if any."""
+        patterns = {
+            "effort": [r"effort|\bthink"] if settings.effort else [],
+            "extra_headers": [re.escape(name) for name in settings.extra_headers],
+            "extra_body": [rf"\b{re.escape(name)}\b" for name in settings.extra_body],
+        }
+        named = (name for name, own in patterns.items() if own and re.search("|".join(own), self.words, re.I))
+        return next(named, None) if self.status in (400, 422) else None
+
+    def quoted(self, secrets: tuple[str, ...]) -> str:
+        return one_line(without_secrets(printable(self.message), secrets), 400).rstrip(".")
+
+
+def understood(
+    complaint: Complaint, where: str, secrets: tuple[str, ...], settings: ModelSettings
+) -> ModelError:
+    status, words, said = complaint.status, complaint.words, complaint.quoted(secrets)
     said = f"({status}: {said})" if said else f"({status})"
     wait = _retry_after(complaint.headers, words)
     if status == 402 or (_EMPTY_ACCOUNT.search(words) and not _PASSING_QUOTA.search(words)):
@@ -97,13 +144,18 @@ def understood(complaint: Complaint, where: str, secrets: tuple[str, ...]) -> Mo
         return Throttled(
             f"{where} is limiting requests {said}. Set requests_per_minute to stay under it.", wait
         )
+    if setting := complaint.blames(settings):
+        return Refused(f"{where} rejected the request {said}. Correct `{setting}` in the model's settings.")
+    if _CANNOT_LOAD.search(words):
+        return Refused(f"{where} cannot be loaded {said}. Lower its context_window, or use another model.")
     if status == 404 or (status < 500 and _UNKNOWN_MODEL.search(words)):
         return Refused(f"{where} was not found {said}. Check the model's name and its base URL.")
     if status in (403, 407) and not re.search(r"moderation|flagged", words):
         return Refused(f"Access to {where} was denied {said}. Check the API key and what it may use.")
     if status < 400 or status in (405, 501):
         return Refused(f"{where} does not answer as a model does {said}. Check its base URL.")
-    if status >= 500 or status in (408, 409, 425, 499):
+    is_lasting = complaint.headers.get("x-should-retry") == "false" or _LASTING.search(words)
+    if (status >= 500 or status in (408, 409, 425, 499)) and not is_lasting:
         message = f"{where} failed {said}. It may work again shortly."
         return Outage(message) if wait is None else Throttled(message, wait)
     return ModelError(

@@ -4,8 +4,8 @@ import re
 from collections.abc import Sequence
 from typing import Any, Protocol
 
+from rolecall.models.apis import Constraint
 from rolecall.models.calls import DraftCall, arguments_of
-from rolecall.models.chat import Constraint
 from rolecall.models.history import reply_as_text
 from rolecall.models.interface import Reply, Request, ToolSpec
 from rolecall.models.wire import Json, as_object, as_text, to_json

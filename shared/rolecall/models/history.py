@@ -1,9 +1,9 @@
-"""Turns as plain text, for requests that carry no tools."""
+"""The earlier turns of a conversation, in the forms that they are sent back in."""
 
 from collections.abc import Callable, Sequence
 
 from rolecall.models.interface import Call, Observation, Reply, Request, Said, Turn
-from rolecall.models.wire import to_json
+from rolecall.models.wire import Json, to_json
 
 # Providers reject a message with nothing in it.
 NOTHING = "(empty)"
@@ -32,6 +32,42 @@ def plain_turns(turns: Sequence[Turn], show: Callable[[Reply], str] = reply_as_t
 
 def turns_to_send(request: Request) -> tuple[Turn, ...]:
     """Some servers reject calls in the history of a request that offers no tool."""
-    if not request.tools and any(isinstance(turn, Observation) for turn in request.turns):
-        return plain_turns(request.turns)
-    return request.turns
+    turns = request.turns
+    if not request.tools and any(isinstance(turn, Observation) for turn in turns):
+        return plain_turns(turns)
+    drops = (place for place, turn in enumerate(turns) if isinstance(turn, Reply) and turn.drops_reasoning)
+    start = max(drops, default=0)
+    return (*without_reasoning(turns[:start]), *turns[start:])
+
+
+def without_reasoning(turns: Sequence[Turn]) -> tuple[Turn, ...]:
+    return tuple(turn.but(echo=None) if isinstance(turn, Reply) else turn for turn in turns)
+
+
+def for_a_new_start(turns: Sequence[Turn]) -> tuple[Turn, ...]:
+    """Claude's signed thinking is bound to all that came before it, so it cannot follow a changed start.
+
+    Other providers' reasoning is not bound, and some of them demand it back.
+    """
+
+    def is_bound(reply: Reply) -> bool:
+        return reply.model.startswith("anthropic:") or "claude" in reply.model
+
+    return tuple(
+        turn.but(echo=None) if isinstance(turn, Reply) and is_bound(turn) else turn for turn in turns
+    )
+
+
+def in_original_order(layout: Sequence[Json], parts: dict[str, list[Json]]) -> list[Json]:
+    """Puts a reply's text and calls, given by their type, back in their places among its reasoning."""
+    waiting = {kind: list(each) for kind, each in parts.items()}
+    ordered = []
+    for place in layout:
+        if place["type"] not in waiting:
+            ordered.append(place)
+        elif waiting[place["type"]]:
+            ordered.append(place | waiting[place["type"]].pop(0))
+    ordered += [part for each in waiting.values() for part in each]
+    while ordered[-1]["type"] in ("thinking", "redacted_thinking", "reasoning"):  # it may not end in thought
+        ordered.pop()
+    return ordered

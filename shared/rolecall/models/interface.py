@@ -12,7 +12,8 @@ from rolecall.errors import RolecallError
 from rolecall.protocol.data import Data
 
 REPLY_TOKENS = 8192
-"""The longest reply of an agent or a planner, unless the settings say otherwise."""
+REASONING_REPLY_TOKENS = 32_000
+LONGEST_REPLY_TOKENS = 128_000
 
 
 @dataclass(frozen=True)
@@ -52,8 +53,6 @@ class Tokens(Data):
 
 
 class Reply(Data):
-    """`echo` holds what the provider wants back unchanged, such as signed reasoning."""
-
     text: str = ""
     thinking: str = ""
     calls: tuple[Call, ...] = ()
@@ -61,6 +60,13 @@ class Reply(Data):
     tokens: Tokens = Field(default_factory=Tokens)
     model: str = ""
     echo: dict[str, Any] | None = None
+    """What the provider wants back unchanged, such as signed reasoning."""
+    refusal: str = ""
+    """The provider's reason, where the reply was refused."""
+    drops_reasoning: bool = False
+    """The provider refused the reasoning of the replies before this one, so it is never sent again."""
+    adaptations: tuple[str, ...] = Field(default=(), exclude=True)
+    """What was changed to suit the server, as phrases that follow the model's name."""
 
 
 @dataclass(frozen=True)
@@ -84,15 +90,39 @@ Turn = Said | Reply | Observation
 
 @dataclass(frozen=True)
 class Request:
-    """With `must_call`, plain text is no answer. `headers` attribute the cost, and may be any text."""
-
     system: str
     turns: tuple[Turn, ...]
     tools: tuple[ToolSpec, ...] = ()
     must_call: bool = False
-    max_tokens: int = 4096
+    """Plain text is no answer."""
+    only: str | None = None
+    """The one tool that may be called. The others stay listed, since providers cache and sign that list."""
+    max_tokens: int | None = None
+    """With None, the limit is chosen to suit the model."""
     temperature: float | None = None
     headers: Mapping[str, str] = field(default_factory=dict)
+    """They attribute the cost, and may be any text."""
+
+    @property
+    def reply_limit(self) -> int:
+        return self.max_tokens or REPLY_TOKENS
+
+
+@dataclass(frozen=True)
+class Profile:
+    """What is known of a model, from the settings, the price list and its server."""
+
+    api: str
+    window: int | None
+    reasons: bool
+    is_cloud: bool = False
+    """An Ollama server passes it on to Ollama's cloud."""
+
+    def reply_limit(self, cut_offs: int) -> int:
+        """Each reply that was cut off makes the limit four times as high, within half the window."""
+        usual = REASONING_REPLY_TOKENS if self.reasons else REPLY_TOKENS
+        window = self.window or 4 * LONGEST_REPLY_TOKENS
+        return min(min(usual, window // 4) << 2 * cut_offs, window // 2, LONGEST_REPLY_TOKENS) or 1
 
 
 class Stop(threading.Event):
@@ -120,6 +150,10 @@ class Stop(threading.Event):
 
 
 class Model(Protocol):
+    def profile(self, stop: Stop) -> Profile:
+        """May ask the server, once, and so may raise as `complete` does."""
+        ...
+
     def complete(self, request: Request, stop: Stop) -> Reply:
         """One reply, or a ModelError. Never waits to retry. Raises Interrupted once `stop` is set."""
         ...
@@ -133,7 +167,7 @@ class ModelError(RolecallError):
 
 
 class Refused(ModelError):
-    """A bad key, an empty account or an unknown model: no request will get through."""
+    """A bad key or setting, an empty account or an unknown model: no request will get through."""
 
 
 class Overflow(ModelError):

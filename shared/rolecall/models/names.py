@@ -11,20 +11,20 @@ MAX_NAME_LENGTH = 1024
 
 @dataclass(frozen=True)
 class Provider:
-    """`dialect` is the module in this package that speaks its protocol."""
+    """`api` is the module in `apis/` that speaks to it."""
 
-    dialect: str
+    api: str
     default_url: str
     url_variable: str
     key_variable: str | None = None
 
 
 PROVIDERS = {
-    "openai": Provider("openai", "https://api.openai.com/v1", "OPENAI_BASE_URL", "OPENAI_API_KEY"),
+    "openai": Provider("openai_chat", "https://api.openai.com/v1", "OPENAI_BASE_URL", "OPENAI_API_KEY"),
     "anthropic": Provider(
         "anthropic", "https://api.anthropic.com", "ANTHROPIC_BASE_URL", "ANTHROPIC_API_KEY"
     ),
-    "ollama": Provider("openai", "http://127.0.0.1:11434/v1", "OLLAMA_HOST"),
+    "ollama": Provider("ollama", "http://127.0.0.1:11434", "OLLAMA_HOST"),
 }
 
 

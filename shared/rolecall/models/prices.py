@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING
 from pydantic import Field
 
 from rolecall.config import Price, Settings
-from rolecall.models.endpoints import base_url_of
+from rolecall.models.endpoints import base_url_of, is_ollama_cloud
 from rolecall.models.interface import Tokens
+from rolecall.models.local import CONTEXT_TOKENS
 from rolecall.models.names import is_local
 
 if TYPE_CHECKING:
@@ -25,13 +26,17 @@ class _TieredPrice(Price):
     tiers: tuple[tuple[int, Price], ...] = Field(exclude=True)
 
 
-def price_of(name: str, settings: Settings) -> Price | None:
-    """The price just now, since some vary with the hour. None where it is unknown."""
+def price_of(name: str, settings: Settings, is_cloud: bool = False) -> Price | None:
+    """Returns the price just now, since some vary with the hour, or None where it is unknown.
+
+    `is_cloud` is an Ollama server's word that the model runs in Ollama's cloud, whatever its name.
+    """
     if price := settings.of_model(name).price:
         return price
-    if is_local(name) or name.startswith("ollama:"):
+    base_url = base_url_of(name, settings)
+    if base_url is None or (name.startswith("ollama:") and not (is_cloud or is_ollama_cloud(name, base_url))):
         return FREE
-    listing = _listing(name, base_url_of(name, settings))
+    listing = _listing(name, base_url)
     return _price(listing.get_prices(datetime.now(UTC))) if listing else None
 
 
@@ -48,6 +53,8 @@ def cost_of(tokens: Tokens, price: Price) -> float:
 def context_window_of(name: str, settings: Settings) -> int | None:
     if window := settings.of_model(name).context_window:
         return window
+    if is_local(name):
+        return CONTEXT_TOKENS
     listing = _listing(name, base_url_of(name, settings))
     return listing.context_window if listing else None
 

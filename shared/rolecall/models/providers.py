@@ -6,19 +6,23 @@ from importlib import import_module
 from typing import cast
 from urllib.parse import urlsplit
 
-from rolecall.config import Settings
+from rolecall.config import ModelSettings, Settings
 from rolecall.errors import InputError
 from rolecall.models.actions import ActingModel
-from rolecall.models.chat import Chat, Dialect
+from rolecall.models.apis import Api
+from rolecall.models.chat import Chat
 from rolecall.models.endpoints import base_url_of
 from rolecall.models.interface import Endpoint, Model, Refused
 from rolecall.models.names import PROVIDERS, is_local
+from rolecall.models.prices import context_window_of
+
+_OPENAI_HOSTS = (".api.openai.com", ".openai.azure.com", ".cognitiveservices.azure.com")
 
 
 def open_model(name: str, settings: Settings, endpoint: Endpoint | None = None) -> Model:
     """Sends nothing. A local model needs the `endpoint` of its llama.cpp server."""
-    own = settings.of_model(name)
-    chat = Chat(name, _dialect_of(name), endpoint or endpoint_of(name, settings), own)
+    own, endpoint = settings.of_model(name), endpoint or endpoint_of(name, settings)
+    chat = Chat(name, _api_of(name, own, endpoint), endpoint, own, context_window_of(name, settings))
     return ActingModel(chat, own.actions)
 
 
@@ -42,6 +46,11 @@ def endpoint_of(name: str, settings: Settings, environment: Mapping[str, str] = 
     return Endpoint(base_url, key or None)
 
 
-def _dialect_of(name: str) -> Dialect:
-    provider = PROVIDERS["openai" if is_local(name) else name.partition(":")[0]]
-    return cast(Dialect, import_module(f"rolecall.models.{provider.dialect}"))
+def _api_of(name: str, settings: ModelSettings, endpoint: Endpoint) -> Api:
+    api = PROVIDERS["openai" if is_local(name) else name.partition(":")[0]].api
+    url = urlsplit(endpoint.base_url)
+    # An Azure address that names a deployment may be of a version from before the Responses API.
+    is_openai = f".{url.hostname}".endswith(_OPENAI_HOSTS) and "/deployments/" not in url.path
+    if api == "openai_chat" and (settings.api == "responses" or (is_openai and not settings.api)):
+        api = "openai_responses"
+    return cast(Api, import_module(f"rolecall.models.apis.{api}"))

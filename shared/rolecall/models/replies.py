@@ -35,6 +35,9 @@ class Draft:
     ending: Literal["complete", "cut_off", "refused"] = "complete"
     tokens: Tokens = field(default_factory=Tokens)
     echo: Json | None = None
+    refusal: str = ""
+    drops_reasoning: bool = False
+    adaptations: list[str] = field(default_factory=list)
 
     def written(self) -> str:
         return "".join([self.text, self.thinking, *(call.written() for call in self.calls)])
@@ -59,6 +62,9 @@ def finished(draft: Draft, request: Request, model: str) -> Reply:
         tokens=draft.tokens,
         model=model,
         echo=_echo(draft.echo),
+        refusal=one_line(printable(draft.refusal), 400),
+        drops_reasoning=draft.drops_reasoning,
+        adaptations=tuple(draft.adaptations),
     )
 
 

@@ -2,16 +2,17 @@
 
 import base64
 import time
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import suppress
-from typing import TypeVar
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from functools import cache
 from urllib.parse import quote
 
 import httpcore
 import httpx
 
+from rolecall.config import ModelSettings
 from rolecall.errors import Interrupted
-from rolecall.models.connections import Connection, Connections
+from rolecall.models.connections import Connections
 from rolecall.models.events import Broken, events_in
 from rolecall.models.failures import Complaint, without_secrets
 from rolecall.models.interface import Endpoint, ModelError, Outage, Refused, Stop
@@ -33,22 +34,15 @@ _NETWORK_ERRORS = (
     httpcore.ProxyError,
 )
 
-T = TypeVar("T")
-
-
-class _Stale(Exception):
-    """The server closed a kept connection just as it was used again. llama.cpp often does."""
-
 
 class Transport:
     def __init__(
-        self, name: str, endpoint: Endpoint, path: str, headers: Mapping[str, str], stall: float
+        self, name: str, endpoint: Endpoint, headers: Mapping[str, str], settings: ModelSettings, stall: float
     ) -> None:
         base = httpx.URL(endpoint.base_url)
-        url = base.copy_with(path=path, userinfo=b"")
         self.where = f"{name} at {base.netloc.decode()}"
-        self.secrets = tuple(secret for secret in (endpoint.key, base.password) if secret)
-        self._url = httpcore.URL(str(url))
+        self.secrets = (*filter(None, (endpoint.key, base.password)), *settings.secrets())
+        self._url_of = cache(lambda path: httpcore.URL(str(base.copy_with(path=path, userinfo=b""))))
         fixed = {
             "host": base.netloc.decode(),
             "user-agent": "rolecall",
@@ -56,46 +50,45 @@ class Transport:
             "accept-encoding": "identity",
             **_basic_login(base),
             **headers,
+            **{name.lower(): value.strip() for name, value in settings.extra_headers.items()},
         }
         self._headers = [(name.encode(), value.encode()) for name, value in fixed.items()]
         self._stall = stall
         self._timeouts = {"connect": CONNECT_SECONDS, "read": stall, "write": stall}
-        self._connections = Connections(url)
+        self._connections = Connections(base)
 
-    def post(
-        self, body: bytes, headers: Mapping[str, str], stop: Stop, read: Callable[[Iterator[Json]], T]
-    ) -> T:
-        """What `read` makes of the reply's events. Raises a Complaint, a ModelError or Interrupted."""
+    @contextmanager
+    def post(self, path: str, body: str, headers: Mapping[str, str], stop: Stop) -> Iterator[Iterator[Json]]:
+        """Gives the reply's events. Raises a Complaint, a ModelError or Interrupted."""
         if stop.is_set():
             raise Interrupted
+        content = body.encode(errors="replace")
         own = [(name.encode(), _header_value(value)) for name, value in headers.items()]
-        lines = [*self._headers, (b"content-length", b"%d" % len(body)), *own]
-        try:
-            return self._exchange(self._connections.take(), body, lines, stop, read)
-        except _Stale:
-            return self._exchange(self._connections.fresh(), body, lines, stop, read)
+        lines = [*self._headers, (b"content-length", b"%d" % len(content)), *own]
+        connection = self._connections.take()
 
-    def _exchange(
-        self,
-        connection: Connection,
-        body: bytes,
-        headers: list[tuple[bytes, bytes]],
-        stop: Stop,
-        read: Callable[[Iterator[Json]], T],
-    ) -> T:
-        extensions = {"timeout": self._timeouts, **connection.extensions()}
-        request = httpcore.Request(b"POST", self._url, headers=headers, content=body, extensions=extensions)
-        response = None
-        try:
+        def send() -> httpcore.Response:
+            extensions = {"timeout": self._timeouts, **connection.extensions()}
+            url = self._url_of(path)
+            request = httpcore.Request(b"POST", url, headers=lines, content=content, extensions=extensions)
             with stop.aborting(connection.abort):
-                response = connection.http.handle_request(request)
-                result = read(self._events(response))
+                return connection.http.handle_request(request)
+
+        try:
+            try:
+                response = send()
+            except _HUNG_UP:
+                if not connection.last_used or stop.is_set():
+                    raise
+                # The server closed a kept connection just as it was used again. llama.cpp often does.
+                connection = self._connections.fresh()
+                response = send()
+            with stop.aborting(connection.abort):
+                yield self._events(response)
         except BaseException as error:
             connection.http.close()
             if stop.is_set():
                 raise Interrupted from None
-            if connection.last_used and response is None and isinstance(error, _HUNG_UP):
-                raise _Stale from None
             if isinstance(error, (*_NETWORK_ERRORS, Broken)):
                 raise self._failure(error) from None
             raise
@@ -103,7 +96,6 @@ class Transport:
             connection.http.close()
             raise Interrupted
         self._connections.put_back(connection)
-        return result
 
     def _events(self, response: httpcore.Response) -> Iterator[Json]:
         if response.status != 200:
@@ -112,7 +104,11 @@ class Transport:
         try:
             for event in events_in(self._chunks(response)):
                 kind = event.get("type")
-                ended = ended or kind in ("done", "message_stop")
+                ended = (
+                    ended
+                    or kind in ("done", "message_stop", "response.completed")
+                    or event.get("done") is True
+                )
                 if kind != "ping":
                     progressed = time.monotonic()
                     yield event

@@ -32,6 +32,14 @@ def from_json(text: str) -> Any:
         raise ValueError("it is nested too deeply") from None
 
 
+def merged(base: Json, extra: Json) -> Json:
+    """Returns `base` with `extra` laid over it. Objects that both have are merged in the same way."""
+    return base | {
+        name: merged(base[name], value) if as_object(base.get(name)) and isinstance(value, dict) else value
+        for name, value in extra.items()
+    }
+
+
 def as_object(value: Any) -> Json:
     return value if isinstance(value, dict) else {}
 

@@ -6,7 +6,7 @@ from importlib import import_module
 from rolecall.prompts import compile_templates
 from rolecall.protocol.data import Data
 
-_NEEDED_SOON = ("rolecall.memory", "rolecall.models.providers", "rolecall.models.openai")
+_NEEDED_SOON = ("rolecall.memory", "rolecall.models.providers")
 
 
 def warm_up(*modules: str) -> None:

@@ -23,7 +23,7 @@ def snapshot_blob(commit: str) -> str:
 
 
 class Budget(Data):
-    max_tokens: PositiveInt = 2_000_000
+    max_tokens: PositiveInt = 20_000_000
     max_cost: PositiveFloat | None = Field(default=None, allow_inf_nan=False)
     deadline: PositiveFloat | None = Field(default=None, allow_inf_nan=False)
     """Seconds from submission."""

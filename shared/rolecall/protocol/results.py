@@ -19,6 +19,8 @@ class Usage(Data):
     """None where a model's price is unknown."""
     estimated: bool = False
     """Some reply came without its token counts."""
+    cached_input_tokens: int = 0
+    """The part of `input_tokens` that the provider read from its cache."""
 
 
 class Measures(Data):

@@ -195,6 +195,7 @@ def _decode(job_id: str, raw: dict[bytes, bytes]) -> StoredJob:
         output_tokens=int(own.get("output", 0)),
         cost_usd=None if "unpriced" in own else round(float(own.get("cost", 0)), 8),
         estimated="estimated" in own,
+        cached_input_tokens=int(own.get("cached", 0)),
     )
     attempts = {name: int(count) for name, count in groups["attempts"].items()}
     counts: dict[str, Counter[str]] = defaultdict(Counter)

@@ -22,6 +22,8 @@ class Pending:
 
     entries: list[bytes] = field(default_factory=list)
     events: list[str] = field(default_factory=list)
+    unique_events: dict[str, str] = field(default_factory=dict)
+    """Each is logged only if no event of its name has been logged for the job."""
     attachments: dict[str, bytes] = field(default_factory=dict)
     draft: str | None = None
     """The latest files, which the job delivers if it ends with nothing better."""

@@ -28,7 +28,7 @@ READING = ("list_files", "search_files", "read_file", "recall")
 WRITING = (*READING, "write_file", "edit_file", "run_command")
 RESEARCH = ("search_docs", "web_search", "fetch_url")
 READ_OUTPUT = built_in(remembering.read_output)
-"""Offered to any role once some output has been cut."""
+"""Offered to every role that has tools, from its first step, since any of them may give a long output."""
 
 _UNLISTED: dict[str, Callable[..., str]] = {
     "_plain_call": evaluating.plain_call,

@@ -1,6 +1,7 @@
 """The two steps that `rolecall eval` puts in its plans. No agent is offered them."""
 
 import base64
+from dataclasses import replace
 
 import msgpack
 
@@ -9,8 +10,7 @@ from rolecall.attempts.narrowing import SYSTEM
 from rolecall.errors import Feedback
 from rolecall.files.git import word
 from rolecall.files.repository import Blob
-from rolecall.models.interface import REPLY_TOKENS, Request, Said
-from rolecall.models.prices import context_window_of
+from rolecall.models.interface import Request, Said
 from rolecall_workers.checks import protection
 from rolecall_workers.checks.suite import test_command
 from rolecall_workers.workspace import Workspace
@@ -22,14 +22,10 @@ def plain_call(workspace: Workspace) -> str:
     """Puts the task's instruction to the model once, with no tools, sampled as an agent's first try is."""
     _check_plan(workspace)
     attempt = workspace.attempt
-    assignment = attempt.assignment
-    usual, temperature = (GUIDED_REPLY_TOKENS, 0) if attempt.is_guided else (REPLY_TOKENS, None)
-    settings = attempt.services.settings
-    # The prompt may take the other three quarters, and some servers refuse a request that could overflow.
-    room = (context_window_of(assignment.model, settings) or 10**9) // 4
-    longest = settings.of_model(assignment.model).max_output_tokens or min(usual, room)
-    turns = (Said(assignment.task.instruction),)
-    return ask_unrecorded(attempt, Request(SYSTEM, turns, max_tokens=longest, temperature=temperature)).text
+    request = Request(SYSTEM, (Said(attempt.assignment.task.instruction),))
+    if attempt.is_guided:
+        request = replace(request, max_tokens=GUIDED_REPLY_TOKENS, temperature=0)
+    return ask_unrecorded(attempt, request).text
 
 
 def put_change(workspace: Workspace, packed: str) -> str:

@@ -19,7 +19,7 @@
 --                                broke (which budget has run out); draft (the latest journalled files);
 --                                state, listed, claimed, words, key, batch, after (for the indexes);
 --                                blob:NAME (those that it holds); count:ROLE/NAME; rating, rated;
---                                ordered (an order for it is in the inbox)
+--                                ordered (an order for it is in the inbox); logged:NAME (events that are said once)
 --   events:JOB           stream  the job's log
 --   journal:JOB/TASK/N   list    round N of a task, in msgpack
 --   journals:JOB         set     the names of the job's journals

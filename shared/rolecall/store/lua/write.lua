@@ -107,6 +107,9 @@ elseif args.number > writes then
   call('HSET', attempt.key, 'writes', args.number)
   for _, entry in ipairs(args.entries) do call('RPUSH', attempt.journal, entry) end
   for _, event in ipairs(args.events) do log(attempt.job, event) end
+  for name, event in pairs(args.unique_events) do
+    if call('HSETNX', key('job', attempt.job), 'logged:' .. name, 1) == 1 then log(attempt.job, event) end
+  end
   for name, content in pairs(args.attachments) do call('HSET', key('attachments', attempt.job), name, content) end
   if args.draft then call('HSET', key('job', attempt.job), 'draft', args.draft) end
   if args.spent then charge(args.spent) end

@@ -132,6 +132,8 @@ function head(visit) {
         `${short(usage.input_tokens)} in, ${short(usage.output_tokens)} out`,
         `The budget is ${number(job.budget.max_tokens)}.`,
       ),
+      usage.cached_input_tokens > 0 &&
+        fact("Cached", `${Math.round((100 * usage.cached_input_tokens) / usage.input_tokens)}% of input`),
       fact("Cost", usage.cost_usd == null ? "Price unknown" : dollars(usage.cost_usd)),
       job.batch && fact("Batch", h("a", { href: withQuery("#/jobs", { batch: job.batch }) }, job.batch)),
     ),

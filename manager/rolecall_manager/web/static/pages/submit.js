@@ -134,7 +134,7 @@ const more = ({ roles }) =>
       "div.padded.stack",
       h(
         "div.pair",
-        field("Most tokens", amount("max_tokens", "2,000,000", 1)),
+        field("Most tokens", amount("max_tokens", "20,000,000", 1)),
         field("Most cost, in dollars", amount("max_cost", "No cap", "any")),
         field("Deadline", text("deadline", "None, or such as 30m")),
         field(

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
+from rolecall.models.apis import CACHED, Constraint, Target, bearer
 from rolecall.models.calls import UNREADABLE, DraftCall
-from rolecall.models.chat import Constraint, Target
 from rolecall.models.events import DONE, Broken
 from rolecall.models.failures import Complaint
 from rolecall.models.history import or_nothing, turns_to_send
@@ -16,6 +16,7 @@ from rolecall.models.quirks import Quirk
 from rolecall.models.replies import Draft
 from rolecall.models.wire import Json, as_count, as_object, as_objects, as_text, from_json, joined, to_json
 
+NAME = "OpenAI's chat completions"
 _REASONING_TEXTS = ("reasoning_content", "reasoning")
 _CUT_OFF = ("length", "max_tokens", "model_length")
 _WITHHELD = ("content_filter", "safety", "recitation", "prohibited_content", "refusal", "sensitive")
@@ -23,30 +24,24 @@ _FAILED = ("error", "abort", "insufficient_system_resource", "network_error")
 # Google's documented stand-in, for calls that another model made.
 _NO_SIGNATURE = {"extra_content": {"google": {"thought_signature": "skip_thought_signature_validator"}}}
 
+headers = bearer
+
 
 def path(base_path: str) -> str:
-    return base_path.removesuffix("/chat/completions") + "/chat/completions"
-
-
-def headers(key: str | None) -> dict[str, str]:
-    return {"authorization": f"Bearer {key}"} if key else {}
+    return base_path.removesuffix("/chat/completions").removesuffix("/responses") + "/chat/completions"
 
 
 def body(request: Request, target: Target, constraint: Constraint | None) -> Json:
     quirks, system = target.quirks, request.system
-    # OpenAI's newer models refuse max_tokens. Other servers may ignore the newer name, and overspend.
-    newer = target.host.endswith((".openai.com", ".openai.azure.com")) != (Quirk.OTHER_LIMIT_NAME in quirks)
-    fields: Json = {"max_completion_tokens" if newer else "max_tokens": request.max_tokens}
+    fields: Json = {"model": target.model}
     if Quirk.NO_STREAM not in quirks:
         fields["stream"] = True
         if Quirk.NO_STREAM_OPTIONS not in quirks:
             fields["stream_options"] = {"include_usage": True}
-    if request.temperature is not None and Quirk.NO_TEMPERATURE not in quirks:
-        fields["temperature"] = request.temperature
+    if target.settings.effort:
+        fields["reasoning_effort"] = target.settings.effort
     if request.tools:
         fields["tools"] = [{"type": "function", "function": vars(tool)} for tool in request.tools]
-        if request.must_call and Quirk.NO_TOOL_CHOICE not in quirks:
-            fields["tool_choice"] = "required"
     if constraint and constraint.grammar:
         fields["grammar"] = constraint.grammar
     elif constraint and constraint.schema and Quirk.NO_JSON_SCHEMA not in quirks:
@@ -56,7 +51,16 @@ def body(request: Request, target: Target, constraint: Constraint | None) -> Jso
         system = constraint.asked_for_in(system)
         if Quirk.NO_JSON_MODE not in quirks:
             fields["response_format"] = {"type": "json_object"}
-    return {"model": target.model, "messages": _messages(system, request, target), **fields}
+    fields["messages"] = _messages(system, request, target)
+    # OpenAI's newer models refuse max_tokens. Other servers may ignore the newer name, and overspend.
+    newer = target.host.endswith((".openai.com", ".openai.azure.com")) != (Quirk.OTHER_LIMIT_NAME in quirks)
+    fields["max_completion_tokens" if newer else "max_tokens"] = request.reply_limit
+    if request.temperature is not None:
+        fields["temperature"] = request.temperature
+    if request.tools and request.must_call and Quirk.NO_TOOL_CHOICE not in quirks:
+        named = {"type": "function", "function": {"name": request.only}}
+        fields["tool_choice"] = named if request.only else "required"
+    return fields
 
 
 def _messages(system: str, request: Request, target: Target) -> list[Json]:
@@ -74,7 +78,17 @@ def _messages(system: str, request: Request, target: Target) -> list[Json]:
             messages[-1]["content"] += f"\n\n{turn.text}"
         else:
             messages.append({"role": "user", "content": or_nothing(turn.text)})
+    if "claude" in target.model and Quirk.NO_CACHE_CONTROL not in target.quirks:
+        _mark_for_caching(messages)
     return messages
+
+
+def _mark_for_caching(messages: list[Json]) -> None:
+    """Behind a gateway such as OpenRouter, Claude still caches only what is marked."""
+    for message in messages:
+        if message["role"] != "assistant":
+            mark = CACHED if message is messages[0] or message is messages[-1] else {}
+            message["content"] = [{"type": "text", "text": message["content"], **mark}]
 
 
 def _assistant(reply: Reply, target: Target) -> Json:
@@ -243,7 +257,8 @@ class _Message:
             echo["reasoning_details"] = self._details
         withheld = texts["refusal"] or reason.startswith(_WITHHELD)
         return Draft(
-            text=texts["content"] or texts["refusal"],
+            text=texts["content"],
+            refusal=texts["refusal"] or (reason if withheld else ""),
             thinking=texts["reasoning_content"] or texts["reasoning"] or texts["thinking"],
             calls=[so_far.call for so_far in self._calls],
             ending="cut_off" if reason in _CUT_OFF else "refused" if withheld else "complete",

@@ -4,18 +4,20 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from rolecall.models.apis import CACHED, Constraint, Target
 from rolecall.models.calls import DraftCall
-from rolecall.models.chat import Constraint, Target
 from rolecall.models.events import Broken
 from rolecall.models.failures import Complaint
-from rolecall.models.history import or_nothing, turns_to_send
+from rolecall.models.history import in_original_order, or_nothing, turns_to_send
 from rolecall.models.interface import Observation, Reply, Request, Said, Tokens
 from rolecall.models.quirks import Quirk
 from rolecall.models.replies import Draft
 from rolecall.models.wire import Json, as_count, as_object, as_objects, as_text, joined
 
+NAME = "Anthropic's Messages API"
 VERSION = "2023-06-01"
-_CACHED = {"cache_control": {"type": "ephemeral"}}
+CACHE_LOOKBACK = 20
+"""From a cache mark, the server looks this many blocks back for what an earlier request wrote."""
 _CUT_OFF = ("max_tokens", "model_context_window_exceeded")
 _STREAMED_FIELDS = ("text", "thinking", "signature", "partial_json")
 
@@ -29,28 +31,30 @@ def headers(key: str | None) -> dict[str, str]:
 
 
 def body(request: Request, target: Target, constraint: Constraint | None) -> Json:
-    quirks = target.quirks
-    cached = {} if Quirk.NO_CACHE_CONTROL in quirks else _CACHED
-    messages = _messages(request, target)
-    # The system prompt's mark covers the tools too, and is shared by all of a role's tasks. The
-    # last message's mark writes the cache, and the one before finds what the previous step wrote.
-    for message in [message for message in messages if message["role"] == "user"][-2:]:
-        message["content"][-1] |= cached
-    fields: Json = {"model": target.model, "max_tokens": request.max_tokens, "messages": messages}
-    system = constraint.asked_for_in(request.system) if constraint else request.system
-    if system.strip():
-        fields["system"] = [{"type": "text", "text": system, **cached}]
-    if Quirk.NO_STREAM not in quirks:
-        fields["stream"] = True
-    if request.temperature is not None and Quirk.NO_TEMPERATURE not in quirks:
-        fields["temperature"] = request.temperature
+    quirks, settings = target.quirks, target.settings
+    cached = {} if Quirk.NO_CACHE_CONTROL in quirks else CACHED
+    fields: Json = {"model": target.model, "stream": Quirk.NO_STREAM not in quirks}
+    if settings.effort:
+        fields["output_config"] = {"effort": settings.effort}
     if request.tools:
         fields["tools"] = [
             {"name": tool.name, "description": tool.description, "input_schema": tool.parameters}
             for tool in request.tools
         ]
-        if request.must_call and Quirk.NO_TOOL_CHOICE not in quirks:
-            fields["tool_choice"] = {"type": "any"}
+    system = constraint.asked_for_in(request.system) if constraint else request.system
+    if system.strip():  # its mark covers the tools too, and is shared by all of a role's tasks
+        fields["system"] = [{"type": "text", "text": system, **cached}]
+    fields["messages"] = messages = _messages(request, target)
+    messages[-1]["content"][-1] |= cached
+    if len(messages) > 2 and sum(len(message["content"]) for message in messages[-2:]) >= CACHE_LOOKBACK:
+        messages[-3]["content"][-1] |= cached
+    fields["max_tokens"] = request.reply_limit
+    if request.temperature is not None:
+        fields["temperature"] = request.temperature
+    # Current Claude models refuse a forced call, and older ones skip their thinking for it. Our prompts
+    # ask for the call in words, except those for a guided model.
+    if request.tools and request.must_call and settings.guided and Quirk.NO_TOOL_CHOICE not in quirks:
+        fields["tool_choice"] = {"type": "any"}
     return fields
 
 
@@ -74,8 +78,6 @@ def _user_block(turn: Said | Observation) -> Json:
 
 
 def _assistant_blocks(reply: Reply, target: Target) -> list[Json]:
-    """Signed thinking goes back in the places where it came: the echo has a gap for each other block."""
-    blocks: list[Json] = []
     texts = (
         [{"type": "text", "text": or_nothing(reply.text)}] if reply.text.strip() or not reply.calls else []
     )
@@ -84,15 +86,7 @@ def _assistant_blocks(reply: Reply, target: Target) -> list[Json]:
         for call in reply.calls
     ]
     layout = as_objects((reply.echo or {}).get("blocks")) if reply.model == target.name else []
-    waiting: dict[str, list[Json]] = {"text": texts, "tool_use": calls}
-    for block in layout:
-        source = waiting.get(block["type"], [block])
-        if source:
-            blocks.append(source.pop(0))
-    blocks += texts + calls
-    while "thinking" in blocks[-1]["type"]:  # a message may not end in thought
-        blocks.pop()
-    return blocks
+    return in_original_order(layout, {"text": texts, "tool_use": calls})
 
 
 @dataclass
@@ -109,6 +103,7 @@ def read(events: Iterator[Json]) -> Draft:
     at_index: dict[int, _Block] = {}
     usage: dict[str, int] = {}
     reason, ended = "", False
+    refusal: Json = {}
     for event in events:
         kind, delta, index = event.get("type"), as_object(event.get("delta")), as_count(event.get("index"))
         if kind == "error" or event.get("error"):
@@ -125,10 +120,15 @@ def read(events: Iterator[Json]) -> Draft:
         counts = as_object(event.get("usage") or message.get("usage"))
         usage |= {name: count for name, value in counts.items() if (count := as_count(value))}
         reason = as_text(delta.get("stop_reason") or message.get("stop_reason")) or reason
+        refusal = as_object(delta.get("stop_details") or message.get("stop_details")) or refusal
         ended = ended or kind in ("message", "message_stop")
     if not (ended or reason):
         raise Broken("ended before it was complete")
-    return _draft(blocks, reason, _tokens(usage))
+    draft = _draft(blocks, reason, _tokens(usage))
+    draft.refusal = ": ".join(
+        filter(None, (as_text(refusal.get(name)) for name in ("category", "explanation")))
+    )
+    return draft
 
 
 def _draft(blocks: list[_Block], reason: str, tokens: Tokens) -> Draft:
