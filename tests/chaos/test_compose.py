@@ -58,6 +58,12 @@ def test_nothing_runs_as_root_or_unpinned_and_only_the_dashboard_is_published(se
     assert not any("container_name" in service for service in services.values())
 
 
+def test_every_service_that_calls_a_model_can_reach_ollama_on_the_host(services):
+    callers = [each for each in services.values() if "ROLECALL_MODEL" in each.get("environment", {})]
+    assert {each["environment"]["OLLAMA_HOST"] for each in callers} == {"http://host.docker.internal:11434"}
+    assert all(each["extra_hosts"] == ["host.docker.internal=host-gateway"] for each in callers)
+
+
 class Containers(ExitStack):
     """Only names, ports and mounted paths are changed, to ones on this machine."""
 

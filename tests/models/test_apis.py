@@ -244,7 +244,8 @@ def test_a_server_error_that_says_not_to_retry_is_no_outage(openai):
         "'max_tokens' or 'max_completion_tokens' is too large: {asked}. This model's maximum context"
         " length is 4000 tokens and your request has {size} input tokens ({asked} > 4000 - {size}).",
         "This model's maximum context length is 4000 tokens. However, you requested {total} tokens"
-        " ({size} in the messages, {asked} in the completion). Please reduce the length of the messages or completion.",
+        " ({size} in the messages, {asked} in the completion)."
+        " Please reduce the length of the messages or completion.",
         "This model's maximum context length is 4000 tokens. However, you requested {asked} output tokens and"
         " your prompt contains at least 1 input tokens, for a total of at least 4001 tokens.",
         "max_tokens={asked} cannot be greater than max_model_len=max_total_tokens=4000.",
