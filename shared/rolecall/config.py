@@ -22,7 +22,7 @@ from pydantic import (
 )
 
 from rolecall.errors import InputError
-from rolecall.models.names import PROVIDERS, is_local
+from rolecall.model_names import PROVIDERS, is_local
 from rolecall.paths import expanded
 from rolecall.protocol.data import Data, problems
 from rolecall.protocol.roles import BUILT_IN_CARDS, MANAGER, USER, WRITING_TOOLS, RoleCard

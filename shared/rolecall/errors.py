@@ -37,7 +37,7 @@ class Conflict(TaskFailed):
     """The changes that a task starts from cannot be merged."""
 
 
-class Misfit(TaskFailed):
+class ReplanNeeded(TaskFailed):
     """The agent finds that the plan no longer fits."""
 
 

@@ -59,8 +59,8 @@ class Services:
 
     def model(self, name: str) -> "Model":
         """The process's threads share it, and so its connections and what it has learned of the server."""
+        from rolecall.model_names import is_local
         from rolecall.models.interface import Endpoint
-        from rolecall.models.names import is_local
         from rolecall.models.providers import open_model
 
         # Asked each time, as the supervisor stops a local model that nobody has wanted for a while.

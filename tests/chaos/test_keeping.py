@@ -14,8 +14,8 @@ from rolecall import UnknownJob, Unreachable
 from rolecall.protocol.messages import Cancel, Reason
 from rolecall.store import copying, retention
 from rolecall.store.connection import _script
-from rolecall_manager.ledger import Ledger
-from rolecall_workers.workspace.tidying import tidy
+from rolecall_manager.service.job_updater import JobUpdater
+from rolecall_workers.workspace.cleanup import tidy
 from support.cluster import eventually
 from support.scripts import FIXED, default, git, project, shell, write
 
@@ -248,7 +248,7 @@ def test_a_redis_that_is_full_of_unfinished_jobs_can_be_emptied(fleet, redis, tm
 
 def test_an_order_is_carried_out_once_and_keeps_its_job_from_being_pruned(fleet):
     store = fleet.store
-    stalled, working = Ledger(store), Ledger(store)
+    stalled, working = JobUpdater(store), JobUpdater(store)
 
     def received():
         return eventually(lambda: store.inbox.receive(wait=0.1))

@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 
 from rolecall.config import ModelSettings, Settings
-from rolecall.models.interface import Endpoint, Observation, Request, Said, Stop, ToolSpec
+from rolecall.models.interface import Endpoint, Observation, Request, Stop, ToolSpec, UserMessage
 from rolecall.models.providers import open_model
 from support.model_server import ModelServer
 
@@ -33,7 +33,7 @@ class Conversation:
         usual = server.url.removesuffix("/v1") if name.startswith("ollama:") else server.url
         own = Settings(models={name: ModelSettings(**settings)})
         self.model = open_model(name, own, Endpoint(url or usual, self.key))
-        self.request = Request("You fix bugs.", (Said("Fix the bug."),), TOOLS, max_tokens=4096)
+        self.request = Request("You fix bugs.", (UserMessage("Fix the bug."),), TOOLS, max_tokens=4096)
 
     def ask(self, *scripted, stop=None, **changes):
         """The server gives these replies in turn, and the last from then on."""
@@ -48,7 +48,7 @@ class Conversation:
             Observation(call, call.problem or "It worked.", bool(call.problem)) for call in reply.calls
         ]
         self.request = replace(
-            self.request, turns=(*self.request.turns, reply, *(answers or [Said("Go on.")]))
+            self.request, turns=(*self.request.turns, reply, *(answers or [UserMessage("Go on.")]))
         )
         return reply
 

@@ -10,7 +10,16 @@ from hypothesis import strategies as st
 
 from rolecall.config import ModelSettings, Settings, load_settings
 from rolecall.errors import InputError
-from rolecall.models.interface import Endpoint, ModelError, Outage, Overflow, Profile, Refused, Said, Stop
+from rolecall.models.interface import (
+    Endpoint,
+    ModelError,
+    Outage,
+    Overflow,
+    Profile,
+    Refused,
+    Stop,
+    UserMessage,
+)
 from rolecall.models.prices import price_of
 from rolecall.models.providers import open_model
 from rolecall.models.schemas import portable
@@ -259,10 +268,10 @@ def test_the_reply_is_fitted_to_the_window_that_vllm_names(openai, server, compl
 
     server.respond = vllm
     assert "window of 4,000 tokens" in openai.ask().adaptations[0]
-    openai.ask(turns=(Said("word " * 1500),))
+    openai.ask(turns=(UserMessage("word " * 1500),))
     assert (len(server.requests), openai.model.profile(Stop()).window) == (3, 4000)
     with pytest.raises(Overflow):
-        openai.ask(turns=(Said("word " * 4000),))
+        openai.ask(turns=(UserMessage("word " * 4000),))
 
 
 @pytest.mark.parametrize(

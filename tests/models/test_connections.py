@@ -9,7 +9,7 @@ import trustme
 
 from rolecall.errors import Interrupted
 from rolecall.models import connections
-from rolecall.models.interface import ModelError, Outage, Refused, Said, Stop
+from rolecall.models.interface import ModelError, Outage, Refused, Stop, UserMessage
 from support.model_server import ModelServer, Raw, call, document, event, hang_up, say
 
 WORD = event({"choices": [{"delta": {"content": "word"}}]})
@@ -27,7 +27,7 @@ def test_many_threads_call_at_once_and_each_gets_its_own_reply(either, server):
     everyone = threading.Barrier(150)
     server.respond = lambda request: (everyone.wait(30), say(request.last))[1]
     with ThreadPoolExecutor(150) as pool:
-        texts = list(pool.map(lambda n: either.ask(turns=(Said(str(n)),)).text, range(300)))
+        texts = list(pool.map(lambda n: either.ask(turns=(UserMessage(str(n)),)).text, range(300)))
     assert texts == [str(n) for n in range(300)]
 
 

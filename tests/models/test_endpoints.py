@@ -5,8 +5,8 @@ import pytest
 
 from rolecall.config import ModelSettings, Settings
 from rolecall.errors import InputError
+from rolecall.model_names import check_model_name, is_local
 from rolecall.models.interface import Endpoint, Refused
-from rolecall.models.names import check_model_name, is_local
 from rolecall.models.providers import endpoint_of
 from rolecall.services import Services
 

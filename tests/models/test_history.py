@@ -11,7 +11,7 @@ from openai.types.chat import ChatCompletionChunk
 from openai.types.responses import ResponseStreamEvent
 from pydantic import TypeAdapter
 
-from rolecall.models.interface import ModelError, Reply, Said
+from rolecall.models.interface import ModelError, Reply, UserMessage
 from rolecall.models.tokens import estimate_tokens
 from support.model_server import Scripted, call, deltas, say, stream
 from support.sdk_checks import check_anthropic, check_ollama, check_openai, check_responses
@@ -127,7 +127,7 @@ def test_whatever_models_return_the_history_stays_valid_for_every_provider(talk_
         conversation.request = replace(conversation.request, turns=turns)
         return conversation
 
-    turns = (Said("Go."),)
+    turns = (UserMessage("Go."),)
     for (name, sent), withheld, must_call in steps:
         speaker = model(name)
         reply = speaker.step(sent, tools=speaker.tools[withheld:], must_call=must_call)

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from rolecall.models.interface import ModelError, Said
+from rolecall.models.interface import ModelError, UserMessage
 from support.model_server import call, deltas, http_error, say, stream
 
 READ = {"id": "a", "function": {"name": "read_file", "arguments": "{}"}}
@@ -39,7 +39,7 @@ def assistant_in(body):
 def test_what_a_server_refuses_is_adapted_once_and_remembered(openai, server, offends, complaint):
     openai.step(call("read_file", path="a").but(thinking="Hm."))
     server.respond = lambda request: http_error(400, complaint) if offends(request.body) else call("finish")
-    turns = (*openai.request.turns, Said("Wrap up."))
+    turns = (*openai.request.turns, UserMessage("Wrap up."))
     for _ in range(2):
         reply = openai.ask(turns=turns, temperature=0.2, must_call=True)
         assert (reply.calls[0].name, len(reply.adaptations)) == ("finish", 1)

@@ -9,9 +9,9 @@ from opentelemetry.proto.trace.v1.trace_pb2 import Span, Status
 from rolecall import InputError
 from rolecall.config import load_settings
 from rolecall.services import Services
-from rolecall_manager.news import outlets_of
-from rolecall_manager.news.courier import try_once
-from rolecall_manager.news.outlet import Notice
+from rolecall_manager.service.notifications import channels_of
+from rolecall_manager.service.notifications.channel import Notice
+from rolecall_manager.service.notifications.sender import try_once
 from support.cluster import eventually
 from support.model_server import call, http_error, say
 from support.scripts import FIXED, finish, project, revise, script, task, write
@@ -20,12 +20,12 @@ PRIVATE = "CONFIDENTIAL"
 
 
 @pytest.fixture
-def outlet(cluster, receiver):
+def channel(cluster, receiver):
     """For the shared cluster's jobs, though that cluster itself sends no traces."""
     services = Services(
         load_settings(environment=cluster.environment | {"ROLECALL_TRACES_URL": receiver.url})
     )
-    yield outlets_of(services)[0]
+    yield channels_of(services)[0]
     services.close()
 
 
@@ -117,7 +117,7 @@ def test_a_job_is_one_trace_across_its_processes_and_holds_no_content(new_cluste
     assert sum(each["rolecall.cost_usd"] for each in calls) == pytest.approx(result.usage.cost_usd)
 
 
-def test_a_retry_adds_to_the_same_trace(model, client, outlet, receiver):
+def test_a_retry_adds_to_the_same_trace(model, client, channel, receiver):
     model.respond = script(main=[call("ask_user", question="Which?"), http_error(401, PRIVATE)])
     job = client.submit("Ask.", mode="react", no_memory=True)
     eventually(lambda: job.status().waiting_for)
@@ -126,7 +126,7 @@ def test_a_retry_adds_to_the_same_trace(model, client, outlet, receiver):
     job.retry()
     endings.append(job.wait(timeout=60).ended)
     for ended in endings:
-        outlet.send(Notice(job=job.id, time=ended))
+        channel.send(Notice(job=job.id, time=ended))
     assert not any(PRIVATE.encode() in post.body for post in receiver.posts)
     children = tree_of(spans_in(*receiver.posts))
     [root] = children[b""]
@@ -154,19 +154,19 @@ def test_a_lost_worker_shows_as_an_attempt_of_its_own(new_cluster, model, receiv
     assert post.path == "/otlp/traces"
 
 
-def test_a_trace_is_given_up_where_another_try_cannot_help(run, outlet, receiver):
-    assert try_once(outlet, Notice(job="pruned", time=0).encode().encode()).again is None
+def test_a_trace_is_given_up_where_another_try_cannot_help(run, channel, receiver):
+    assert try_once(channel, Notice(job="pruned", time=0).encode().encode()).again is None
     assert receiver.posts == []
     receiver.respond = lambda _: (400, {})
     job, result = run(mode="react")
-    assert try_once(outlet, Notice(job=job.id, time=result.ended).encode().encode()).again is None
+    assert try_once(channel, Notice(job=job.id, time=result.ended).encode().encode()).again is None
     assert len(receiver.posts) == 1
 
 
 def test_opentelemetrys_own_variables_turn_nothing_on(cluster, receiver, monkeypatch):
     monkeypatch.setenv("OTEL_EXPORTER_OTLP_ENDPOINT", receiver.url)
     environment = cluster.environment | {"OTEL_EXPORTER_OTLP_ENDPOINT": receiver.url}
-    assert outlets_of(Services(load_settings(environment=environment))) == []
+    assert channels_of(Services(load_settings(environment=environment))) == []
 
 
 @pytest.mark.parametrize("headers", ["hush", "a b=hush", "a=hush%0Ab:c", "a=hush密"])
@@ -176,6 +176,6 @@ def test_bad_headers_are_refused_and_not_repeated(cluster, receiver, monkeypatch
         load_settings(environment=cluster.environment | {"ROLECALL_TRACES_URL": receiver.url})
     )
     with pytest.raises(InputError, match="ROLECALL_TRACES_HEADERS is not valid") as refusal:
-        outlets_of(services)
+        channels_of(services)
     services.close()
     assert "hush" not in str(refusal.value)

@@ -12,9 +12,9 @@ import pytest
 from rolecall import InputError
 from rolecall.config import load_settings
 from rolecall.services import Services
-from rolecall_manager.news.courier import PAUSES, try_once
-from rolecall_manager.news.outlet import Notice
-from rolecall_manager.news.webhook import Webhook
+from rolecall_manager.service.notifications.channel import Notice
+from rolecall_manager.service.notifications.sender import PAUSES, try_once
+from rolecall_manager.service.notifications.webhook import Webhook
 from support.cluster import eventually
 from support.model_server import call, http_error
 from support.scripts import script

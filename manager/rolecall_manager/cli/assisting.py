@@ -13,7 +13,7 @@ def mcp() -> None:
 
     The editor starts this command, which speaks MCP on standard input and output.
     """
-    from rolecall_manager.cli.mcp_server import server
+    from rolecall_manager.mcp.server import server
 
     load_settings()  # so that a bad file stops the server now, where the editor shows why
     server.run()

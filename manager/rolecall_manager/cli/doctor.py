@@ -14,8 +14,8 @@ from rolecall.client.desk import Desk
 from rolecall.embedded import module_command
 from rolecall.errors import InputError, Unreachable
 from rolecall.files.git import users_git, word
+from rolecall.model_names import LOCAL, check_model_name, is_local
 from rolecall.models import local
-from rolecall.models.names import LOCAL, check_model_name, is_local
 from rolecall.processes import exit_status
 from rolecall_manager.cli.output import AsJson, show, show_json
 

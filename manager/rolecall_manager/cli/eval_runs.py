@@ -8,7 +8,7 @@ from pathlib import Path
 from rolecall import JobOptions
 from rolecall.client.desk import Desk
 from rolecall.client.options import budget_with, check_prices
-from rolecall.models.names import is_local
+from rolecall.model_names import is_local
 from rolecall.text import counted, one_line
 from rolecall_manager.cli import first_use, progress
 from rolecall_manager.cli.eval_table import comparison

@@ -13,8 +13,8 @@ import typer
 from rolecall import InputError, JobOptions, Unreachable
 from rolecall.client.desk import Desk
 from rolecall.client.options import models_of
+from rolecall.model_names import LOCAL, PROVIDERS, is_local
 from rolecall.models import local
-from rolecall.models.names import LOCAL, PROVIDERS, is_local
 from rolecall.protocol.jobs import Submission
 from rolecall_manager.cli.output import tell
 

@@ -101,7 +101,7 @@ class Servers:
 
     async def _model(self, name: str, environment: Mapping[str, str]) -> Server:
         port, key = _free_port(), secrets.token_hex(16)
-        command = module_command("rolecall.models.local", name, str(port))
+        command = module_command("rolecall_manager.cluster.model_server", name, str(port))
         # Threads that spin while they wait are no faster, and several times slower beside other work.
         variables = {"OMP_WAIT_POLICY": "passive", **environment, "ROLECALL_LOCAL_KEY": key}
         child = self._child("model", command, variables)

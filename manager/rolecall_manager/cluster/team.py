@@ -10,7 +10,7 @@ from functools import partial
 from rolecall.config import SERVER_TOKEN, load_settings
 from rolecall.embedded import SUPERVISED, Home
 from rolecall.errors import InputError, Unreachable
-from rolecall.models.names import PROVIDERS
+from rolecall.model_names import PROVIDERS
 from rolecall.protocol.roles import MANAGER
 from rolecall.store import Store
 from rolecall_manager.cluster.child import Child

@@ -10,7 +10,7 @@ from urllib.parse import unquote
 from rolecall.config import Settings
 from rolecall.errors import InputError
 from rolecall.files.snapshots import is_url
-from rolecall.models.names import LOCAL, check_model_name, is_local
+from rolecall.model_names import LOCAL, check_model_name, is_local
 from rolecall.paths import expanded
 from rolecall.protocol.jobs import JobSpec
 from rolecall.protocol.plans import Plan

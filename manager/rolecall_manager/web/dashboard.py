@@ -4,7 +4,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, HTTPException, Query
 
-from rolecall.models.names import LOCAL
+from rolecall.model_names import LOCAL
 from rolecall.protocol.data import Data
 from rolecall_manager.web.history import History, history_of
 from rolecall_manager.web.markdown import Element, tree_of

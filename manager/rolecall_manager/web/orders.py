@@ -72,7 +72,7 @@ class NewJob(Order):
     no_memory: bool | None = None
 
 
-class Retrial(Order):
+class RetryRequest(Order):
     from_task: Name | None = None
     feedback: Text | None = None
     max_tokens: Tokens | None = None

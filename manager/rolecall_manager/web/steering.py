@@ -5,7 +5,7 @@ from fastapi import APIRouter, HTTPException
 from rolecall import Job, Result
 from rolecall.client.plan_files import read_plan
 from rolecall_manager.web.jobs import NamedJob
-from rolecall_manager.web.orders import Answer, Approval, Decision, Opinion, Retrial
+from rolecall_manager.web.orders import Answer, Approval, Decision, Opinion, RetryRequest
 from rolecall_manager.web.site import SLOW, Here
 
 routes = APIRouter(prefix="/v1/jobs/{job_id}", tags=["steering"], dependencies=SLOW)
@@ -17,7 +17,7 @@ def cancel(job: NamedJob) -> Result:
 
 
 @routes.post("/retry")
-def retry(job: NamedJob, order: Retrial | None = None) -> Result:
+def retry(job: NamedJob, order: RetryRequest | None = None) -> Result:
     """Goes on with a job that has ended, and keeps its finished work. A budget is the new total."""
     return job.retry(**order.given() if order else {})
 

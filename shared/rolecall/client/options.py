@@ -13,8 +13,8 @@ from rolecall.client.plan_files import read_plan
 from rolecall.config import Settings
 from rolecall.errors import InputError
 from rolecall.files.snapshots import check_exists, is_url
+from rolecall.model_names import LOCAL, check_model_name, is_local
 from rolecall.models.local import check_weights, weights_of
-from rolecall.models.names import LOCAL, check_model_name, is_local
 from rolecall.paths import expanded
 from rolecall.protocol.data import problems
 from rolecall.protocol.jobs import Budget, JobSpec, Mode, Submission, Testing

@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from rolecall.errors import InputError
-from rolecall.models.names import check_model_name
+from rolecall.model_names import check_model_name
 from rolecall.protocol.data import problems
 from rolecall.protocol.plans import Plan, faults
 from rolecall.text import read_input_file

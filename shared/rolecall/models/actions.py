@@ -2,12 +2,12 @@
 
 from dataclasses import replace
 
+from rolecall.model_names import is_local
 from rolecall.models.calls import DraftCall
 from rolecall.models.chat import Chat, ToolsRefused
 from rolecall.models.forms import form_for
 from rolecall.models.history import plain_turns
 from rolecall.models.interface import Profile, Reply, Request, Stop, Tokens
-from rolecall.models.names import is_local
 from rolecall.models.replies import Draft, finished, split_thinking
 from rolecall.models.wire import to_json
 

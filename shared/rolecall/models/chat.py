@@ -7,13 +7,13 @@ from dataclasses import replace
 from urllib.parse import urlsplit
 
 from rolecall.config import ModelSettings
+from rolecall.model_names import LOCAL, is_local
 from rolecall.models.apis import Api, Constraint, Target, ollama, openai_chat, openai_responses
 from rolecall.models.calls import UNREADABLE, DraftCall
 from rolecall.models.endpoints import is_ollama_cloud
 from rolecall.models.failures import Complaint, understood
 from rolecall.models.history import without_reasoning
 from rolecall.models.interface import Endpoint, ModelError, Profile, Request, Stop, Tokens
-from rolecall.models.names import LOCAL, is_local
 from rolecall.models.quirks import Quirk, Quirks
 from rolecall.models.replies import Draft
 from rolecall.models.tokens import estimate_tokens, tokens_in

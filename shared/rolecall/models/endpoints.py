@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 
 from rolecall.config import Settings
 from rolecall.errors import InputError
-from rolecall.models.names import PROVIDERS, check_model_name
+from rolecall.model_names import PROVIDERS, check_model_name
 
 OLLAMA_PORT = 11434
 

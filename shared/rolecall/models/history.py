@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from rolecall.models.interface import Call, Observation, Reply, Request, Said, Turn
+from rolecall.models.interface import Call, Observation, Reply, Request, Turn, UserMessage
 from rolecall.models.wire import Json, to_json
 
 # Providers reject a message with nothing in it.
@@ -24,7 +24,9 @@ def reply_as_text(reply: Reply) -> str:
 def plain_turns(turns: Sequence[Turn], show: Callable[[Reply], str] = reply_as_text) -> tuple[Turn, ...]:
     def plain(turn: Turn) -> Turn:
         if isinstance(turn, Observation):
-            return Said(f"{'Error from' if turn.failed else 'Result of'} {turn.call.name}:\n{turn.text}")
+            return UserMessage(
+                f"{'Error from' if turn.failed else 'Result of'} {turn.call.name}:\n{turn.text}"
+            )
         return Reply(text=show(turn)) if isinstance(turn, Reply) else turn
 
     return tuple(map(plain, turns))

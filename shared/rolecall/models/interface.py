@@ -70,7 +70,7 @@ class Reply(Data):
 
 
 @dataclass(frozen=True)
-class Said:
+class UserMessage:
     """Text from the user's side."""
 
     text: str
@@ -85,7 +85,7 @@ class Observation:
     failed: bool = False
 
 
-Turn = Said | Reply | Observation
+Turn = UserMessage | Reply | Observation
 
 
 @dataclass(frozen=True)

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 from pydantic import Field
 
 from rolecall.config import Price, Settings
+from rolecall.model_names import is_local
 from rolecall.models.endpoints import base_url_of, is_ollama_cloud
 from rolecall.models.interface import Tokens
 from rolecall.models.local import CONTEXT_TOKENS
-from rolecall.models.names import is_local
 
 if TYPE_CHECKING:
     from genai_prices.types import ModelInfo, ModelPrice

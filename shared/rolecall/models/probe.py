@@ -14,9 +14,9 @@ from rolecall.models.interface import (
     Outage,
     Reply,
     Request,
-    Said,
     Stop,
     ToolSpec,
+    UserMessage,
 )
 from rolecall.models.prices import price_of
 from rolecall.text import one_line
@@ -37,7 +37,7 @@ def probe(model: Model, name: str, settings: Settings) -> str:
     try:
         limit = min(REPLY_TOKENS, model.profile(stop).reply_limit(0))
         headers = {"X-Rolecall-Job": "doctor", "X-Rolecall-Task": "doctor", "X-Rolecall-Role": "doctor"}
-        request = Request("", (Said(_QUESTION),), (_TOOL,), max_tokens=limit, headers=headers)
+        request = Request("", (UserMessage(_QUESTION),), (_TOOL,), max_tokens=limit, headers=headers)
         first, code = model.complete(request, stop), str(1000 + secrets.randbelow(9000))
         results = [Observation(call, call.problem or code, bool(call.problem)) for call in first.calls]
         last = (

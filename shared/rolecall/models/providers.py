@@ -8,12 +8,12 @@ from urllib.parse import urlsplit
 
 from rolecall.config import ModelSettings, Settings
 from rolecall.errors import InputError
+from rolecall.model_names import PROVIDERS, is_local
 from rolecall.models.actions import ActingModel
 from rolecall.models.apis import Api
 from rolecall.models.chat import Chat
 from rolecall.models.endpoints import base_url_of
 from rolecall.models.interface import Endpoint, Model, Refused
-from rolecall.models.names import PROVIDERS, is_local
 from rolecall.models.prices import context_window_of
 
 _OPENAI_HOSTS = (".api.openai.com", ".openai.azure.com", ".cognitiveservices.azure.com")

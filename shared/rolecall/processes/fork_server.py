@@ -16,7 +16,7 @@ from contextlib import suppress
 from importlib import import_module
 
 from rolecall.processes import end_with_parent
-from rolecall.processes.warming import warm_up
+from rolecall.processes.warm_up import warm_up
 
 LONGEST_ORDER = 2**16
 

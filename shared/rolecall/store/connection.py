@@ -17,7 +17,7 @@ from redis.retry import Retry
 from rolecall.errors import InputError, Unreachable
 from rolecall.lazy import lazy
 from rolecall.store.address import address_of
-from rolecall.store.conveyor import Conveyor, is_read_only
+from rolecall.store.batching import CommandBatcher, is_read_only
 
 FORMAT = 1
 RESTORING = "restoring"
@@ -89,7 +89,7 @@ class Connection:
         whole = self.command(script, args)
 
         def evaluate(client: Any) -> Any:
-            client = self._conveyor if script in _CONVEYED else client
+            client = self._batcher if script in _CONVEYED else client
             try:
                 return client.execute_command("EVALSHA", _script(script)[1], *whole[2:])
             except redis.exceptions.NoScriptError:
@@ -127,9 +127,9 @@ class Connection:
         self._client.connection_pool.disconnect()
 
     @lazy
-    def _conveyor(self) -> Conveyor:
+    def _batcher(self) -> CommandBatcher:
         options = dict(self.options)
-        return Conveyor(options.pop("connection_class")(**options))
+        return CommandBatcher(options.pop("connection_class")(**options))
 
     def _open(self) -> None:
         pool = redis.BlockingConnectionPool(  # type: ignore[no-untyped-call]

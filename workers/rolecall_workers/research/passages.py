@@ -8,10 +8,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
-from rolecall.attempts.attempt import Attempt
 from rolecall.errors import Unreachable
 from rolecall.protocol.memories import Passage
-from rolecall_workers.research.library import Library
+from rolecall.runtime.attempt import Attempt
+from rolecall_workers.research.documents import JobDocuments
 
 LONGEST_QUERY = 2000
 
@@ -30,7 +30,7 @@ class Excerpt:
 
 
 def best_excerpts(attempt: Attempt, query: str, k: int) -> list[Excerpt]:
-    listed, query = Library(attempt).listed, query[:LONGEST_QUERY]
+    listed, query = JobDocuments(attempt).listed, query[:LONGEST_QUERY]
     names = {entry.content_hash: name for name, entry in reversed(list(listed.items()))}
     try:
         passages = _from_the_index(attempt, query, list(names), k)
@@ -53,7 +53,7 @@ def _from_the_index(attempt: Attempt, query: str, hashes: Sequence[str], k: int)
     for content_hash in index.missing(hashes):
         attempt.check_in()
         with _INDEXING[hash(content_hash) % len(_INDEXING)]:
-            index.index(content_hash, Library(attempt).pages(content_hash))
+            index.index(content_hash, JobDocuments(attempt).pages(content_hash))
     return index.search(query, hashes, k)
 
 
@@ -67,7 +67,7 @@ def _by_words(attempt: Attempt, query: str, hashes: Sequence[str], k: int) -> li
     matching: list[tuple[Passage, Counter[str], int]] = []
     for content_hash in hashes:
         attempt.check_in()
-        for number, page in enumerate(Library(attempt).pages(content_hash), 1):
+        for number, page in enumerate(JobDocuments(attempt).pages(content_hash), 1):
             for text in chunks(page, PASSAGE_CHARACTERS):
                 found = terms(text)
                 lengths.append(len(found))

@@ -8,14 +8,14 @@ from rolecall.errors import RolecallError
 from rolecall.protocol.deliverables import Finding
 from rolecall.text import decode
 from rolecall_workers.research.citations import Source, checked
-from rolecall_workers.research.library import Library
+from rolecall_workers.research.documents import JobDocuments
 from rolecall_workers.workspace import Workspace
 
 NOTES_COMPARED = 20
 
 
 def document_names(workspace: Workspace) -> list[str]:
-    return list(Library(workspace.attempt).listed)
+    return list(JobDocuments(workspace.attempt).listed)
 
 
 class Sources:
@@ -36,7 +36,7 @@ class Sources:
         return outcome or checked(finding, None)
 
     def _named(self, name: str) -> Iterator[Source]:
-        library = Library(self._workspace.attempt)
+        library = JobDocuments(self._workspace.attempt)
         if document := library.document(name) or (library.fetched(name) if is_web_address(name) else None):
             yield Source(document.pages, document.paged, document.date)
         blob = self._workspace.listing().get(name)

@@ -1,4 +1,4 @@
-from rolecall_workers.guides.developer import guide
+from rolecall_workers.guided.developer import guide
 from rolecall_workers.roles.role import Role
 from rolecall_workers.tools import WRITING
 

@@ -4,12 +4,12 @@ from typing import Any
 
 from pydantic import BaseModel, Field
 
-from rolecall.attempts.shapes import FINISH
 from rolecall.config import RoleSettings
 from rolecall.errors import Feedback
 from rolecall.models.interface import Observation
 from rolecall.protocol.deliverables import Deliverable, Finding
-from rolecall_workers.guides.researcher import guide, with_finding
+from rolecall.runtime.arguments import FINISH
+from rolecall_workers.guided.researcher import guide, with_finding
 from rolecall_workers.research.sources import Sources
 from rolecall_workers.roles.role import SUMMARY, Ending, Role, finish_spec
 from rolecall_workers.tools import READING, RESEARCH

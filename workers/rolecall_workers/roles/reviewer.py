@@ -3,10 +3,10 @@ from typing import Any
 
 from pydantic import BaseModel, field_validator
 
-from rolecall.attempts.shapes import FINISH
 from rolecall.models.interface import Observation
 from rolecall.protocol.deliverables import Deliverable, Issue, Verdict
-from rolecall_workers.guides.reviewer import guide
+from rolecall.runtime.arguments import FINISH
+from rolecall_workers.guided.reviewer import guide
 from rolecall_workers.roles.role import Ending, Role, finish_spec
 from rolecall_workers.tools import READING
 from rolecall_workers.tools.tool import parsed

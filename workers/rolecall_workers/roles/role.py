@@ -6,10 +6,10 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from rolecall.attempts.shapes import FINISH, schema_of
 from rolecall.models.interface import Observation, Request, ToolSpec
 from rolecall.protocol.deliverables import Deliverable
-from rolecall_workers.conversation import Conversation
+from rolecall.runtime.arguments import FINISH, schema_of
+from rolecall.runtime.conversation import Conversation
 from rolecall_workers.tools.tool import Tool, parsed
 from rolecall_workers.workspace import Workspace
 

@@ -1,5 +1,5 @@
 from rolecall_workers.checks.suite import tested
-from rolecall_workers.guides.tester import guide
+from rolecall_workers.guided.tester import guide
 from rolecall_workers.roles.role import Role
 from rolecall_workers.tools import WRITING
 

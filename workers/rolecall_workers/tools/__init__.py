@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from rolecall.config import Settings, ToolSettings
 from rolecall.errors import InputError
 from rolecall_workers.tools import escalating, evaluating, reading, remembering, research, writing
+from rolecall_workers.tools.python_tools import users_tool
 from rolecall_workers.tools.tool import Tool, built_in
-from rolecall_workers.tools.users import users_tool
 
 _BUILT_IN = {
     function.__name__: function

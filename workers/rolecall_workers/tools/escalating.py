@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from rolecall.errors import Misfit
+from rolecall.errors import ReplanNeeded
 from rolecall.models.interface import Observation
 from rolecall.text import clip, one_line
 from rolecall_workers.tools.tool import built_in
@@ -23,7 +23,7 @@ def ask_user(workspace: Workspace, question: str, assumption: str = "") -> str:
 
 def replan(workspace: Workspace, reason: str) -> str:
     """Give the task up, because something that you found means that the team's plan cannot work."""
-    raise Misfit(f"Its agent found that the plan no longer fits: {reason}")
+    raise ReplanNeeded(f"Its agent found that the plan no longer fits: {reason}")
 
 
 def assumptions(seen: Sequence[Observation]) -> list[str]:

@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import msgpack
 
-from rolecall.attempts.calls import ask_unrecorded
-from rolecall.attempts.narrowing import SYSTEM
 from rolecall.errors import Feedback
 from rolecall.files.git import word
 from rolecall.files.repository import Blob
-from rolecall.models.interface import Request, Said
+from rolecall.models.interface import Request, UserMessage
+from rolecall.runtime.model_calls import ask_unrecorded
+from rolecall.runtime.narrow_requests import SYSTEM
 from rolecall_workers.checks import protection
 from rolecall_workers.checks.suite import test_command
 from rolecall_workers.workspace import Workspace
@@ -22,7 +22,7 @@ def plain_call(workspace: Workspace) -> str:
     """Puts the task's instruction to the model once, with no tools, sampled as an agent's first try is."""
     _check_plan(workspace)
     attempt = workspace.attempt
-    request = Request(SYSTEM, (Said(attempt.assignment.task.instruction),))
+    request = Request(SYSTEM, (UserMessage(attempt.assignment.task.instruction),))
     if attempt.is_guided:
         request = replace(request, max_tokens=GUIDED_REPLY_TOKENS, temperature=0)
     return ask_unrecorded(attempt, request).text

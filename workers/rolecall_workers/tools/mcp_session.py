@@ -129,7 +129,7 @@ def _client_maker(name: str, settings: McpServerSettings, folder: Path | None) -
         args=[
             "-I",
             "-S",
-            str(Path(__file__).with_name("mcp_keeper.py")),
+            str(Path(__file__).with_name("mcp_watchdog.py")),
             str(os.getpid()),
             program,
             *arguments,

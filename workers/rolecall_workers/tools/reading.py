@@ -12,7 +12,7 @@ from rolecall.files.git import GitError
 from rolecall.files.overview import overview
 from rolecall.prompts import as_data
 from rolecall.text import counted, decode
-from rolecall_workers.research.library import Library, lines_of
+from rolecall_workers.research.documents import JobDocuments, lines_of
 from rolecall_workers.workspace import Workspace
 
 FILES_LISTED = 200
@@ -55,7 +55,7 @@ def search_files(workspace: Workspace, pattern: str, path: str = ".") -> str:
 
 
 def _in_documents(workspace: Workspace, pattern: str, prefix: str) -> Iterator[str]:
-    library = Library(workspace.attempt)
+    library = JobDocuments(workspace.attempt)
     names = [name for name in library.listed if _plain(name).startswith(prefix)]
     if not names:
         return
@@ -82,7 +82,7 @@ def read_file(
 ) -> str:
     """Read a text file or a document. A long one comes in pages."""
     name = path.strip().removeprefix("./")
-    document = Library(workspace.attempt).document(name)
+    document = JobDocuments(workspace.attempt).document(name)
     text = None if document and name not in workspace.listing() else decode(content_of(workspace, path))
     if text is not None:
         return _page(path, text.removesuffix("\n").split("\n") if text else [], start_line, lines)
@@ -126,7 +126,7 @@ def content_of(workspace: Workspace, path: str) -> bytes:
 
 
 def _names(workspace: Workspace) -> list[str]:
-    return list(dict.fromkeys([*workspace.listing(), *Library(workspace.attempt).listed]))
+    return list(dict.fromkeys([*workspace.listing(), *JobDocuments(workspace.attempt).listed]))
 
 
 def _plain(name: str) -> str:

@@ -4,13 +4,13 @@ from datetime import UTC, date, datetime, time
 
 from pydantic import NonNegativeInt
 
-from rolecall.attempts.attempt import Attempt
-from rolecall.attempts.recall import noted, presented
 from rolecall.errors import Feedback, JobFailed, Unreachable
 from rolecall.memory.words import terms
 from rolecall.prompts import shown_inputs
 from rolecall.protocol.messages import Input
 from rolecall.protocol.roles import MANAGER
+from rolecall.runtime.attempt import Attempt
+from rolecall.runtime.recall import noted, presented
 from rolecall_workers.workspace import Workspace
 
 PAGE_CHARACTERS = 10_000

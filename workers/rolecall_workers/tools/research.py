@@ -9,8 +9,8 @@ from rolecall.documents.formats import Unreadable, parse
 from rolecall.errors import Feedback
 from rolecall.prompts import as_data
 from rolecall.text import one_line
+from rolecall_workers.research.documents import JobDocuments, heading, lines_of
 from rolecall_workers.research.engines import Engine
-from rolecall_workers.research.library import Library, heading, lines_of
 from rolecall_workers.research.passages import best_excerpts
 from rolecall_workers.tools.tool import Tool, built_in
 from rolecall_workers.workspace import Workspace
@@ -34,7 +34,7 @@ def search_docs(workspace: Workspace, query: str) -> str:
 
 def fetch_url(workspace: Workspace, url: str, offset: NonNegativeInt = 0) -> str:
     """Read the main text of a web page, PDF or Word file. `offset` counts characters."""
-    library, url = Library(workspace.attempt), url.strip()
+    library, url = JobDocuments(workspace.attempt), url.strip()
     document = library.document(url) or library.fetched(url) or _fetched_now(workspace, url)
     text, end = "\n".join(lines_of(document)), offset + PAGE_CHARACTERS
     onward = f"\n[Read on with offset={end}, of {len(text)}.]" if end < len(text) else ""
@@ -51,7 +51,7 @@ def _fetched_now(workspace: Workspace, url: str) -> Document:
         raise Feedback(f"Cannot read {one_line(url, 300)}: {error}.") from None
     if skip:
         attempt.note("skipped", source=skip.name, reason=skip.reason)
-    Library(attempt).keep_fetched(document, url, page.url)
+    JobDocuments(attempt).keep_fetched(document, url, page.url)
     return document
 
 

@@ -7,10 +7,10 @@ from typing import Any, get_type_hints
 
 from pydantic import BaseModel, ConfigDict, ValidationError, create_model
 
-from rolecall.attempts.shapes import schema_of, validated
 from rolecall.errors import Feedback
 from rolecall.models.interface import ToolSpec
 from rolecall.protocol.data import problems
+from rolecall.runtime.arguments import schema_of, validated
 from rolecall_workers.workspace import Workspace
 
 

@@ -7,11 +7,11 @@ from contextlib import ExitStack
 from functools import lru_cache
 from pathlib import Path, PurePosixPath
 
-from rolecall.attempts.attempt import Attempt
 from rolecall.errors import Conflict, Feedback
 from rolecall.files.history import EMPTY, History
 from rolecall.files.repository import Blob, Changes
 from rolecall.lazy import lazy
+from rolecall.runtime.attempt import Attempt
 from rolecall_workers.sandbox import Outcome
 from rolecall_workers.workspace.folders import Folder, run_in, task_folder
 from rolecall_workers.workspace.scanning import Scanner

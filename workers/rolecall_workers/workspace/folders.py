@@ -10,8 +10,8 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from rolecall.attempts.attempt import Attempt
 from rolecall.config import cache_folder
+from rolecall.runtime.attempt import Attempt
 from rolecall_workers.sandbox import Command, Limits, Outcome, open_sandbox
 
 NEW_FOLDER_SECONDS = 10

@@ -19,10 +19,10 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from rolecall.attempts.attempt import Attempt
 from rolecall.errors import JobFailed
 from rolecall.files.history import History
 from rolecall.protocol.data import Data
+from rolecall.runtime.attempt import Attempt
 from rolecall.text import clip
 from rolecall_workers.sandbox import Outcome
 from rolecall_workers.workspace.folders import Folder, remove_folder, run_in

@@ -9,7 +9,7 @@ from rolecall.models.calls import DraftCall
 from rolecall.models.events import Broken
 from rolecall.models.failures import Complaint
 from rolecall.models.history import in_original_order, or_nothing, turns_to_send
-from rolecall.models.interface import Observation, Reply, Request, Said, Tokens
+from rolecall.models.interface import Observation, Reply, Request, Tokens, UserMessage
 from rolecall.models.quirks import Quirk
 from rolecall.models.replies import Draft
 from rolecall.models.wire import Json, as_count, as_object, as_objects, as_text, joined
@@ -70,9 +70,9 @@ def _messages(request: Request, target: Target) -> list[Json]:
     return messages
 
 
-def _user_block(turn: Said | Observation) -> Json:
+def _user_block(turn: UserMessage | Observation) -> Json:
     text = or_nothing(turn.text)
-    if isinstance(turn, Said):
+    if isinstance(turn, UserMessage):
         return {"type": "text", "text": text}
     return {"type": "tool_result", "tool_use_id": turn.call.id, "content": text, "is_error": turn.failed}
 

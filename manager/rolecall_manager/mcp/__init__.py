@@ -1,0 +1,1 @@
+"""The MCP server, through which an assistant hands in jobs and follows them."""

@@ -1,0 +1,63 @@
+"""What people do to a job: decide on its plan or a task's question, and retry it."""
+
+from rolecall.protocol.jobs import Job, Task
+from rolecall.protocol.messages import Decide, RetryOrder
+from rolecall.protocol.plans import CURATE, PLAN
+from rolecall_manager.scheduler import adoption, graph
+from rolecall_manager.scheduler.transitions import again, end, put, redo
+
+
+def decided(job: Job, message: Decide) -> Job:
+    decision, task = message.payload, job.tasks.get(message.task or "")
+    if task and task.question and task.serial == message.serial:
+        answer = {task.question.place: decision.text if decision.approved else None}
+        return put(job, task.but(question=None, answers=task.answers | answer))
+    if message.task or not job.proposal or job.plans != message.serial:
+        return job
+    if not decision.approved:
+        return end(job, "cancelled", "The user rejected the plan.")
+    if decision.plan:  # now the user's own, and so never replanned
+        job = adoption.adopted(job.but(submission=job.submission.but(plan=decision.plan)), decision.plan)
+    return job.but(proposal=None)
+
+
+def retried(job: Job, order: RetryOrder) -> Job:
+    """What was finished stays. What was broken off goes on from its journal."""
+    job = put(job, *map(_revived, job.tasks.values())).with_spec(job.spec.but(budget=order.budget))
+    job = job.but(state="running", replans=0, answer=None, verified=False, error=None, ended=None)
+    if not job.tasks:
+        return adoption.opened(job)
+    planner = job.tasks.get(PLAN)
+    if planner and order.feedback and not order.from_task and (job.proposal or not planner.result):
+        return put(job, _told(planner, order.feedback)).but(proposal=None)
+    named = job.tasks.get(order.from_task or "")
+    targets = [named] if named and graph.is_work(named) else _last_work(job) if order.feedback else []
+    if CURATE in job.tasks:
+        job = put(job, job.tasks[CURATE].but(retired=True, state="skipped"))
+    return redo(job, (_told(task, order.feedback) for task in targets))
+
+
+def _revived(task: Task) -> Task:
+    if task.retired or task.is_dropped:
+        return task
+    # A gate that failed with no error of its own ran out of rounds. Its objection can be heard again.
+    stands = task.state == "finished" or (task.state == "failed" and task.error is None)
+    return task.but(state="finished" if stands else "pending", revisions=0, failures=0, error=None)
+
+
+def _last_work(job: Job) -> list[Task]:
+    """Where feedback for the whole job belongs: the work under way, or else the last done."""
+    work = graph.work(job.tasks)
+    under_way = [task for task in work.values() if task.state == "pending" and task.serial and not task.gate]
+    ends = [work[name] for name in graph.leaves(work)]
+    last = {each.id: each for task in ends for each in (graph.judged_by(task, work) if task.gate else [task])}
+    return under_way or list(last.values())
+
+
+def _told(task: Task, feedback: str | None) -> Task:
+    own_files = task.deliverable.files if task.deliverable and task.writes else None
+    if not feedback:
+        return again(task).but(error=None)
+    return again(task).but(
+        error=None, feedback=(f"From the user: {feedback}",), carry_on_from=(own_files,) if own_files else ()
+    )

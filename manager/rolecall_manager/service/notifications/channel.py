@@ -1,0 +1,81 @@
+"""A way out for news, and the one request that all of them make."""
+
+import secrets
+from collections.abc import Mapping
+from typing import Literal, Protocol
+
+import httpx
+from pydantic import Field
+
+from rolecall.errors import InputError, RolecallError
+from rolecall.models.endpoints import is_loopback
+from rolecall.protocol.data import Data
+from rolecall.protocol.jobs import Job
+
+TIMEOUT_SECONDS = 15
+
+
+class Notice(Data):
+    version: Literal[1] = 1
+    id: str = Field(default_factory=lambda: f"msg_{secrets.token_hex(12)}")
+    job: str
+    time: float
+    body: str = ""
+    tries: int = 0
+
+
+class Undelivered(RolecallError):
+    def __init__(self, reason: str, *, is_final: bool = False, retry_after: float = 0) -> None:
+        super().__init__(reason)
+        self.is_final = is_final
+        self.retry_after = retry_after
+
+
+class Channel(Protocol):
+    kind: str
+
+    def notice_of(self, before: Job, after: Job, now: float) -> Notice | None:
+        """What there is to tell of a change. It runs on the manager's loop, so it does no I/O."""
+
+    def send(self, notice: Notice) -> None:
+        """Raises Undelivered. It may be called again for a notice that has arrived."""
+
+
+def address(url: str, setting: str) -> httpx.URL:
+    try:
+        return httpx.URL(url)
+    except (httpx.InvalidURL, ValueError):
+        raise InputError(f"The host in {setting} is not valid.") from None
+
+
+class Receiver:
+    """Its address may hold a secret, so errors name only the host."""
+
+    def __init__(self, url: httpx.URL, final_statuses: frozenset[int]) -> None:
+        self._url = url
+        self._final_statuses = final_statuses
+        try:
+            self._http = httpx.Client(
+                headers={"user-agent": "rolecall"},
+                timeout=TIMEOUT_SECONDS,
+                verify=httpx.create_ssl_context(),
+                trust_env=not is_loopback(url.host),  # a proxy's loopback is not ours
+            )
+        except (ImportError, OSError, ValueError, httpx.InvalidURL):
+            raise InputError(
+                f"Nothing can be sent to {url.host}. Check SSL_CERT_FILE, and that any proxy is an HTTP one."
+            ) from None
+
+    def post(self, body: bytes, headers: Mapping[str, str]) -> None:
+        try:
+            with self._http.stream("POST", self._url, content=body, headers=headers) as response:
+                pass  # the status says all, and a body could be endless
+        except httpx.HTTPError as error:
+            raise Undelivered(f"{self._url.host} did not answer ({type(error).__name__}).") from None
+        if not response.is_success:
+            wait = response.headers.get("retry-after", "")
+            raise Undelivered(
+                f"{self._url.host} answered with status {response.status_code}.",
+                is_final=response.status_code in self._final_statuses,
+                retry_after=float(wait) if wait.isdecimal() else 0,
+            )

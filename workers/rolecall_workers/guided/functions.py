@@ -1,0 +1,107 @@
+"""Having one Python function written anew. Shown a faulty body, a small model copies it, fault and all."""
+
+import ast
+import json
+import re
+import textwrap
+
+from rolecall.models.interface import Request
+from rolecall.runtime.narrow_requests import fixed, narrow
+from rolecall.text import clip
+from rolecall_workers.guided import view
+from rolecall_workers.workspace import Workspace
+
+_ASKS_FOR_A_FIX = re.compile(r"\b(fix|correct|bug|wrong|implement|complete)", re.IGNORECASE)
+_BODY = r'("    " " "* [^\n#" ] [^\n]* "\n" | "\n"){1,60}'
+_IMPORT = r'(("import " | "from ") [a-z] [^\n#]{1,80} "\n"{1,3})'
+
+
+def rewrite_function(workspace: Workspace, path: str, failure: str, temperature: float) -> Request | None:
+    """None unless the failure, or else the goal, points at a function in the file."""
+    listing, goal = workspace.listing(), view.goal_of(workspace)
+    text = workspace.text_of(listing[path]) if path in listing and path.endswith(".py") else ""
+    functions = _functions(text)
+    failing_lines = "\n".join(re.findall(r"^[>E] .*", failure, re.MULTILINE))
+    suspects = [name for name in re.findall(r"(\w+)\(", failing_lines) if name in functions]
+    if not failing_lines and _ASKS_FOR_A_FIX.search(goal):
+        suspects = [name for name in re.findall(r"\w+", goal) if name in functions]
+    if not suspects:
+        return None
+    function, lines = functions[suspects[0]], text.splitlines(keepends=True)
+    body = function.body[1:] if ast.get_docstring(function) else function.body
+    head = "".join(lines[function.lineno - 1 : body[0].lineno - 1 if body else function.end_lineno])
+    if not head.startswith("def "):
+        return None
+    prompt = (
+        f"Task: {goal}\n\n{_surroundings(text, function)}Write the Python function"
+        f" `{function.name}({ast.unparse(function.args)})`."
+    )
+    tests = [workspace.text_of(listing[test]) for test in view.failing_test_files(workspace, failure)]
+    if cases := _cases("".join(tests), function.name):
+        prompt += f" It must pass these tests:\n{clip(cases, view.TEST_CHARACTERS)}"
+    old = "".join(lines[function.lineno - 1 : function.end_lineno])
+    start = json.dumps(head.replace("\r", "").rstrip("\n") + "\n", ensure_ascii=False)
+    arguments = {
+        "path": fixed(path),
+        "old": fixed(old),
+        "new": {"type": "string", "grammar": f"{start} {_BODY}"},
+    }
+    return narrow(prompt, "edit_file", arguments, 300 + len(old) // 2, temperature)
+
+
+def write_functions(workspace: Workspace, path: str, failure: str, temperature: float) -> Request | None:
+    """For a new module that tests import: just the functions that they name. None if one may be a class."""
+    listing = workspace.listing()
+    tests = "".join(workspace.text_of(listing[test]) for test in view.failing_test_files(workspace, failure))
+    module = re.escape(path.removesuffix(".py").replace("/", "."))
+    imported = re.search(rf"^from {module} import (\w+(?:, *\w+)*)$", tests, re.MULTILINE)
+    names = re.findall(r"\w+", imported[1]) if imported else []
+    if not names or not all(_is_function(name, tests) for name in names):
+        return None
+    cases = clip("\n".join(dict.fromkeys(_cases(tests, name) for name in names)), view.TEST_CHARACTERS)
+    prompt = (
+        f"Task: {view.goal_of(workspace)}\n\nWrite the Python"
+        f" {' and '.join(f'function `{name}`' for name in names)}. It must pass these tests:\n{cases}"
+    )
+    head = f"{_IMPORT}{{0,4}}"
+    if unknown := re.search(r"NameError: name '(\w+)' is not defined", failure):
+        prompt += f"\nFirst import or define `{unknown[1]}`."
+        head = f"({_IMPORT}{{1,4}} | {_definition(unknown[1])})"
+    content = {"type": "string", "grammar": " ".join([head, *map(_definition, names)])}
+    return narrow(
+        prompt, "write_file", {"path": fixed(path), "content": content}, 400 * len(names), temperature
+    )
+
+
+def _definition(name: str) -> str:
+    return rf'"def {name}(" [^\n]* ":\n" {_BODY}'
+
+
+def _is_function(name: str, tests: str) -> bool:
+    """A name with a capital is taken for a class, unless a test asserts what it returns."""
+    return not name[0].isupper() or bool(re.search(rf"assert {name}\((?!.*(\)\.|{name}\())", tests))
+
+
+def _functions(text: str) -> dict[str, ast.FunctionDef]:
+    try:
+        return {node.name: node for node in ast.parse(text).body if isinstance(node, ast.FunctionDef)}
+    except (SyntaxError, ValueError):
+        return {}
+
+
+def _surroundings(text: str, function: ast.FunctionDef) -> str:
+    """The imports, and the constants that the function uses."""
+    used = {node.id for node in ast.walk(function) if isinstance(node, ast.Name)}
+    kept = [
+        ast.unparse(node)
+        for node in ast.parse(text).body
+        if isinstance(node, ast.Import | ast.ImportFrom)
+        or (isinstance(node, ast.Assign) and ast.unparse(node.targets[0]) in used)
+    ]
+    return view.shown("The file already has", "\n".join(kept), 600)
+
+
+def _cases(tests: str, name: str) -> str:
+    """The statements of the tests that call the function."""
+    bodies = re.findall(r"^ *def test.*:\n((?:[ \t]+(?!def ).*\n?)+)", tests, re.MULTILINE)
+    return "".join(textwrap.dedent(body) for body in bodies if f"{name}(" in body).strip()
