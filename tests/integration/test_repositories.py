@@ -51,6 +51,9 @@ def test_odd_files_survive_the_trip_to_a_branch(run, model, tmp_path):
     job, _ = run(repo=repo, mode="react")
     git(repo, "switch", "-q", job.apply())
     job.save(tmp_path / "out")
+    (tmp_path / "out/files/mine.txt").write_text("Mine.")
+    job.save(tmp_path / "out")
+    assert (tmp_path / "out/files/mine.txt").read_text() == "Mine."
     for folder in (repo, tmp_path / "out/files"):
         assert (folder / "数据/说明.txt").read_bytes() == "再见\r\n世界\r\n".encode()
         assert (folder / "logo.bin").read_bytes() == bytes(range(256)) + b"\0"

@@ -64,7 +64,8 @@ class Results:
             draft = self.folder / DRAFT
             _write(draft, "wb", self.design.model_dump_json(indent=2))
             draft.replace(self.folder / DESIGN)
-            if not earlier:  # or its solutions could get into a later snapshot of the repository around it
+            # It keeps the solutions out of a later snapshot of the repository around the folder.
+            if not earlier and not (self.folder / ".gitignore").exists():
                 _write(self.folder / ".gitignore", "wb", "*")
             if (self.folder / TRIALS).exists():
                 os.truncate(self.folder / TRIALS, len(self._whole_lines()))

@@ -1,6 +1,5 @@
 """A handle on one job."""
 
-import shutil
 from collections.abc import Iterator, Mapping
 from itertools import chain
 from pathlib import Path
@@ -11,6 +10,7 @@ from rolecall.client.desk import Desk
 from rolecall.client.options import budget_with, check_prices
 from rolecall.client.plan_files import read_plan
 from rolecall.client.reports import report_of
+from rolecall.client.saving import save_result
 from rolecall.client.views import awaited_by
 from rolecall.errors import InputError
 from rolecall.files.git import GitError
@@ -49,17 +49,10 @@ class Job:
         return report_of(self.status(), patch.summary() if patch else "")
 
     def save(self, folder: str | Path) -> None:
-        """Writes report.md, and for a job that changed files, changes.patch and files/."""
-        folder, patch = Path(folder), branches.patch_of(self._desk, self._desk.job(self.id))
+        """Writes report.md, changes.patch and files/, replacing an earlier result but no other file."""
+        report, patch = self.report(), branches.patch_of(self._desk, self._desk.job(self.id))
         try:
-            folder.mkdir(parents=True, exist_ok=True)
-            (folder / "report.md").write_text(self.report(), "utf-8")
-            if (folder / "changes.patch").exists():  # an earlier result, whose files would mix with these
-                (folder / "changes.patch").unlink()
-                shutil.rmtree(folder / "files", ignore_errors=True)
-            if patch:
-                (folder / "changes.patch").write_bytes(patch.text())
-                patch.write_files(folder.absolute() / "files")
+            save_result(Path(folder), report, patch)
         except (OSError, GitError) as error:
             raise InputError(f"Cannot write to {folder}: {error}") from None
 
