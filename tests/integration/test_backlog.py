@@ -127,6 +127,23 @@ def test_a_schedule_fires_once_with_two_managers_and_reads_its_documents_afresh(
     assert cluster.json("schedule", "list") == []
 
 
+def test_a_firings_report_takes_the_place_of_no_file(client, tmp_path):
+    from rolecall.protocol.schedules import Schedule
+    from rolecall_manager.schedules import _write_report
+
+    job = client.submit("Say.", mode="react", no_memory=True)
+    job.wait(60)
+    submission = client._desk.prepare("Say.", {})
+    schedule = Schedule(name="a", cron="0 0 1 1 *", zone="UTC", submission=submission, created=0, due=0)
+    (tmp_path / "a-1970-01-01-000000.md").write_text("Mine.")
+    for _ in range(2):
+        assert not _write_report(client._desk.services, schedule.but(out=str(tmp_path), last_job=job.id))
+    assert {path.name: path.read_text() for path in tmp_path.glob("*.md")} == {
+        "a-1970-01-01-000000.md": "Mine.",
+        "a-1970-01-01-000000-2.md": job.report(),
+    }
+
+
 def test_missed_times_make_one_late_firing(cluster, client):
     from rolecall.protocol.schedules import Schedule
     from rolecall.store.schedules import Schedules

@@ -22,6 +22,17 @@ def closed_port():
         yield unlistening.getsockname()[1]
 
 
+@pytest.mark.parametrize("command", [["backup"], ["memory", "export"]])
+def test_a_backup_or_an_export_replaces_only_an_earlier_one_and_says_so(cluster, tmp_path, command):
+    mine, file = tmp_path / "mine", tmp_path / "file"
+    mine.write_text('{"format": "my own"}')
+    assert "is not an earlier" in cluster.run(*command, mine, status=2).stderr
+    assert mine.read_text() == '{"format": "my own"}'
+    file.touch()
+    assert "Replacing" not in cluster.run(*command, file).stderr
+    assert "Replacing the earlier" in cluster.run(*command, file).stderr
+
+
 @pytest.mark.parametrize(
     ("arguments", "names"),
     [

@@ -102,7 +102,8 @@ def export(
     if not file:
         sys.stdout.writelines(map(printable, lines) if sys.stdout.isatty() else lines)
         return
-    with replacing(file, "export") as draft, draft.open("w", encoding="utf-8") as stream:
+    header = rb'\W*format": "rolecall-memory"'
+    with replacing(file, "export", header) as draft, draft.open("w", encoding="utf-8") as stream:
         stream.writelines(lines)
 
 

@@ -5,7 +5,9 @@ Times that were missed, or that came while the last firing was unfinished, make 
 
 import logging
 import time
+from contextlib import suppress
 from datetime import datetime
+from itertools import count
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
@@ -57,12 +59,18 @@ def _moved_on(services: Services, schedule: Schedule, now: float) -> Schedule:
 
 
 def _write_report(services: Services, schedule: Schedule) -> str | None:
-    """Gives what went wrong, if anything did."""
+    """Writes the report under the first free name. Gives what went wrong, if anything did."""
     when = datetime.fromtimestamp(schedule.last_due or 0, ZoneInfo(schedule.zone))
-    path = Path(schedule.out or "", f"{schedule.name}-{when:%Y-%m-%d-%H%M%S}.md")
+    folder, stem = Path(schedule.out or ""), f"{schedule.name}-{when:%Y-%m-%d-%H%M%S}"
+    report = Job(Desk(services), schedule.last_job or "").report().encode()
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(Job(Desk(services), schedule.last_job or "").report(), "utf-8")
+        folder.mkdir(parents=True, exist_ok=True)
+        for number in count(1):
+            path = folder / (f"{stem}-{number}.md" if number > 1 else f"{stem}.md")
+            with suppress(FileExistsError), path.open("xb") as file:
+                file.write(report)
+            if path.read_bytes() == report:  # another manager may have written it
+                break
     except OSError as error:
-        return f"Cannot write {path}: {error.strerror}."
+        return f"Cannot write {error.filename or folder}: {error.strerror}."
     return None

@@ -18,6 +18,7 @@ NAME = "rolecall-backup"
 VERSION = 1
 
 _HEADER, _REDIS, _MEMORY = "format.json", "redis.msgpack", "memory.jsonl"
+_SIGNATURE = rb"PK\x03\x04.{26}format\.json"  # a zip file whose first member is the header
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,7 @@ def back_up(services: Services, path: Path) -> Contents:
     jobs = 0
     services.memory()  # so that a Chroma that is away is found before the cluster is held up
     with (
-        replacing(path, "backup") as draft,
+        replacing(path, "backup", _SIGNATURE) as draft,
         zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
     ):
         archive.writestr(_HEADER, json.dumps({"format": NAME, "version": VERSION, "redis": FORMAT}))
