@@ -1,7 +1,7 @@
 """Reading text as people save it, and making it fit where it is shown."""
 
-import codecs
 import json
+import logging
 import re
 from pathlib import Path
 from typing import Any
@@ -9,31 +9,40 @@ from typing import Any
 from rolecall.errors import InputError
 
 MAX_INPUT_FILE_BYTES = 64 * 2**20
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),  # before UTF-16, whose mark it starts with
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-    (codecs.BOM_UTF8, "utf-8-sig"),
-)
+_MISLABELLED = ("utf-8", "utf-8-sig", "utf-16", "cp1252")  # servers often send these under another name
 _ESCAPE_SEQUENCE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\))")
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
-def decode(raw: bytes) -> str | None:
-    """The text in UTF-8, UTF-16, UTF-32 or GB18030 bytes, or None where they hold none."""
-    marked = [encoding for mark, encoding in _MARKS if raw.startswith(mark)]
-    for encoding in marked[:1] or ["utf-8", "gb18030"]:
-        try:
-            text = raw.decode(encoding)
-        except UnicodeDecodeError:
-            continue
-        return None if "\0" in text else text
-    return None
+def decode(raw: bytes, name: str | None = None, charset: str | None = None) -> str | None:
+    """Gives the text in the bytes, or None if they are binary.
+
+    With a file's `name`, it warns of an encoding other than Unicode, since that is a guess and may be wrong.
+    The `charset` that a server declares narrows the encodings that chardet chooses from.
+    """
+    import chardet.registry  # slow to import, and most commands read no file
+
+    declared = chardet.registry.lookup_encoding(charset or "")
+    candidates = [declared, *_MISLABELLED] if declared and declared not in ("ascii", "utf-8") else None
+    # By default chardet reads only the first 200 kB, and takes short Chinese for a Mac or DOS code page.
+    era = chardet.EncodingEra.ALL if candidates else chardet.EncodingEra.MODERN_WEB
+    encoding = chardet.detect(
+        raw, max_bytes=len(raw) + 1, encoding_era=era, include_encodings=candidates, prefer_superset=True
+    )["encoding"]
+    try:
+        if not encoding or "\0" in (text := raw.decode(encoding)):
+            return None
+    except UnicodeError:
+        return None
+    if name and not candidates and not raw.isascii() and not encoding.lower().startswith("utf"):
+        logging.getLogger("rolecall").warning(
+            "Read %s as %s. If that is wrong, save it as UTF-8.", name, encoding
+        )
+    return text
 
 
-def read_input_file(path: Path, what: str, limit: int = MAX_INPUT_FILE_BYTES) -> str:
-    """A file that the user wrote, with plain line ends. `what` names it in errors."""
+def read_input_bytes(path: Path, what: str, limit: int = MAX_INPUT_FILE_BYTES) -> bytes:
+    """Reads a file that the user named. `what` names it in errors."""
     try:
         with path.open("rb") as file:
             raw = file.read(limit + 1) if path.stat().st_size <= limit else b""
@@ -41,10 +50,18 @@ def read_input_file(path: Path, what: str, limit: int = MAX_INPUT_FILE_BYTES) ->
         raise InputError(f"Cannot read the {what} {path}: {error.strerror}.") from None
     if max(len(raw), path.stat().st_size) > limit:
         raise InputError(f"The {what} {path} is larger than the limit of {limit >> 20} MB.")
-    text = decode(raw)
-    if text is None:
+    return raw
+
+
+def input_text(raw: bytes, path: Path, what: str) -> str:
+    """Gives the text of a file that the user wrote, with plain line ends."""
+    if (text := decode(raw, str(path))) is None:
         raise InputError(f"The {what} {path} is not text in a known encoding. Save it as UTF-8.")
     return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def read_input_file(path: Path, what: str, limit: int = MAX_INPUT_FILE_BYTES) -> str:
+    return input_text(read_input_bytes(path, what, limit), path, what)
 
 
 def well_formed(text: str) -> str:

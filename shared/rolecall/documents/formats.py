@@ -1,6 +1,5 @@
 """Bytes as text: PDF, Word, HTML and plain text. What holds none is refused, and never read as empty."""
 
-import codecs
 import io
 import logging
 import re
@@ -21,14 +20,11 @@ MAX_UNPACKED_BYTES = 256 * 2**20
 MAX_CHARACTERS = 10_000_000
 MAX_PAGES = 10_000
 
-_OFFICE_CONTAINER = bytes.fromhex("d0cf11e0a1b11ae1")
+OFFICE_CONTAINER = bytes.fromhex("d0cf11e0a1b11ae1")
 _WORD = "{http://schemas.openxmlformats.org/wordprocessingml/2006/main}"
 _WORD_SPACES = {f"{_WORD}tab": "\t", f"{_WORD}br": "\n", f"{_WORD}cr": "\n", f"{_WORD}noBreakHyphen": "-"}
 _WORD_UNSEEN = ("}del", "}moveFrom", "}Fallback", "}pPr")
-_META_CHARSET = re.compile(rb"<meta[^>]{0,200}?charset\s*=\s*[\"']?([\w-]+)", re.IGNORECASE)
 _FRONT_MATTER_DATE = re.compile(r"---\n(?:(?!---).*\n){0,40}?date: *[\"']?(\d{4}-\d\d-\d\d)")
-# As in browsers: pages that name the narrower encoding routinely use the wider one.
-_WIDER = {"gb2312": "gb18030", "gbk": "gb18030", "iso8859-1": "cp1252"}
 
 
 class Unreadable(RolecallError):
@@ -62,26 +58,20 @@ def _parsed(name: str, raw: bytes, media_type: str, charset: str | None) -> tupl
     suffix = "" if media_type else name.rpartition(".")[2].lower()
     if raw[:1024].lstrip().startswith(b"%PDF-") or suffix == "pdf" or media_type == "application/pdf":
         return _pdf(name, raw)
-    if raw.startswith((_OFFICE_CONTAINER, b"{\\rtf")):
+    if raw.startswith((OFFICE_CONTAINER, b"{\\rtf")):
         raise Unreadable("it is encrypted, or in an old Office format; save it as .docx with no password")
     if raw.startswith(b"PK\3\4") or suffix == "docx":
         return _word(name, raw), None
     if suffix in ("html", "htm", "xhtml") or "html" in media_type:
         return _html(name, raw, charset), None
-    text = _decoded(raw, charset)
+    text = _decoded(name, raw, charset)
     dated = _FRONT_MATTER_DATE.match(text)
     return Document(name=name, pages=(text,), date=dated[1] if dated else None), None
 
 
-def _decoded(raw: bytes, charset: str | None) -> str:
-    text = None
-    if charset and not raw.startswith((codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        with suppress(LookupError, ValueError):
-            encoding = codecs.lookup(charset).name
-            text = raw.decode(_WIDER.get(encoding, encoding))
-    text = text or decode(raw)
-    if text is None or "\0" in text:
-        raise Unreadable("it is not PDF, Word, or text in UTF-8, UTF-16 or GB18030")
+def _decoded(name: str, raw: bytes, charset: str | None) -> str:
+    if (text := decode(raw, printable(name), charset)) is None:
+        raise Unreadable("it is not PDF, Word, or text")
     return well_formed(text).replace("\r\n", "\n").replace("\r", "\n")
 
 
@@ -92,8 +82,7 @@ def _html(name: str, raw: bytes, charset: str | None) -> Document:
     import trafilatura
 
     logging.getLogger("trafilatura").setLevel(logging.CRITICAL)
-    declared = _META_CHARSET.search(raw[:4096])
-    html = _decoded(raw, charset or (declared[1].decode() if declared else None))
+    html = _decoded(name, raw, charset)
     if "<html" not in html[:4096].lower():  # trafilatura takes a fragment for no HTML at all
         html = f"<html><body>{html}</body></html>"
     text = trafilatura.extract(html, favor_recall=True, include_comments=False) or trafilatura.html2txt(html)

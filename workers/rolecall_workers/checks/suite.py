@@ -127,7 +127,7 @@ def _problems(workspace: Workspace, after: Tested, before: Tested | None) -> tup
 
     def skips_itself(test: str) -> bool:
         blob = listing.get(test.partition("::")[0])
-        return blob is None or bool(_ASKS_FOR_SKIPS.search(workspace.text_of(blob)))
+        return blob is None or bool(_ASKS_FOR_SKIPS.search(workspace.searchable(blob)))
 
     tolerates = workspace.attempt.assignment.job.testing.tolerate_failing
     excused = judging.tolerated(after, before) if tolerates else []
@@ -160,7 +160,7 @@ def _altered_inline_tests(workspace: Workspace) -> list[str]:
         for path, (old, new) in changes.items()
         if old and path.endswith(".rs")
         for name in protection.altered_inline_tests(
-            workspace.text_of(old), workspace.text_of(new) if new else ""
+            workspace.searchable(old), workspace.searchable(new) if new else ""
         )
     ]
 
@@ -172,7 +172,7 @@ def _tampered_with(workspace: Workspace) -> dict[str, Blob | None]:
     def is_tampering(path: str, old: Blob | None, new: Blob | None) -> bool:
         if protection.is_protected(path, old is not None, command or ""):
             return True
-        texts = (workspace.text_of(blob) if blob else "" for blob in (old, new))
+        texts = (workspace.searchable(blob) if blob else "" for blob in (old, new))
         return protection.holds_settings(path) and protection.settings_differ(path, *texts)
 
     changes = workspace.changes() if command else {}

@@ -12,6 +12,7 @@ from rolecall.files.history import EMPTY, History
 from rolecall.files.repository import Blob, Changes
 from rolecall.lazy import lazy
 from rolecall.runtime.attempt import Attempt
+from rolecall.text import decode
 from rolecall_workers.sandbox import Outcome
 from rolecall_workers.workspace.folders import Folder, run_in, task_folder
 from rolecall_workers.workspace.scanning import Scanner
@@ -58,6 +59,10 @@ class Workspace(ExitStack):
         return {} if commit == EMPTY else self.history.repository.listing(self.history.fetch(commit))
 
     def text_of(self, blob: Blob) -> str:
+        return decode(self.history.repository.read(blob)) or ""
+
+    def searchable(self, blob: Blob) -> str:
+        """Gives a file's content for checks that look for ASCII patterns, even if the file seems binary."""
         return self.history.repository.read(blob).decode(errors="replace")
 
     def changes(self) -> dict[str, tuple[Blob | None, Blob | None]]:
@@ -76,7 +81,7 @@ class Workspace(ExitStack):
 
     def with_conflict_markers(self) -> list[str]:
         changed = {path: new for path, (_, new) in self.changes().items() if new}
-        return [path for path, blob in changed.items() if _CONFLICT_MARKER.search(self.text_of(blob))]
+        return [path for path, blob in changed.items() if _CONFLICT_MARKER.search(self.searchable(blob))]
 
     def tree_of(self, commit: str) -> str:
         return self.history.repository.tree_of(self.history.fetch(commit))
