@@ -1,5 +1,7 @@
 import threading
 
+import openpyxl
+
 from support.cluster import eventually
 from support.model_server import say
 from support.scripts import FIXED, default, finish, git, project, write
@@ -43,14 +45,14 @@ def test_one_bad_row_submits_nothing_and_every_bad_row_is_named(cluster, client,
         '{"goal": "Fine."}',
         '{"goal": ""}',
         '{"goal": "x", "role": "wizard"}',
-        '{"goal": "x", "colour": 1}',
+        '{"goal": "x", "rounds": "many"}',
     ]
     (tmp_path / "b.jsonl").write_text("\n".join(rows))
     before = len(client.jobs())
     error = cluster.run("submit", "--batch", tmp_path / "b.jsonl", status=2).stderr
     assert all(
         text in error
-        for text in ("line 2: The goal is empty", "line 3: There is no role", "line 4", "colour")
+        for text in ("line 2: The goal is empty", "line 3: There is no role", "line 4", "rounds")
     )
     assert len(client.jobs()) == before
 
@@ -125,6 +127,16 @@ def test_a_schedule_fires_once_with_two_managers_and_reads_its_documents_afresh(
     assert "Firing 1." in model.requests[1].text
     assert "Firing 1." in min((tmp_path / "out").iterdir()).read_text()
     assert cluster.json("schedule", "list") == []
+
+
+def test_a_workbook_with_a_column_of_the_users_own_is_submitted_and_the_column_named(cluster, tmp_path):
+    book = openpyxl.Workbook()
+    for row in (["Goal", "Notes", "Mode"], ["Gebühr", "ask Ann", "react"]):
+        book.active.append(row)
+    book.save(tmp_path / "b.xlsx")
+    done = cluster.run("submit", "--batch", tmp_path / "b.xlsx", "--no-memory")
+    assert "not job options: notes." in done.stderr
+    assert cluster.json("wait", done.stdout.strip())[0]["goal"] == "Gebühr"
 
 
 def test_a_firings_report_takes_the_place_of_no_file(client, tmp_path):

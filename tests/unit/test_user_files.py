@@ -8,7 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rolecall import InputError
-from rolecall.client.batches import batch_of, read_batch
+from rolecall.client.batch_files import read_batch
+from rolecall.client.batches import batch_of
 from rolecall.client.options import seconds_of
 from rolecall.client.plan_files import as_yaml, read_plan
 from rolecall.config import Settings, load_settings
@@ -70,7 +71,8 @@ def test_plain_lines_are_goals(saved):
     ("name", "text", "names"),
     [
         ("b.csv", "title,body\na,b\n", "column named goal"),
-        ("b.csv", "goal,colour\na,b\n", "colour"),
+        ("b.csv", "goal,max_cost\nFix a,#DIV/0!\n", "max_cost in row 2 is a formula with no value"),
+        ("b.yaml", "- goal: Fix a\n", "cannot be YAML"),
         ("b.csv", "goal,mode,Mode\na,b,c\n", "more than one column named mode"),
         ("b.csv", "goal,mode\nFix a, b,team\n", "row 2 has a cell under no heading"),
         ("b.csv", 'goal,mode\n"never closed,team\n', "not valid CSV"),

@@ -7,7 +7,8 @@ from typing import Annotated
 import typer
 
 from rolecall import InputError, Job, JobOptions, Result
-from rolecall.client.batches import batch_of, highest_cost, read_batch
+from rolecall.client.batch_files import read_batch
+from rolecall.client.batches import batch_of, highest_cost
 from rolecall.client.desk import Desk
 from rolecall.client.reports import standing
 from rolecall.protocol.jobs import JobSpec
@@ -52,7 +53,7 @@ def submit(
     options: JobOptions,
     goal: Annotated[str | None, GOAL] = None,
     batch: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Many jobs: JSON Lines, CSV or a goal a line.")
+        Path | None, typer.Option(metavar="FILE", help="Many jobs: JSON Lines, CSV, .xlsx or a goal a line.")
     ] = None,
     batch_max_cost: Annotated[float | None, typer.Option(metavar="USD", help="For the whole batch.")] = None,
     as_json: AsJson = False,

@@ -3,37 +3,34 @@
 Every value stays text as it was written, so that the answers 1.10, 007 and no are not changed.
 """
 
-import csv
 import gzip
-import io
 import json
 import re
 import zlib
 from collections.abc import Iterator
-from itertools import product
 from pathlib import Path
 from typing import Any
 
 import yaml
 
-from rolecall.client.batches import TITLE_ROWS, Row
+from rolecall.client.batch_files import CODE_FENCE, Row
 from rolecall.errors import InputError
-from rolecall.text import MAX_INPUT_FILE_BYTES, decode, one_line, read_input_file
+from rolecall.tables import csv_records, field_name
+from rolecall.text import MAX_INPUT_FILE_BYTES, input_text, one_line, read_input_file
 
-_FENCE = re.compile(r"\A\s*```\w*\n(.*)```\s*\Z", re.DOTALL)
 _NOT_BLANK = re.compile(r"\S")
 
 
 def read_rows(path: Path) -> list[Row]:
     name = path.name.lower()
     text = _unpacked(path) if name.endswith(".gz") else read_input_file(path, "file of cases")
-    text, suffix = _FENCE.sub(r"\n\1", text), Path(name.removesuffix(".gz")).suffix
+    text, suffix = CODE_FENCE.sub(r"\n\1", text), Path(name.removesuffix(".gz")).suffix
     is_json = suffix in (".json", ".jsonl") or (
         suffix not in (".yaml", ".yml") and re.match(r"\s*[\[{]", text)
     )
     try:
         return list((_table if suffix in (".csv", ".tsv") else _json if is_json else _yaml)(text))
-    except (InputError, ValueError, RecursionError, csv.Error, yaml.YAMLError) as error:
+    except (InputError, ValueError, RecursionError, yaml.YAMLError) as error:
         raise InputError(f"Cannot read the cases in {path}: {one_line(str(error), 400)}.") from None
 
 
@@ -45,9 +42,7 @@ def _unpacked(path: Path) -> str:
         raise InputError(f"Cannot unpack the file of cases {path}: {error}.") from None
     if len(raw) > MAX_INPUT_FILE_BYTES:
         raise InputError(f"Unpacked, {path} is larger than the limit of {MAX_INPUT_FILE_BYTES >> 20} MB.")
-    if (text := decode(raw)) is None:
-        raise InputError(f"The file of cases {path} holds no text in a known encoding.")
-    return text.replace("\r\n", "\n")
+    return input_text(raw, path, "file of cases")
 
 
 def _json(text: str) -> Iterator[Row]:
@@ -81,24 +76,10 @@ def _items(values: list[Any]) -> Iterator[Row]:
 
 
 def _table(text: str) -> Iterator[Row]:
-    csv.field_size_limit(max(csv.field_size_limit(), len(text)))
-    lines = text.split("\n", TITLE_ROWS)
-    for above, separator in product(range(min(len(lines), TITLE_ROWS)), ",;\t|"):
-        header = [_name(cell) for cell in next(csv.reader([lines[above]], delimiter=separator), [])]
-        if {"goal", "question"}.intersection(header) and len(header) > 1:
-            break
-    else:
+    records = csv_records(text, lambda names: len(names) > 1 and ("goal" in names or "question" in names))
+    if records is None:
         raise InputError("no row at its top has several columns, one of them named goal or question")
-    body = io.StringIO("\n".join(lines[above + 1 :]))
-    reader = csv.reader(body, delimiter=separator, skipinitialspace=separator != "\t", strict=True)
-    for number, cells in enumerate(reader, above + 2):
-        filled = [(place, cell.strip()) for place, cell in enumerate(cells) if cell.strip()]
-        if any(place >= len(header) or not header[place] for place, _ in filled):
-            raise InputError(
-                f"row {number} has a cell under no heading. Put text with a {separator!r} in quotes"
-            )
-        if filled:
-            yield Row(f"row {number}", _fields([(header[place], cell) for place, cell in filled]))
+    return (Row(place, _fields(cells)) for place, cells in records)
 
 
 def _fields(pairs: list[tuple[Any, Any]]) -> dict[str, Any]:
@@ -106,11 +87,7 @@ def _fields(pairs: list[tuple[Any, Any]]) -> dict[str, Any]:
     for key, value in pairs:
         if not isinstance(key, str):
             raise InputError("a field's name is not text")
-        if _name(key) in fields:
-            raise InputError(f"a case has the field {_name(key)} twice")
-        fields[_name(key)] = value
+        if field_name(key) in fields:
+            raise InputError(f"a case has the field {field_name(key)} twice")
+        fields[field_name(key)] = value
     return fields
-
-
-def _name(key: str) -> str:
-    return re.sub(r"[\s-]+", "_", key.strip(' \t\xa0"').lower())

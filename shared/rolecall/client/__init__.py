@@ -5,7 +5,8 @@ from pathlib import Path
 from typing import Any, Self, Unpack
 
 from rolecall.client import measures
-from rolecall.client.batches import Row, batch_of
+from rolecall.client.batch_files import Row
+from rolecall.client.batches import batch_of
 from rolecall.client.desk import Desk
 from rolecall.client.handles import Job
 from rolecall.client.notebook import Notebook
