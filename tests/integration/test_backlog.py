@@ -140,8 +140,9 @@ def test_a_workbook_with_a_column_of_the_users_own_is_submitted_and_the_column_n
 
 
 def test_a_firings_report_takes_the_place_of_no_file(client, tmp_path):
-    from rolecall.protocol.schedules import Schedule
     from rolecall_manager.schedules import _write_report
+
+    from rolecall.protocol.schedules import Schedule
 
     job = client.submit("Say.", mode="react", no_memory=True)
     job.wait(60)
