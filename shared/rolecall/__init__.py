@@ -5,12 +5,13 @@ from rolecall.client.handles import Job
 from rolecall.client.notebook import Notebook
 from rolecall.client.options import JobOptions
 from rolecall.errors import InputError, RolecallError, UnknownJob, Unreachable, WaitTimeout
-from rolecall.protocol.deliverables import Check, Finding, Issue, SuiteRun
-from rolecall.protocol.jobs import Budget, JobState, Mode, Rating, TaskState
+from rolecall.protocol.evidence import Check, Finding, Issue, SuiteRun
+from rolecall.protocol.job_spec import Budget, Mode
+from rolecall.protocol.jobs import JobState, Rating, TaskState
 from rolecall.protocol.memories import Entry, Hit
 from rolecall.protocol.messages import Event
 from rolecall.protocol.plans import Plan, TaskSpec
-from rolecall.protocol.results import (
+from rolecall.protocol.views import (
     Awaited,
     ClusterMeasures,
     JobMeasures,

@@ -41,7 +41,7 @@ _OWN_FIELDS |= dict.fromkeys(("messages", "input", "tools"), "")
 
 
 class Price(Data):
-    """US dollars for a million tokens."""
+    """Prices are in US dollars for a million tokens."""
 
     input: NonNegativeFloat
     output: NonNegativeFloat
@@ -113,6 +113,20 @@ class RoleSettings(Data):
         )
 
 
+class TeamSettings(Data):
+    """The `roles` of the team, and the role for each duty. Without `roles`, every role is in the team."""
+
+    roles: tuple[str, ...] = ()
+    research: str | None = None
+    develop: str | None = None
+    test: str | None = None
+    review: str | None = None
+    merge: str | None = None
+
+    def chosen_duties(self) -> dict[str, str]:
+        return self.model_dump(exclude={"roles"}, exclude_none=True)
+
+
 class ToolSettings(Data):
     safe_to_repeat: bool = False
     needs_approval: bool = False
@@ -169,13 +183,14 @@ class Settings(Data):
     daily_max_tokens: PositiveInt | None = None
     models: dict[str, ModelSettings] = {}
     roles: dict[str, RoleSettings] = {}
+    team: TeamSettings = Field(default_factory=TeamSettings)
     tools: dict[str, ToolSettings] = {}
     mcp_servers: dict[str, McpServerSettings] = {}
     web_search: WebSearchSettings | None = None
     fetch_allow: tuple[str, ...] = ()
     serve: ServeSettings = Field(default_factory=ServeSettings)
     file: Path | None = None
-    """Where these were read from. Set by `load_settings`, not by the file."""
+    """The file that these were read from. `load_settings` sets it."""
 
     def of_model(self, name: str) -> ModelSettings:
         return self.models.get(name) or ModelSettings()
@@ -202,6 +217,19 @@ class Settings(Data):
         return self
 
     @model_validator(mode="after")
+    def _duties_have_fit_roles(self) -> Self:
+        if unknown := [name for name in self.team.roles if name not in self.all_cards()]:
+            raise ValueError(f"team.roles: there is no role {unknown[0]}")
+        for duty, name in self.team.chosen_duties().items():
+            if not (card := self.cards().get(name)):
+                raise ValueError(f"team.{duty}: the team has no role {name}")
+            if duty in ("test", "review") and not card.gate:
+                raise ValueError(f"team.{duty}: the role {name} needs `gate = true`")
+            if duty in ("develop", "merge") and not card.writes:
+                raise ValueError(f"team.{duty}: the role {name} has no tool that changes files")
+        return self
+
+    @model_validator(mode="after")
     def _only_openai_has_two_apis(self) -> Self:
         for name, model in self.models.items():
             if model.api and not name.startswith("openai:"):
@@ -209,7 +237,7 @@ class Settings(Data):
         return self
 
     def is_guided(self, model: str) -> bool:
-        """Whether the model is led through its work one narrow request at a time."""
+        """Says whether the model is led through its work one narrow request at a time."""
         guided = self.of_model(model).guided
         return is_local(model) if guided is None else guided
 
@@ -221,11 +249,16 @@ class Settings(Data):
         return {*filter(None, named), SERVER_TOKEN, WEBHOOK_SECRET, TRACES_HEADERS}
 
     def private_paths(self) -> list[Path]:
-        """Rolecall's own data and settings, which must not get into a job's files."""
+        """Returns Rolecall's own data and settings, which must not get into a job's files."""
         return [path.resolve() for path in (self.home, self.file, cache_folder()) if path]
 
     def cards(self) -> dict[str, RoleCard]:
-        """The built-in roles as changed here, and the user's own."""
+        """Returns the roles of the team."""
+        cards = self.all_cards()
+        return {name: cards[name] for name in self.team.roles} or cards
+
+    def all_cards(self) -> dict[str, RoleCard]:
+        """Returns the built-in roles as the settings have changed them, and the user's own."""
         changed = {name: role.card(BUILT_IN_CARDS.get(name)) for name, role in self.roles.items()}
         return BUILT_IN_CARDS | changed
 
@@ -249,7 +282,7 @@ _FROM_ENVIRONMENT = (
 
 
 def load_settings(path: Path | None = None, environment: Mapping[str, str] = os.environ) -> Settings:
-    """Never reads the working folder: the file can name code to run and where keys go."""
+    """Reads the settings. They never come from the working folder, since they can name code to run."""
     file = settings_file(path, environment)
     values = _read_toml(file) if file else {}
     variables = {name: f"ROLECALL_{name.upper()}" for name in _FROM_ENVIRONMENT}
@@ -267,7 +300,7 @@ def settings_file(path: Path | None = None, environment: Mapping[str, str] = os.
 
 
 def cache_folder() -> Path:
-    """Downloads and working copies, shared by all of a user's clusters."""
+    """Returns the folder for downloads and working copies, which is shared by a user's clusters."""
     folder = platformdirs.user_cache_path("rolecall")
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     return folder

@@ -2,7 +2,7 @@
 
 
 class RolecallError(Exception):
-    """Anything that Rolecall raises on purpose."""
+    """The base of all errors that Rolecall raises on purpose."""
 
 
 class InputError(RolecallError):
@@ -43,6 +43,10 @@ class ReplanNeeded(TaskFailed):
 
 class Feedback(RolecallError):
     """A model's mistake. The message goes back to the model, which may try again."""
+
+
+class NotPermitted(Feedback):
+    """A tool call is refused, and would be again."""
 
 
 class Interrupted(BaseException):

@@ -11,7 +11,7 @@ from rolecall.protocol.memories import MemoryWrite
 from rolecall.store import Store
 
 if TYPE_CHECKING:
-    from rolecall.memory import Memory
+    from rolecall.memory import DocumentIndex, Memory
     from rolecall.models.interface import Model
 
 T = TypeVar("T")
@@ -44,7 +44,7 @@ class Services:
         return self.shared("chroma", lambda: self.settings.chroma_url or self.supervisor.url_of("chroma"))
 
     def memory(self, hurried: bool = False) -> "Memory":
-        """Long-term memory, with all that was waiting in Redis, unless `hurried` and that is a lot."""
+        """Returns long-term memory after writing what waits in Redis, or only some of it if `hurried`."""
         from rolecall.memory import Memory
 
         memory = self.shared("memory", lambda: Memory(self.chroma_url, self.settings))
@@ -57,8 +57,13 @@ class Services:
         self.store.memories.drain(write, unless_over=MEMORIES_WAITED_FOR if hurried else None)
         return memory
 
+    def document_index(self) -> "DocumentIndex":
+        from rolecall.memory import DocumentIndex
+
+        return self.shared("documents", lambda: DocumentIndex(self.chroma_url, self.settings))
+
     def model(self, name: str) -> "Model":
-        """The process's threads share it, and so its connections and what it has learned of the server."""
+        """Returns the model. All threads share it, with its connections and what it knows of its server."""
         from rolecall.model_names import is_local
         from rolecall.models.interface import Endpoint
         from rolecall.models.providers import open_model
@@ -69,7 +74,7 @@ class Services:
         return self.shared(("model", name, endpoint), lambda: open_model(name, self.settings, endpoint))
 
     def shared(self, key: object, make: Callable[[], T]) -> T:
-        """The process's one of something, however many threads ask for it at once."""
+        """Returns the process's one object for the key. It is made once, however many threads ask."""
         if key not in self._opened:
             with self._locks.setdefault(key, threading.Lock()):
                 if key not in self._opened:

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rolecall import Event, InputError
-from rolecall.protocol.results import Measures, Usage
+from rolecall.protocol.views import Measures, Usage
 from rolecall_manager.cli.eval_table import comparison
 from rolecall_manager.evals import answers, intervals, plain, published
 from rolecall_manager.evals.cases import Case

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
-from rolecall.protocol.deliverables import Finding
+from rolecall.protocol.evidence import Finding
 from rolecall_workers.research.citations import Source, checked
 
 WORDS = [

@@ -1,4 +1,4 @@
-"""Opening a sandbox and running real tools in it, with this machine's own toolchain."""
+"""Prompt a sandbox and running real tools in it, with this machine's own toolchain."""
 
 import sys
 from concurrent.futures import ThreadPoolExecutor

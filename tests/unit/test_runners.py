@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from rolecall.protocol.deliverables import SuiteRun
+from rolecall.protocol.evidence import SuiteRun
 from rolecall.text import printable
 from rolecall_workers.checks import judging, protection
 from rolecall_workers.checks.detection import usual_test_command

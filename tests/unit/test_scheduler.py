@@ -5,8 +5,9 @@ import random
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rolecall.protocol.deliverables import Check, Deliverable, Finding, Question, SuiteRun
-from rolecall.protocol.jobs import ENDED, Budget, Job, JobSpec, Submission
+from rolecall.protocol.evidence import Check, Deliverable, Finding, Question, SuiteRun
+from rolecall.protocol.job_spec import Budget, JobSpec, Submission
+from rolecall.protocol.jobs import ENDED, Job
 from rolecall.protocol.messages import (
     Ask,
     Assign,

@@ -13,7 +13,8 @@ import typer
 from rolecall.config import Settings, load_settings
 from rolecall.embedded import SUPERVISED
 from rolecall.errors import RolecallError
-from rolecall.protocol.jobs import JobState, Mode
+from rolecall.protocol.job_spec import Mode
+from rolecall.protocol.jobs import JobState
 from rolecall.protocol.roles import MANAGER
 from rolecall.services import Services
 from rolecall.text import one_line

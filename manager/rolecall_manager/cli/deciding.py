@@ -11,7 +11,7 @@ import typer
 from rolecall import InputError, Job
 from rolecall.client.plan_files import as_yaml
 from rolecall.protocol.plans import Plan
-from rolecall.protocol.results import Awaited
+from rolecall.protocol.views import Awaited
 from rolecall_manager.cli.output import tell
 
 

@@ -15,7 +15,7 @@ from rolecall.client.desk import Desk
 from rolecall.client.options import models_of
 from rolecall.model_names import LOCAL, PROVIDERS, is_local
 from rolecall.models import local
-from rolecall.protocol.jobs import Submission
+from rolecall.protocol.job_spec import Submission
 from rolecall_manager.cli.output import tell
 
 CONNECT_SECONDS = 5

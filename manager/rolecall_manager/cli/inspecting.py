@@ -9,7 +9,7 @@ import typer
 from rolecall import Client, JobMeasures, Measures
 from rolecall.client.reports import spending, standing
 from rolecall.protocol.jobs import JobState
-from rolecall.protocol.results import UNLISTED
+from rolecall.protocol.views import UNLISTED
 from rolecall.text import one_line
 from rolecall_manager.cli.deciding import wanted
 from rolecall_manager.cli.output import AsJson, show, show_json, table, tell, when

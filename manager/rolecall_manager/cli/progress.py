@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 from rolecall import Event, Job, Result
 from rolecall.client.desk import Desk
 from rolecall.client.reports import spending
-from rolecall.protocol.plans import ANSWER, BASELINE, PLAN
-from rolecall.protocol.results import Awaited
+from rolecall.protocol.roles import MANAGER
+from rolecall.protocol.views import Awaited
 from rolecall.text import one_line, printable
 from rolecall_manager.cli.deciding import wanted
 from rolecall_manager.cli.output import tell
@@ -113,12 +113,18 @@ def _in_terminal(desk: Desk, job: Job, decide: Callable[[Job, Awaited], None] | 
     from rich.live import Live
 
     latest: dict[str | None, str] = {}
+    manager_task: str | None = ""
     started = time.monotonic()
     with Live(
         console=Console(stderr=True), auto_refresh=False, redirect_stdout=False, redirect_stderr=False
     ) as live:
         for page in desk.pages(job.id, follow=True):
-            latest |= {event.task: text for event in page if (text := describe(event))}
+            for event in page:
+                if event.action == "assign" and event.receiver == MANAGER:
+                    manager_task = event.task
+                elif event.task == manager_task and event.action in ("report", "fail"):
+                    manager_task = ""
+                latest[event.task] = describe(event) or latest.get(event.task, "")
             result = desk.through_outages(job.status)
             if decide and result.waiting_for:
                 live.update("", refresh=True)
@@ -126,10 +132,13 @@ def _in_terminal(desk: Desk, job: Job, decide: Callable[[Job, Awaited], None] | 
                 decide(job, result.waiting_for[0])
                 live.start()
             else:
-                live.update(_picture(result, latest, time.monotonic() - started), refresh=True)
+                picture = _picture(result, latest, latest.get(manager_task), time.monotonic() - started)
+                live.update(picture, refresh=True)
 
 
-def _picture(result: Result, latest: dict[str | None, str], seconds: float) -> "RenderableType":
+def _picture(
+    result: Result, latest: dict[str | None, str], managers: str | None, seconds: float
+) -> "RenderableType":
     from rich.console import Group
     from rich.table import Table
     from rich.text import Text
@@ -141,7 +150,7 @@ def _picture(result: Result, latest: dict[str | None, str], seconds: float) -> "
     depth: dict[str, int] = {}
     for name in TopologicalSorter({task.id: task.needs for task in result.tasks}).static_order():
         depth[name] = max((depth[need] + 1 for need in tasks[name].needs), default=0)
-    rows = sorted(result.tasks, key=lambda task: (task.id != BASELINE, depth[task.id]))
+    rows = sorted(result.tasks, key=lambda task: (task.kind != "baseline", depth[task.id]))
     first_open = next((index for index, task in enumerate(rows) if task.state != "finished"), len(rows))
     for task in rows[max(0, min(first_open, len(rows) - ROWS_SHOWN)) :][:ROWS_SHOWN]:
         mark, style = _MARKS[task.state]
@@ -150,7 +159,6 @@ def _picture(result: Result, latest: dict[str | None, str], seconds: float) -> "
         grid.add_row(
             Text(f"{mark} {task.id}", style), Text(task.role), Text(after, "dim"), Text(printable(doing))
         )
-    managers = latest.get(ANSWER) or (latest.get(PLAN) if result.state == "planning" else None)
     footer = f"{result.state}, {seconds:.0f} s, {spending(result.usage)}"
     lines = [managers and not result.ended and f"manager: {managers}", *_notices(result), footer]
     return Group(grid, *(Text(printable(line), "bold" if line is footer else "") for line in lines if line))

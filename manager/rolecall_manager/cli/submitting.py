@@ -11,7 +11,7 @@ from rolecall.client.batch_files import read_batch
 from rolecall.client.batches import batch_of, highest_cost
 from rolecall.client.desk import Desk
 from rolecall.client.reports import standing
-from rolecall.protocol.jobs import JobSpec
+from rolecall.protocol.job_spec import JobSpec
 from rolecall.text import counted, one_line
 from rolecall_manager.cli import deciding, first_use, progress
 from rolecall_manager.cli.job_options import with_job_options

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 from rolecall.protocol.messages import Event
-from rolecall.protocol.results import Result
+from rolecall.protocol.views import Result
 
 _OWN_BUDGET = "The job is out of budget"
 _BROKEN = "Rolecall met an unexpected"

@@ -14,7 +14,8 @@ from rolecall.errors import InputError
 from rolecall.files.history import History
 from rolecall.files.repository import Repository
 from rolecall.files.snapshots import is_url, take_snapshot, upload
-from rolecall.protocol.jobs import Job, Submission
+from rolecall.protocol.job_spec import Submission
+from rolecall.protocol.jobs import JobRecord
 from rolecall.services import Services
 from rolecall.text import decode, well_formed
 from rolecall_manager.evals.cases import Case, Files
@@ -91,7 +92,7 @@ class Materials:
         _check_read(case.docs, texts)
         return case.paragraphs or texts
 
-    def change_of(self, job: Job) -> dict[str, File | None]:
+    def change_of(self, job: JobRecord) -> dict[str, File | None]:
         if not job.files:
             return {}
         blobs = self._services.store.blobs

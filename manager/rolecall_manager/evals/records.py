@@ -4,7 +4,7 @@ import base64
 from typing import Literal, Self
 
 from rolecall.protocol.data import Data
-from rolecall.protocol.results import Measures, Usage
+from rolecall.protocol.views import Measures, Usage
 
 VERSION = 1
 PLAIN, ONE_AGENT = "plain", "react"

@@ -5,7 +5,7 @@ from statistics import fmean
 from typing import Any
 
 from rolecall.errors import InputError
-from rolecall.protocol.results import Measures
+from rolecall.protocol.views import Measures
 from rolecall_manager.evals import intervals
 from rolecall_manager.evals.records import BASELINES, VERSION, Arm, Grade, Trial, Work
 from rolecall_manager.evals.results import Results

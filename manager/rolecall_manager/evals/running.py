@@ -6,7 +6,7 @@ from typing import cast, get_args
 from rolecall.client.desk import Desk
 from rolecall.client.options import JobOptions, submission_for
 from rolecall.errors import InputError
-from rolecall.protocol.jobs import Mode, Submission
+from rolecall.protocol.job_spec import Mode, Submission
 from rolecall.text import counted
 from rolecall_manager.evals.cases import Case
 from rolecall_manager.evals.materials import Materials, hidden_fingerprint

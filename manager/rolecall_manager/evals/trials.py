@@ -17,10 +17,10 @@ from rolecall.client.intake import store_jobs
 from rolecall.client.options import JobOptions, submission_for
 from rolecall.errors import InputError, JobFailed, Pruned, RolecallError
 from rolecall.models.prices import context_window_of
-from rolecall.protocol.jobs import Submission
+from rolecall.protocol.job_spec import Submission
 from rolecall.protocol.messages import Event
-from rolecall.protocol.results import Measures, Result
 from rolecall.protocol.roles import DEVELOPER, RESEARCHER
+from rolecall.protocol.views import Measures, Result
 from rolecall.text import one_line
 from rolecall_manager.evals import answers, plain
 from rolecall_manager.evals.cases import Case

@@ -18,8 +18,9 @@ from pydantic import BaseModel, Field
 
 from rolecall import Job, JobOptions, Result, RolecallError
 from rolecall.client.desk import Desk
-from rolecall.protocol.jobs import JobState, Mode
-from rolecall.protocol.results import Awaited, Usage
+from rolecall.protocol.job_spec import Mode
+from rolecall.protocol.jobs import JobState
+from rolecall.protocol.views import Awaited, Usage
 from rolecall.text import clip, one_line, printable
 from rolecall_manager.cli.progress import describe
 

@@ -1,12 +1,11 @@
-"""The scheduler: (job, message, time) gives (job, messages to send). No I/O and no model.
+"""The scheduler, a pure function from (job, message, time) to (job, messages to send).
 
 A message changes the state of one task, or of the job. `_move_on` then does whatever has become
 possible: it sends back work that a gate objects to, and assigns each task whose needs are met.
 Every way round the loop raises a counter that has a cap, so every job ends.
 """
 
-from rolecall.protocol.deliverables import Deliverable
-from rolecall.protocol.jobs import ENDED, Job, JobSpec, JobState, Task
+from rolecall.protocol.jobs import ENDED, JobRecord, JobState, TaskRecord
 from rolecall.protocol.messages import (
     Abort,
     Ask,
@@ -20,19 +19,20 @@ from rolecall.protocol.messages import (
     Retry,
     Submit,
 )
-from rolecall.protocol.plans import AFTER, BASELINE, CURATE, MERGE, PLAN
 from rolecall.protocol.roles import MANAGER
-from rolecall_manager.scheduler import adoption, gates, graph, outcomes, steering
+from rolecall.protocol.task_results import AgentOutput, AnyResult, ContinueResult, PlanResult, WorkResult
+from rolecall.protocol.tasks import CurateTask
+from rolecall_manager.scheduler import added_tasks, adoption, gates, graph, outcomes, steering
 from rolecall_manager.scheduler.outbox import messages_for
-from rolecall_manager.scheduler.transitions import again, end, give_up_on, put
+from rolecall_manager.scheduler.transitions import end, give_up_on, next_round, put
 
 MAX_RETRIES = 1
 MAX_MERGES = 20
 LESSONS_KEPT = 3
 
 
-def advance(job: Job, message: Incoming, now: float) -> tuple[Job, list[Outgoing]]:
-    """A late or repeated message gives back the very same job, and nothing to send."""
+def advance(job: JobRecord, message: Incoming, now: float) -> tuple[JobRecord, list[Outgoing]]:
+    """Applies one message. A late or repeated one returns the very same job, and nothing to send."""
     changed = _receive(job, message)
     if changed is job:
         return job, []
@@ -43,7 +43,7 @@ def advance(job: Job, message: Incoming, now: float) -> tuple[Job, list[Outgoing
     return changed, messages_for(job, changed, message)
 
 
-def _receive(job: Job, message: Incoming) -> Job:
+def _receive(job: JobRecord, message: Incoming) -> JobRecord:
     task = job.tasks.get(message.task or "")
     awaited = task if task and task.state == "queued" and task.serial == message.serial else None
     match message:
@@ -52,7 +52,7 @@ def _receive(job: Job, message: Incoming) -> Job:
         case _ if job.state in ENDED:
             return job
         case Submit() if not job.tasks:
-            return adoption.opened(job)
+            return adoption.started(job)
         case Cancel():
             return end(job, "cancelled", message.payload.reason)
         case Abort():
@@ -68,80 +68,85 @@ def _receive(job: Job, message: Incoming) -> Job:
     return job
 
 
-def _finish(job: Job, task: Task, result: Deliverable) -> Job:
-    task = _taught(task, result.lesson).but(repeated=_repeats(task, result))
-    job = put(job, task.but(state="finished", deliverable=result, error=None))
-    if task.id == AFTER:
-        return adoption.opened(job.with_spec(JobSpec.model_validate(result.data)))
-    if task.id == PLAN and result.plan:
-        return adoption.proposed(job, result.plan)
-    return outcomes.with_best_files(job, task, result)
+def _finish(job: JobRecord, task: TaskRecord, result: AnyResult) -> JobRecord:
+    task = _with_lesson(task, result.lesson if isinstance(result, AgentOutput) else None)
+    job = put(job, task.but(state="finished", latest=result, repeated=_repeats(task, result), error=None))
+    match result:
+        case ContinueResult():
+            return adoption.started(job.with_spec(result.spec))
+        case PlanResult():
+            return adoption.proposed(job, result.plan)
+        case WorkResult() if task.writes:
+            return outcomes.with_best_files(job, result)
+    return job
 
 
-def _fail(job: Job, task: Task, failure: Failure) -> Job:
-    if failure.kind == "conflict" and sum(name.startswith(MERGE) for name in job.tasks) < MAX_MERGES:
-        return adoption.with_merge(job, task, failure.error)
-    task = _taught(task, failure.lesson).but(failures=task.failures + 1, error=failure.error)
-    if task.id == CURATE:
+def _fail(job: JobRecord, task: TaskRecord, failure: Failure) -> JobRecord:
+    if failure.kind == "conflict" and sum(each.kind == "merge" for each in job.tasks.values()) < MAX_MERGES:
+        return added_tasks.with_merge(job, task, failure.error)
+    task = _with_lesson(task, failure.lesson).but(failures=task.failures + 1, error=failure.error)
+    if task.kind == "curate":
         return put(job, task.but(state="skipped"))
-    if failure.kind == "fatal":  # in the same round, so that a retry goes on from the journal
+    if failure.kind == "fatal":  # the round stays the same, so that a retry goes on from its journal
         return end(put(job, task.but(state="failed")), "failed", failure.error)
     feedback = (*task.feedback, failure.error)
-    if task.spec.role == MANAGER:
-        failed = again(task).but(state="failed", feedback=task.feedback)
+    if task.role == MANAGER:
+        failed = next_round(task).but(state="failed", feedback=task.feedback)
         return end(put(job, failed), "failed", " ".join(feedback))
-    task = again(task).but(feedback=feedback, clean_start=True)
+    task = next_round(task).but(feedback=feedback, clean_start=True)
     if failure.kind == "task" and task.failures <= MAX_RETRIES:
         return put(job, task)
-    if task.spec.optional:
+    if task.definition.optional:
         return put(job, task.but(state="skipped"))
     return give_up_on(job, task, f"Task {task.id} failed. {failure.error}")
 
 
-def _move_on(job: Job) -> Job:
-    if not _is_planning(job):
-        job = gates.heard(job)
+def _move_on(job: JobRecord) -> JobRecord:
+    if not _open_plan_task(job):
+        job = gates.with_work_sent_back(job)
     if job.state in ENDED:
         return job
     if all(graph.is_settled(task) for task in job.tasks.values()) and not job.proposal:
-        curation = job.tasks.get(CURATE)
-        if (curation and not curation.retired) or not (job.spec.memory and outcomes.is_verified(job)):
+        if job.find("curate") or not (job.spec.memory and outcomes.is_verified(job)):
             return end(job, "succeeded")
-        job = adoption.with_own_task(job, CURATE, "Fit the conclusion into memory.")
+        job = added_tasks.add(job, CurateTask(id="_curate", instruction="Fit the conclusion into memory."))
     job = put(job, *(task.but(state="queued", serial=task.serial + 1) for task in _ready(job)))
+    if not (job.proposal or any(task.state == "queued" or task.question for task in job.tasks.values())):
+        # No message would ever come for this job. The rules should not allow it, and it must not hang.
+        stuck = ", ".join(task.id for task in job.tasks.values() if not graph.is_settled(task))
+        return end(job, "failed", f"Rolecall cannot start any of the tasks that are left: {stuck}.")
     return job.but(state=_state(job))
 
 
-def _ready(job: Job) -> list[Task]:
+def _ready(job: JobRecord) -> list[TaskRecord]:
     if job.proposal:
         return []
-    if (baseline := job.tasks.get(BASELINE)) and not graph.is_settled(baseline):
+    if (baseline := job.find("baseline")) and not graph.is_settled(baseline):
         return [baseline] if baseline.state == "pending" else []
-    if _is_planning(job):  # the planner revises a plan that stands still
-        return [] if any(task.state == "queued" for task in job.tasks.values()) else [job.tasks[PLAN]]
+    if planner := _open_plan_task(job):  # it revises a plan only once nothing else runs
+        return [] if any(task.state == "queued" for task in job.tasks.values()) else [planner]
     passed = {name for name, task in job.tasks.items() if graph.is_settled(task)}
     passed -= {gate.id for gate, _ in gates.objections(job)}
     waiting = (task for task in job.tasks.values() if task.state == "pending" and not task.question)
-    return [task for task in waiting if passed.issuperset(task.spec.needs)]
+    return [task for task in waiting if passed.issuperset(task.needs)]
 
 
-def _state(job: Job) -> JobState:
-    if _is_planning(job):
+def _state(job: JobRecord) -> JobState:
+    if _open_plan_task(job):
         return "planning"
     return "waiting" if job.proposal or any(task.question for task in job.tasks.values()) else "running"
 
 
-def _is_planning(job: Job) -> bool:
-    return PLAN in job.tasks and job.tasks[PLAN].state != "finished"
+def _open_plan_task(job: JobRecord) -> TaskRecord | None:
+    planner = job.find("plan")
+    return planner if planner and planner.state != "finished" else None
 
 
-def _repeats(task: Task, result: Deliverable) -> bool:
-    if not task.deliverable:
-        return False
-    if task.writes:
-        return result.unchanged or result.tree == task.deliverable.tree
-    return result.summary == task.deliverable.summary
+def _repeats(task: TaskRecord, result: AnyResult) -> bool:
+    if task.writes and isinstance(result, WorkResult) and isinstance(task.latest, WorkResult):
+        return result.files.unchanged or result.files.tree == task.latest.files.tree
+    return task.latest is not None and result.summary == task.latest.summary
 
 
-def _taught(task: Task, lesson: str | None) -> Task:
+def _with_lesson(task: TaskRecord, lesson: str | None) -> TaskRecord:
     return task.but(lessons=(*task.lessons, lesson)[-LESSONS_KEPT:]) if lesson else task

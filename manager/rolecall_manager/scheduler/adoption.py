@@ -1,184 +1,114 @@
-"""Taking on a plan: its own tasks, and around them those that check the work and write the answer."""
+"""Starting a job, and adopting a plan in place of what is unfinished of an earlier one."""
 
-from rolecall.protocol.jobs import Job, JobSpec, Task
-from rolecall.protocol.plans import AFTER, ANSWER, BASELINE, MERGE, PLAN, VERIFY, Plan, TaskSpec
-from rolecall.protocol.roles import DEVELOPER, MANAGER, REVIEWER, TESTER
-from rolecall_manager.scheduler import graph, patterns
-from rolecall_manager.scheduler.transitions import again, put
+from typing import Any
+
+from rolecall.protocol.job_spec import Submission
+from rolecall.protocol.jobs import JobRecord, TaskRecord
+from rolecall.protocol.plans import Plan, TaskSpec
+from rolecall.protocol.task_results import commit_of
+from rolecall.protocol.tasks import (
+    AgentTask,
+    AnswerTask,
+    AnyTask,
+    BaseTask,
+    ContinueTask,
+    PlanTask,
+    ReviewTask,
+    TallyTask,
+    TestTask,
+    ToolTask,
+    VoteTask,
+)
+from rolecall_manager.scheduler import added_tasks, graph, patterns
+from rolecall_manager.scheduler.transitions import redo, with_tasks
 
 
-def opened(job: Job) -> Job:
+def started(job: JobRecord) -> JobRecord:
     if job.spec.after and not job.spec.past:
-        return with_own_task(job, AFTER, "Take up from the earlier job.")
-    if plan := job.submission.plan or patterns.plan_of_mode(job.spec):
+        return added_tasks.add(job, ContinueTask(id="_after", instruction="Take up from the earlier job."))
+    duties = job.submission.duties
+    if plan := job.submission.plan or patterns.plan_of_mode(job.spec, duties):
         return proposed(job, plan)
-    if _names_commands(job.spec):  # so that a wrong one is found before the planner is paid
-        job = _with_baseline(job, TESTER)
-    return with_own_task(job, PLAN, "Plan the job.")
+    if job.spec.testing.test or job.spec.testing.setup:  # a wrong command is found before the planner is paid
+        job = added_tasks.with_baseline(job, duties.test or duties.develop)
+    return added_tasks.add(job, PlanTask(id="plan", instruction="Plan the job."))
 
 
-def proposed(job: Job, plan: Plan) -> Job:
+def proposed(job: JobRecord, plan: Plan) -> JobRecord:
     return adopted(job, plan).but(proposal=plan if job.spec.approve else None)
 
 
-def adopted(job: Job, plan: Plan) -> Job:
-    """In place of what is unfinished of any earlier plan."""
-    job = _cleared(job)
+def adopted(job: JobRecord, plan: Plan) -> JobRecord:
+    job = _without_outdated_tasks(job)
     kept = graph.work(job.tasks)
-    job = _with_tasks(job, *(spec for spec in plan.tasks if spec.id not in kept))
-    if PLAN in job.tasks and not job.submission.plan:
-        job = _with_gates(job)
-    job = _with_reviews_of_criteria(job)
-    if job.spec.panel:
-        job = _with_panels(job)
-    job = _with_test_runs(job, plan)
-    is_whole = len(plan.tasks) == 1 and not kept
-    answer_from = plan.answer or (plan.tasks[0].id if is_whole else ANSWER,)
-    if answer_from == (ANSWER,):
-        job = with_own_task(job, ANSWER, "Write the answer.", *graph.work(job.tasks))
+    planned = [_task_for(spec, job.submission) for spec in plan.tasks]
+    job = with_tasks(job, *(task for task in planned if not _is_done(task, kept.get(task.id))))
+    # A finished task that is planned again with a change runs again, and so does all that was built on it.
+    replaced = [old for old in kept.values() if job.tasks[old.id] is not old]
+    job = redo(job, (job.tasks[old.id].but(carry_on_from=_own_files(old)) for old in replaced))
+    job = added_tasks.with_checks(job, default_role=plan.tasks[0].role)
+    answer_from = plan.answer or ((plan.tasks[0].id,) if len(plan.tasks) == 1 and not kept else ())
+    if not answer_from:
+        needs = tuple(graph.work(job.tasks))
+        answer = AnswerTask(
+            id=added_tasks.free_id(job, "answer"), instruction="Write the answer.", needs=needs
+        )
+        job, answer_from = added_tasks.add(job, answer), (answer.id,)
     return job.but(answer_from=answer_from, plans=job.plans + 1)
 
 
-def standing(job: Job) -> dict[str, Task]:
-    """What a new plan keeps: finished work that no gate has turned down, on foundations that stand."""
+def kept_by_a_new_plan(job: JobRecord) -> dict[str, TaskRecord]:
+    """Returns the finished work that no gate has turned down, and that rests only on such work."""
     work = graph.work(job.tasks)
-    fallen = [
+    lost = [
         name
         for name, task in work.items()
-        if not graph.is_settled(task) or graph.objects(task) or (task.gate and name.startswith("_"))
+        if not graph.is_settled(task) or graph.objects(task) or (task.gate and task.definition.added)
     ]
-    refusals = [task for task in work.values() if task.gate and task.deliverable and task.id in fallen]
-    fallen += [
+    lost += [
         judged.id
-        for gate in refusals
-        if gate.state != "pending" and gate.deliverable and gate.deliverable.verdict == "revise"
+        for gate in (work[name] for name in lost)
+        if gate.gate and gate.state != "pending" and graph.says_revise(gate.latest)
         for judged in graph.judged_by(gate, job.tasks)
     ]
-    gone = {*fallen, *graph.descendants(fallen, work)}
+    gone = {*lost, *graph.descendants(lost, work)}
     return {name: task for name, task in work.items() if name not in gone}
 
 
-def with_merge(job: Job, blocked: Task, conflict: str) -> Job:
-    """Puts a developer's task between `blocked` and the changes that it could not merge."""
-    name = f"{MERGE}-{_next_position(job)}"
-    instruction = f"{conflict} Resolve each conflict so that both changes work, and remove the markers."
-    job = _with_tasks(
-        job, TaskSpec(id=name, role=DEVELOPER, instruction=instruction, needs=blocked.spec.needs)
-    )
-    # The merge takes in the blocked task's own earlier changes too, as they may be in the conflict.
-    merge = job.tasks[name].but(carry_on_from=blocked.carry_on_from)
-    spec = blocked.spec.but(needs=(*blocked.spec.needs, name))
-    return put(job, merge, blocked.but(spec=spec, state="pending", round=blocked.round + 1))
+def _task_for(spec: TaskSpec, submission: Submission) -> AnyTask:
+    """Decides the kind of a plan's task."""
+    shared: dict[str, Any] = {name: value for name, value in spec if name in BaseTask.model_fields}
+    if spec.tool:
+        return ToolTask(**shared, tool=spec.tool, arguments=spec.arguments)
+    if spec.tally:
+        return TallyTask(**shared)
+    if spec.votes_on:
+        return VoteTask(**shared, choices=spec.votes_on)
+    if submission.duties.runs_tests(spec.role):
+        return TestTask(**shared, advisory=spec.advisory)
+    if submission.roles[spec.role].gate:
+        return ReviewTask(**shared, advisory=spec.advisory)
+    return AgentTask(**shared)
 
 
-def with_own_task(job: Job, name: str, instruction: str, *needs: str) -> Job:
-    return _with_tasks(job, TaskSpec(id=name, role=MANAGER, instruction=instruction, needs=needs))
+def _is_done(planned: AnyTask, kept: TaskRecord | None) -> bool:
+    """Says whether the plan only repeats a task that is finished."""
+    if not kept or not set(planned.needs) <= set(kept.needs):
+        return False
+    return planned.but(needs=kept.needs) == kept.definition
 
 
-def _cleared(job: Job) -> Job:
-    kept, tasks = standing(job), {}
+def _own_files(task: TaskRecord) -> tuple[str, ...]:
+    commit = commit_of(task.result)
+    return (commit,) if commit and task.writes else ()
+
+
+def _without_outdated_tasks(job: JobRecord) -> JobRecord:
+    kept, tasks = kept_by_a_new_plan(job), {}
     for name, task in job.tasks.items():
-        if name in kept or task.retired or name in (AFTER, PLAN, BASELINE):
+        if name in kept or task.retired or task.kind in ("continue", "plan", "baseline"):
             tasks[name] = task
         elif task.serial:  # its rounds have journals, whose names must not be used again
             state = "skipped" if task.state == "pending" else task.state
-            tasks[name] = task.but(retired=True, state=state, question=None, spec=task.spec.but(needs=()))
+            tasks[name] = task.needing().but(retired=True, state=state, question=None)
     return job.but(tasks=tasks)
-
-
-def _with_tasks(job: Job, *specs: TaskSpec) -> Job:
-    tasks, position = [], _next_position(job)
-    for place, spec in enumerate(specs, position):
-        card = job.submission.roles.get(spec.role)
-        gate, writes = (card.gate and not spec.tool, card.writes) if card else (False, False)
-        if spec.id in (BASELINE, VERIFY):
-            gate = writes = spec.id == VERIFY
-        task = Task(spec=spec, position=place, gate=gate, writes=writes)
-        if old := job.tasks.get(spec.id):
-            task = task.but(
-                position=old.position,
-                serial=old.serial,
-                round=again(old).round if old.serial else 1,
-                lessons=old.lessons,
-            )
-        tasks.append(task)
-    return put(job, *tasks)
-
-
-def _with_gates(job: Job) -> Job:
-    """A planner may forget to have the work checked. A user's own plan is left as written."""
-    work = graph.work(job.tasks)
-    changes = [name for name, task in work.items() if task.writes and not task.gate]
-    if _unchecked(job, changes, TESTER):
-        job = _after_everything(job, "_test", TESTER, "Test that the change does what the goal asks.")
-    needs_gate = job.spec.mode == "team" or job.spec.panel
-    if _unchecked(job, changes, REVIEWER) or (needs_gate and _unchecked(job, list(work))):
-        job = _after_everything(job, "_review", REVIEWER, "Review the work against the goal.")
-    return job
-
-
-def _with_reviews_of_criteria(job: Job) -> Job:
-    with_criteria = [name for name, task in graph.work(job.tasks).items() if task.spec.accept]
-    instruction = "Review the work against its acceptance criteria."
-    reviews = [
-        TaskSpec(id=f"_review-of-{name}", role=REVIEWER, instruction=instruction, needs=(name,))
-        for name in _unchecked(job, with_criteria)
-    ]
-    return _with_tasks(job, *reviews)
-
-
-def _with_panels(job: Job) -> Job:
-    def reviews() -> list[Task]:
-        tasks = graph.work(job.tasks).values()
-        return [
-            task for task in tasks if task.spec.role == REVIEWER and task.gate and task.state == "pending"
-        ]
-
-    if not reviews():
-        job = _after_everything(job, "_review", REVIEWER, "Review the work against the goal.")
-    for review in reviews():
-        *panel, arbiter = patterns.panel_for(review.spec)
-        job = put(_with_tasks(job, *panel), review.but(spec=arbiter))
-    return job
-
-
-def _with_test_runs(job: Job, plan: Plan) -> Job:
-    """They go on a queue that the plan uses anyway, so that they need no other kind of worker."""
-    # Retired tasks count, or a planner could make failing tests go away by planning no change.
-    writers = [task.spec.role for task in job.tasks.values() if task.writes]
-    role = TESTER if TESTER in writers else (writers or [plan.tasks[0].role])[0]
-    if _names_commands(job.spec) or (writers and job.spec.snapshot):
-        job = _with_baseline(job, role)
-    if writers or job.spec.testing.test:
-        job = _after_everything(job, VERIFY, role, "Run the tests on the final files.")
-    return job
-
-
-def _unchecked(job: Job, names: list[str], role: str | None = None) -> list[str]:
-    """Those of the tasks that have no gate after them, or none of this role."""
-    work = graph.work(job.tasks)
-    gates = [
-        name
-        for name, task in work.items()
-        if task.gate and not task.spec.advisory and role in (None, task.spec.role)
-    ]
-    checked = set(graph.ancestors(gates, work))
-    return [name for name in names if name not in checked and not work[name].gate]
-
-
-def _with_baseline(job: Job, role: str) -> Job:
-    baseline = TaskSpec(id=BASELINE, role=role, instruction="Run the tests before any change.")
-    return job if BASELINE in job.tasks else _with_tasks(job, baseline)
-
-
-def _after_everything(job: Job, name: str, role: str, instruction: str) -> Job:
-    needs = tuple(graph.leaves(graph.work(job.tasks)))
-    return _with_tasks(job, TaskSpec(id=name, role=role, instruction=instruction, needs=needs))
-
-
-def _next_position(job: Job) -> int:
-    return max((task.position for task in job.tasks.values()), default=-1) + 1
-
-
-def _names_commands(spec: JobSpec) -> bool:
-    return bool(spec.testing.test or spec.testing.setup)

@@ -1,29 +1,30 @@
-"""What a task is told: the deliverables that it needs, and never their transcripts."""
+"""What a task is told. It gets the results of the tasks that it needs, and never their transcripts."""
 
-from rolecall.protocol.deliverables import Deliverable
-from rolecall.protocol.jobs import Job, Task
+from collections.abc import Iterable
+
+from rolecall.protocol.jobs import JobRecord, TaskRecord
 from rolecall.protocol.messages import Assign, Assignment, Input
-from rolecall.protocol.plans import CURATE, PLAN
+from rolecall.protocol.task_results import commit_of
 from rolecall_manager.scheduler import adoption, graph, outcomes
 from rolecall_manager.scheduler.transitions import may_replan
 
 
-def assign(job: Job, task: Task) -> Assign:
+def assign(job: JobRecord, task: TaskRecord) -> Assign:
     judged = graph.judged_by(task, job.tasks) if task.gate else []
     needed = graph.nearest(task, job.tasks, lambda other: not other.is_dropped)
-    commits = [other.result.files for other in needed if other.result and other.result.files]
-    card = job.submission.roles.get(task.spec.role)
+    commits = filter(None, (commit_of(other.result) for other in needed))
+    card = job.submission.roles.get(task.role)
     assignment = Assignment(
         job=job.spec,
-        task=task.spec,
-        as_written=job.submission.plan is not None and not task.id.startswith("_"),
+        task=task.definition,
+        as_written=job.submission.plan is not None and not task.definition.added,
         round=task.round,
-        model=task.spec.model or (card and card.model) or job.spec.model,
+        model=task.definition.model or (card and card.model) or job.spec.model,
         inputs=_inputs([*judged, *needed]),
         start=tuple(dict.fromkeys([*commits, *task.carry_on_from])),
-        criteria=tuple(criterion for other in (task, *judged) for criterion in other.spec.accept),
+        criteria=tuple(criterion for other in (task, *judged) for criterion in other.definition.accept),
         baseline=job.baseline,
-        previous=task.deliverable.summary if task.deliverable else None,
+        previous=task.latest.summary if task.latest else None,
         feedback=task.feedback,
         lessons=task.lessons,
         clean_start=task.clean_start,
@@ -31,23 +32,28 @@ def assign(job: Job, task: Task) -> Assign:
         may_replan=may_replan(job),
         missing=outcomes.missing(job),
     )
-    if task.id == PLAN:
-        kept = adoption.standing(job)
-        rest = [other.spec for other in graph.work(job.tasks).values() if other.id not in kept]
-        unfinished = tuple(spec for spec in rest if not spec.id.startswith("_"))
-        assignment = assignment.but(
-            roles=job.submission.roles, inputs=_inputs(list(kept.values())), unfinished=unfinished
-        )
-    if task.id == CURATE:
-        conclusion = Deliverable(summary=outcomes.answer(job) or "")
-        assignment = assignment.but(
-            inputs=(Input(task=task.id, role=task.spec.role, deliverable=conclusion),)
-        )
-    return Assign(receiver=task.spec.role, job=job.id, task=task.id, serial=task.serial, payload=assignment)
+    if task.kind == "plan":
+        assignment = _for_the_planner(job, assignment)
+    if task.kind == "curate":
+        assignment = assignment.but(task=task.definition.but(conclusion=outcomes.answer(job) or ""))
+    return Assign(receiver=task.role, job=job.id, task=task.id, serial=task.serial, payload=assignment)
 
 
-def _inputs(tasks: list[Task]) -> tuple[Input, ...]:
-    distinct = {task.id: task for task in tasks}.values()
+def _for_the_planner(job: JobRecord, assignment: Assignment) -> Assignment:
+    kept = adoption.kept_by_a_new_plan(job)
+    rest = [task.definition for task in graph.work(job.tasks).values() if task.id not in kept]
+    planning = assignment.task.but(
+        roles=job.submission.roles,
+        duties=job.submission.duties,
+        kept={name: task.needs for name, task in kept.items() if task.result},
+        unfinished=tuple(task for task in rest if not task.added),
+    )
+    return assignment.but(task=planning, inputs=_inputs(kept.values()))
+
+
+def _inputs(tasks: Iterable[TaskRecord]) -> tuple[Input, ...]:
     return tuple(
-        Input(task=task.id, role=task.spec.role, deliverable=task.result) for task in distinct if task.result
+        Input(task=task.id, role=task.role, result=task.result, added=task.definition.added)
+        for task in {task.id: task for task in tasks}.values()
+        if task.result
     )

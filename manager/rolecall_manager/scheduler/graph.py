@@ -1,67 +1,77 @@
-"""Questions about a job's graph of tasks."""
+"""Queries on a job's graph of tasks."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 
-from rolecall.protocol.jobs import Task
-from rolecall.protocol.plans import BASELINE
+from rolecall.protocol.jobs import TaskRecord
 from rolecall.protocol.roles import MANAGER
+from rolecall.protocol.task_results import AnyResult, GateResult
+from rolecall.protocol.tasks import GateTask
 
-Tasks = Mapping[str, Task]
-
-
-def is_work(task: Task) -> bool:
-    """Part of the plan in force, and not of the planning, preparing and answering around it."""
-    return not task.retired and task.spec.role != MANAGER and task.id != BASELINE
+Tasks = Mapping[str, TaskRecord]
 
 
-def work(tasks: Tasks) -> dict[str, Task]:
+def is_work(task: TaskRecord) -> bool:
+    """Says whether the task belongs to the current plan, and not to the planning or answering around it."""
+    return not task.retired and task.role != MANAGER and task.kind != "baseline"
+
+
+def work(tasks: Tasks) -> dict[str, TaskRecord]:
     return {name: task for name, task in tasks.items() if is_work(task)}
 
 
-def is_settled(task: Task) -> bool:
+def is_settled(task: TaskRecord) -> bool:
     return task.state in ("finished", "skipped") or task.retired
 
 
-def objects(task: Task) -> bool:
-    decides = task.gate and not task.spec.advisory and not task.retired
-    return decides and task.result is not None and task.result.verdict == "revise"
+def decides(task: TaskRecord) -> bool:
+    """Says whether the task is a gate whose verdict counts."""
+    is_advisory = isinstance(task.definition, GateTask) and task.definition.advisory
+    return task.gate and not is_advisory and not task.retired
 
 
-def judged_by(gate: Task, tasks: Tasks) -> list[Task]:
-    """A gate's nearest ancestors that are not gates. Tests can only judge those that change files."""
-    runs_tests = gate.writes
+def says_revise(result: AnyResult | None) -> bool:
+    return isinstance(result, GateResult) and result.verdict == "revise"
+
+
+def objects(task: TaskRecord) -> bool:
+    return decides(task) and says_revise(task.result)
+
+
+def judged_by(gate: TaskRecord, tasks: Tasks) -> list[TaskRecord]:
+    """Returns a gate's nearest ancestors that are not gates. Tests judge only those that change files."""
+    judges_all = gate.kind == "review"
     return nearest(
-        gate, tasks, lambda task: not task.gate and not task.is_dropped and (task.writes or not runs_tests)
+        gate, tasks, lambda task: not (task.gate or task.is_dropped) and (task.writes or judges_all)
     )
 
 
-def nearest(task: Task, tasks: Tasks, wanted: Callable[[Task], bool]) -> list[Task]:
-    """The first wanted task on each path back from this one."""
-    reached = _reach(task.spec.needs, lambda name: () if wanted(tasks[name]) else tasks[name].spec.needs)
+def nearest(task: TaskRecord, tasks: Tasks, wanted: Callable[[TaskRecord], bool]) -> list[TaskRecord]:
+    """Returns the first wanted task on each path back from this one."""
+    reached = _reach(task.needs, lambda name: () if wanted(tasks[name]) else tasks[name].needs)
     return [tasks[name] for name in reached if wanted(tasks[name])]
 
 
 def ancestors(names: Iterable[str], tasks: Tasks) -> list[str]:
-    needs = (need for name in names for need in tasks[name].spec.needs)
-    return _reach(needs, lambda name: tasks[name].spec.needs)
+    needs = (need for name in names for need in tasks[name].needs)
+    return _reach(needs, lambda name: tasks[name].needs)
 
 
 def descendants(names: Iterable[str], tasks: Tasks) -> list[str]:
     needed_by = defaultdict(list)
     for task in tasks.values():
-        for need in task.spec.needs:
+        for need in task.needs:
             needed_by[need].append(task.id)
     return _reach([child for name in names for child in needed_by[name]], needed_by.__getitem__)
 
 
 def leaves(tasks: Tasks) -> list[str]:
-    needed = {need for task in tasks.values() for need in task.spec.needs}
+    needed = {need for task in tasks.values() for need in task.needs}
     return [name for name in tasks if name not in needed]
 
 
 def _reach(start: Iterable[str], onward: Callable[[str], Iterable[str]]) -> list[str]:
-    """Breadth first, and in a stable order, so that the scheduler's output never depends on hashing."""
+    """Searches breadth first and in a stable order, so that no output depends on hashing."""
     found = list(dict.fromkeys(start))
     seen = set(found)
     for name in found:

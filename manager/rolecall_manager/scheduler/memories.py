@@ -1,17 +1,13 @@
-"""What a job leaves in long-term memory, and the thread that carries it from Redis to Chroma."""
+"""What a job leaves in long-term memory when it ends."""
 
 import re
-import time
 
-from rolecall.protocol.jobs import Job
+from rolecall.protocol.jobs import JobRecord
 from rolecall.protocol.memories import Entry, Kind, MemoryWrite
-from rolecall.protocol.plans import CURATE
-from rolecall.services import Services
+from rolecall.protocol.task_results import CurateResult
 from rolecall.text import one_line
-from rolecall_manager.service.error_logging import logged
 
 ANSWER_CHARACTERS = 800
-PAUSE_SECONDS = 1
 
 _STANDING_ORDER = re.compile(
     r"(?:^|(?<=[.!?。！？\n]))\s*"
@@ -21,7 +17,7 @@ _STANDING_ORDER = re.compile(
 )
 
 
-def memories_of(job: Job) -> list[MemoryWrite]:
+def memories_of(job: JobRecord) -> list[MemoryWrite]:
     """Only what succeeded is kept, and what code did not check says so in its own text."""
     if job.state != "succeeded" or not job.spec.memory:
         return []
@@ -44,11 +40,11 @@ def memories_of(job: Job) -> list[MemoryWrite]:
         said, checked = " ".join(finding.claim for finding in job.findings if finding.verified), True
     writes = []
     if said.strip():
-        curation = job.tasks[CURATE].result if CURATE in job.tasks else None
+        curation = task.result if (task := job.find("curate")) else None
         conclusion = entry(
             conclusion_text(job.spec.goal, said, checked), "conclusion", verified=str(checked).lower()
         )
-        supersedes = curation.data["supersedes"] if curation and curation.data else ()
+        supersedes = curation.supersedes if isinstance(curation, CurateResult) else ()
         writes.append(MemoryWrite(entry=conclusion, supersedes=supersedes))
     # A lesson has proved its worth only if the trial that it led to passed.
     lessons = [task.lessons[-1] for task in job.tasks.values() if task.lessons and job.verified]
@@ -62,13 +58,3 @@ def conclusion_text(goal: str, answer: str, checked: bool) -> str:
         f"{one_line(goal, 300)}\n{'Verified' if checked else 'Not verified'}:"
         f" {one_line(answer, ANSWER_CHARACTERS)}"
     )
-
-
-def keep_writing_memories(services: Services) -> None:
-    while True:
-        time.sleep(PAUSE_SECONDS)
-        with logged("Memories wait in Redis"):
-            if services.store.memories.count():
-                services.memory()
-            continue
-        time.sleep(5 * PAUSE_SECONDS)

@@ -1,11 +1,11 @@
-"""What to send follows from what changed, so that the state and the messages cannot disagree."""
+"""The messages to send are derived from what changed, so that the state and the messages cannot disagree."""
 
-from rolecall.protocol.jobs import ENDED, Job, Task
+from rolecall.protocol.jobs import ENDED, JobRecord, TaskRecord
 from rolecall.protocol.messages import End, Ending, Incoming, Outgoing, Pause, Reason, Withdraw
 from rolecall_manager.scheduler.assignments import assign
 
 
-def messages_for(before: Job, after: Job, cause: Incoming) -> list[Outgoing]:
+def messages_for(before: JobRecord, after: JobRecord, cause: Incoming) -> list[Outgoing]:
     messages: list[Outgoing] = []
     for task in after.tasks.values():
         old = before.tasks.get(task.id)
@@ -25,6 +25,6 @@ def messages_for(before: Job, after: Job, cause: Incoming) -> list[Outgoing]:
     return messages
 
 
-def _withdraw(job: Job, task: Task) -> Withdraw:
+def _withdraw(job: JobRecord, task: TaskRecord) -> Withdraw:
     reason = Reason(reason="The job has ended." if job.ended else "The work before it is revised.")
-    return Withdraw(receiver=task.spec.role, job=job.id, task=task.id, serial=task.serial, payload=reason)
+    return Withdraw(receiver=task.role, job=job.id, task=task.id, serial=task.serial, payload=reason)

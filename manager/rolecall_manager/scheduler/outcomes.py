@@ -1,55 +1,62 @@
 """What a job delivers when it ends, whether or not it succeeded."""
 
-from rolecall.protocol.deliverables import Check, Deliverable
-from rolecall.protocol.jobs import Job, Task
-from rolecall.protocol.plans import VERIFY
+from rolecall.protocol.evidence import Check
+from rolecall.protocol.jobs import JobRecord, TaskRecord
+from rolecall.protocol.task_results import CheckedResult, VerifyResult, WorkResult
+from rolecall.protocol.tasks import ToolTask
 from rolecall.text import one_line
 from rolecall_manager.scheduler import graph
 
 
-def with_best_files(job: Job, task: Task, result: Deliverable) -> Job:
-    """Keeps the files that did best in the tests; among equals, or while none is tested, the latest."""
-    if not task.writes:
-        return job
-    is_final = task.id == VERIFY and result.verdict == "approve"
-    is_empty = job.files is not None and result.files is None and job.check is not None
-    if is_final or (_shortfall(result.check) <= _shortfall(job.check) and not is_empty):
-        return job.but(files=result.files, check=result.check)
+def with_best_files(job: JobRecord, result: WorkResult) -> JobRecord:
+    """Keeps the files that did best in the tests. Among equals, or while none is tested, the latest win."""
+    commit, check = result.files.commit, result.check if isinstance(result, CheckedResult) else None
+    is_final = isinstance(result, VerifyResult) and result.verdict == "approve"
+    is_empty = job.files is not None and commit is None and job.check is not None
+    if is_final or (_shortfall(check) <= _shortfall(job.check) and not is_empty):
+        return job.but(files=commit, check=check)
     return job
 
 
-def concluded(job: Job, now: float) -> Job:
+def concluded(job: JobRecord, now: float) -> JobRecord:
     return job.but(ended=now, answer=answer(job), verified=job.state == "succeeded" and is_verified(job))
 
 
-def is_verified(job: Job) -> bool:
+def is_verified(job: JobRecord) -> bool:
     if job.files:
         return job.check is not None and job.check.verified
     return bool(job.findings) and all(finding.verified for finding in job.findings)
 
 
-def answer(job: Job) -> str | None:
+def answer(job: JobRecord) -> str | None:
     chosen = [job.tasks[name] for name in job.answer_from if not job.tasks[name].is_dropped]
-    texts = [task.deliverable.summary for task in chosen if task.deliverable]
+    texts = [task.latest.summary for task in chosen if task.latest]
     if not texts:
-        done = [task for task in graph.work(job.tasks).values() if task.id != VERIFY and not task.is_dropped]
-        texts = [
-            f"{task.id} ({task.spec.role}): {task.deliverable.summary}" for task in done if task.deliverable
+        done = [
+            task for task in graph.work(job.tasks).values() if task.kind != "verify" and not task.is_dropped
         ]
+        texts = [f"{task.id} ({task.role}): {task.latest.summary}" for task in done if task.latest]
     return "\n\n".join([*texts, *(f"Missing: {gap}" for gap in missing(job))]) or None
 
 
-def missing(job: Job) -> tuple[str, ...]:
+def missing(job: JobRecord) -> tuple[str, ...]:
     dropped = [task for task in job.tasks.values() if task.is_dropped]
     return tuple(
-        f"the optional task {task.id} ({one_line(task.spec.instruction or task.spec.tool or '')})"
+        f"the optional task {task.id} ({one_line(_purpose(task))})"
         " was dropped."
         f" {one_line(task.error or '', 200)}"
         for task in dropped
     )
 
 
+def _purpose(task: TaskRecord) -> str:
+    return task.definition.instruction or (
+        task.definition.tool if isinstance(task.definition, ToolTask) else ""
+    )
+
+
 def _shortfall(check: Check | None) -> tuple[bool, bool, int]:
+    """Ranks how far a change is from passing its tests. Lower is better."""
     if not check or not check.run:
         return True, True, 0
     return False, bool(check.problems), -check.run.passed

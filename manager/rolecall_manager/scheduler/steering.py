@@ -1,13 +1,13 @@
 """What people do to a job: decide on its plan or a task's question, and retry it."""
 
-from rolecall.protocol.jobs import Job, Task
+from rolecall.protocol.jobs import JobRecord, TaskRecord
 from rolecall.protocol.messages import Decide, RetryOrder
-from rolecall.protocol.plans import CURATE, PLAN
+from rolecall.protocol.task_results import commit_of
 from rolecall_manager.scheduler import adoption, graph
-from rolecall_manager.scheduler.transitions import again, end, put, redo
+from rolecall_manager.scheduler.transitions import end, next_round, put, redo
 
 
-def decided(job: Job, message: Decide) -> Job:
+def decided(job: JobRecord, message: Decide) -> JobRecord:
     decision, task = message.payload, job.tasks.get(message.task or "")
     if task and task.question and task.serial == message.serial:
         answer = {task.question.place: decision.text if decision.approved else None}
@@ -21,23 +21,23 @@ def decided(job: Job, message: Decide) -> Job:
     return job.but(proposal=None)
 
 
-def retried(job: Job, order: RetryOrder) -> Job:
-    """What was finished stays. What was broken off goes on from its journal."""
-    job = put(job, *map(_revived, job.tasks.values())).with_spec(job.spec.but(budget=order.budget))
+def retried(job: JobRecord, order: RetryOrder) -> JobRecord:
+    """Reopens a job. What was finished stays, and what was broken off goes on from its journal."""
+    job = put(job, *map(_reopened, job.tasks.values())).with_spec(job.spec.but(budget=order.budget))
     job = job.but(state="running", replans=0, answer=None, verified=False, error=None, ended=None)
     if not job.tasks:
-        return adoption.opened(job)
-    planner = job.tasks.get(PLAN)
+        return adoption.started(job)
+    planner = job.find("plan")
     if planner and order.feedback and not order.from_task and (job.proposal or not planner.result):
-        return put(job, _told(planner, order.feedback)).but(proposal=None)
+        return put(job, _with_feedback(planner, order.feedback)).but(proposal=None)
     named = job.tasks.get(order.from_task or "")
     targets = [named] if named and graph.is_work(named) else _last_work(job) if order.feedback else []
-    if CURATE in job.tasks:
-        job = put(job, job.tasks[CURATE].but(retired=True, state="skipped"))
-    return redo(job, (_told(task, order.feedback) for task in targets))
+    if curation := job.find("curate"):
+        job = put(job, curation.but(retired=True, state="skipped"))
+    return redo(job, (_with_feedback(task, order.feedback) for task in targets))
 
 
-def _revived(task: Task) -> Task:
+def _reopened(task: TaskRecord) -> TaskRecord:
     if task.retired or task.is_dropped:
         return task
     # A gate that failed with no error of its own ran out of rounds. Its objection can be heard again.
@@ -45,8 +45,8 @@ def _revived(task: Task) -> Task:
     return task.but(state="finished" if stands else "pending", revisions=0, failures=0, error=None)
 
 
-def _last_work(job: Job) -> list[Task]:
-    """Where feedback for the whole job belongs: the work under way, or else the last done."""
+def _last_work(job: JobRecord) -> list[TaskRecord]:
+    """Returns the tasks that get feedback meant for the whole job: those under way, or else the last done."""
     work = graph.work(job.tasks)
     under_way = [task for task in work.values() if task.state == "pending" and task.serial and not task.gate]
     ends = [work[name] for name in graph.leaves(work)]
@@ -54,10 +54,10 @@ def _last_work(job: Job) -> list[Task]:
     return under_way or list(last.values())
 
 
-def _told(task: Task, feedback: str | None) -> Task:
-    own_files = task.deliverable.files if task.deliverable and task.writes else None
+def _with_feedback(task: TaskRecord, feedback: str | None) -> TaskRecord:
+    own_files = commit_of(task.latest) if task.writes else None
     if not feedback:
-        return again(task).but(error=None)
-    return again(task).but(
+        return next_round(task).but(error=None)
+    return next_round(task).but(
         error=None, feedback=(f"From the user: {feedback}",), carry_on_from=(own_files,) if own_files else ()
     )

@@ -1,20 +1,34 @@
-"""The few moves that every rule of the scheduler is made of."""
+"""The few changes of state that the scheduler's rules are made of."""
 
 from collections.abc import Iterable
 
-from rolecall.protocol.jobs import Job, JobState, Task
-from rolecall.protocol.plans import PLAN
+from rolecall.protocol.jobs import JobRecord, JobState, TaskRecord
+from rolecall.protocol.tasks import AnyTask
 from rolecall_manager.scheduler import graph
 
 MAX_REPLANS = 2
 
 
-def put(job: Job, *tasks: Task) -> Job:
+def put(job: JobRecord, *tasks: TaskRecord) -> JobRecord:
     return job.but(tasks=job.tasks | {task.id: task for task in tasks})
 
 
-def again(task: Task) -> Task:
-    """Ready for a new round, with a new journal."""
+def with_tasks(job: JobRecord, *definitions: AnyTask) -> JobRecord:
+    """Adds pending tasks. One that takes over an earlier task's id gets a new round, and so a new journal."""
+    tasks, first = [], max((task.position for task in job.tasks.values()), default=-1) + 1
+    for position, definition in enumerate(definitions, first):
+        card, kind = job.submission.roles.get(definition.role), definition.kind
+        gate = kind in ("review", "verify") or (kind == "test" and card is not None and card.gate)
+        writes = kind == "verify" or (kind != "baseline" and card is not None and card.writes)
+        task = TaskRecord(definition=definition, position=position, gate=gate, writes=writes)
+        if old := job.tasks.get(task.id):
+            number = old.round + 1 if old.serial else 1
+            task = task.but(position=old.position, serial=old.serial, round=number, lessons=old.lessons)
+        tasks.append(task)
+    return put(job, *tasks)
+
+
+def next_round(task: TaskRecord) -> TaskRecord:
     return task.but(
         state="pending",
         round=task.round + 1,
@@ -26,30 +40,31 @@ def again(task: Task) -> Task:
     )
 
 
-def redo(job: Job, tasks: Iterable[Task]) -> Job:
-    """Puts these tasks in, and has everything that was built on them run again."""
+def redo(job: JobRecord, tasks: Iterable[TaskRecord]) -> JobRecord:
+    """Puts these tasks into the job, and has everything that was built on them run again."""
     tasks = list(tasks)
     outdated = (job.tasks[name] for name in graph.descendants([task.id for task in tasks], job.tasks))
-    return put(job, *(again(task) if task.serial else task.but(state="pending") for task in outdated), *tasks)
+    return put(
+        job, *(next_round(task) if task.serial else task.but(state="pending") for task in outdated), *tasks
+    )
 
 
-def may_replan(job: Job) -> bool:
-    return PLAN in job.tasks and job.submission.plan is None and job.replans < MAX_REPLANS
+def may_replan(job: JobRecord) -> bool:
+    return job.submission.plan is None and job.replans < MAX_REPLANS and job.find("plan") is not None
 
 
-def give_up_on(job: Job, task: Task, reason: str) -> Job:
-    """The task has failed for good. The planner revises the rest if it may, and otherwise the job fails."""
+def give_up_on(job: JobRecord, task: TaskRecord, reason: str) -> JobRecord:
+    """Fails the task for good. The planner revises the rest if it may, and otherwise the job fails."""
     job = put(job, task.but(state="failed"))
-    planner = job.tasks.get(PLAN)
+    planner = job.find("plan")
     if planner and planner.state == "pending" and planner.feedback:
         return put(job, planner.but(feedback=(*planner.feedback, reason)))
     if planner and may_replan(job) and graph.is_work(task):
-        return put(job, again(planner).but(feedback=(reason,))).but(replans=job.replans + 1)
+        return put(job, next_round(planner).but(feedback=(reason,))).but(replans=job.replans + 1)
     return end(job, "failed", reason)
 
 
-def end(job: Job, state: JobState, error: str | None = None) -> Job:
+def end(job: JobRecord, state: JobState, error: str | None = None) -> JobRecord:
     unfinished = [task for task in job.tasks.values() if task.state in ("pending", "queued")]
-    return put(job, *(task.but(state="skipped", question=None) for task in unfinished)).but(
-        state=state, error=error
-    )
+    job = put(job, *(task.but(state="skipped", question=None) for task in unfinished))
+    return job.but(state=state, error=error)

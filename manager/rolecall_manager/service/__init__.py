@@ -5,31 +5,28 @@ import logging
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
 from rolecall.broker import Publisher, celery_app
 from rolecall.processes.warm_up import warm_up
-from rolecall.protocol.deliverables import Deliverable
-from rolecall.protocol.messages import Abort, Assign, Reason
-from rolecall.protocol.plans import AFTER, ANSWER, CURATE, PLAN
+from rolecall.protocol.messages import Abort, Assign, Reason, is_format_1
 from rolecall.protocol.roles import MANAGER
+from rolecall.protocol.task_results import AnyResult
 from rolecall.runtime.attempt import Attempt
+from rolecall.runtime.context import TaskContext
 from rolecall.runtime.runner import TaskRunner
 from rolecall.services import Services
-from rolecall_manager.scheduler.memories import keep_writing_memories
+from rolecall_manager.scheduler.assignments import assign
 from rolecall_manager.service.error_logging import logged
-from rolecall_manager.service.housekeeping import keep_house
+from rolecall_manager.service.housekeeping import keep_pruning_and_sampling, keep_writing_memories
 from rolecall_manager.service.job_updater import JobUpdater
 from rolecall_manager.service.notifications import channels_of
 from rolecall_manager.service.notifications.sender import keep_sending
 from rolecall_manager.service.schedules import keep_firing
-from rolecall_manager.tasks import plan
-from rolecall_manager.tasks.continuation import take_up
-from rolecall_manager.tasks.curation import curate
+from rolecall_manager.tasks import run_task
 
 SLOTS = 32
 SWEEPS_PER_LEASE = 10
-
-_OWN_TASKS = {AFTER: take_up, PLAN: plan.plan, ANSWER: plan.answer, CURATE: curate}
 
 log = logging.getLogger(__name__)
 
@@ -51,8 +48,8 @@ class Manager:
     def run(self) -> None:
         warm_up(__name__)
         self._runner.join()
-        for chore in (keep_writing_memories, keep_firing, keep_house):
-            threading.Thread(target=chore, args=(self._services,), daemon=True).start()
+        for loop in (keep_writing_memories, keep_firing, keep_pruning_and_sampling):
+            threading.Thread(target=loop, args=(self._services,), daemon=True).start()
         for channel in self._channels:
             threading.Thread(target=keep_sending, args=(self._services, channel), daemon=True).start()
         log.info("The manager is ready.")
@@ -80,19 +77,29 @@ class Manager:
             self._store.inbox.send(Abort(job=job_id, payload=Reason(reason=reason)))
 
     def _release(self) -> bool:
-        """Whether there may be more. A message lost on the way is found by the sweep."""
+        """Sends out what there are free slots for, and returns True if there may be more.
+
+        The sweep finds a message that is lost on the way.
+        """
         released, more = self._store.queues.release(own_slots=SLOTS - len(self._own_tasks))
-        for raw in (raw for role, raw in released if role == MANAGER):
+        messages = [self._in_todays_format(json.loads(raw)) for raw in released]
+        for message in (message for message in messages if message["receiver"] == MANAGER):
             self._own_tasks.add(slot := object())
-            self._pool.submit(self._do_own_task, Assign.model_validate_json(raw), slot)
-        if to_workers := [(role, json.loads(raw)) for role, raw in released if role != MANAGER]:
+            self._pool.submit(self._run_own_task, Assign.model_validate(message), slot)
+        if to_workers := [(each["receiver"], each) for each in messages if each["receiver"] != MANAGER]:
             self._publisher.publish(to_workers)
         return more
 
-    def _do_own_task(self, message: Assign, slot: object) -> None:
-        def work(attempt: Attempt) -> Deliverable:
+    def _in_todays_format(self, message: dict[str, Any]) -> dict[str, Any]:
+        if not is_format_1(message):
+            return message
+        job = self._store.jobs.get(message["job"]).job
+        return assign(job, job.tasks[message["task"]]).model_dump(mode="json", exclude_none=True)
+
+    def _run_own_task(self, message: Assign, slot: object) -> None:
+        def work(attempt: Attempt) -> AnyResult:
             try:
-                return _OWN_TASKS[message.payload.task.id](attempt)
+                return run_task(TaskContext(attempt, self._services))
             finally:
                 self._own_tasks.discard(slot)  # before the report, which is what prompts the next release
 

@@ -1,4 +1,4 @@
-"""What the manager's loops share."""
+"""Keeps the manager's loops running through errors."""
 
 import logging
 from collections.abc import Iterator
@@ -11,7 +11,7 @@ log = logging.getLogger(__name__)
 
 @contextmanager
 def logged(failure: str) -> Iterator[None]:
-    """One piece of trouble must stop neither the rest of the work nor its thread."""
+    """Logs an error from the block, after the words in `failure`, and goes on."""
     try:
         yield
     except RolecallError as error:

@@ -1,4 +1,4 @@
-"""What some manager does every few seconds: it samples the queues, and prunes as the settings say."""
+"""A manager's periodic work: pruning jobs, sampling the queues, and moving memories from Redis to Chroma."""
 
 import time
 
@@ -8,10 +8,11 @@ from rolecall.store.totals import SAMPLE_SECONDS
 from rolecall_manager.service.error_logging import logged
 
 LEAST_AGE = 30
-"""So that whoever waits for a job still finds it."""
+"""A job is kept for this many seconds at least, so that whoever waits for it still finds it."""
+MEMORY_PAUSE_SECONDS = 1
 
 
-def keep_house(services: Services) -> None:
+def keep_pruning_and_sampling(services: Services) -> None:
     store, (keep, older_than) = services.store, retention.rules_of(services.settings)
     with logged("Redis's settings could not be read"):
         store.durability.warn()
@@ -22,5 +23,15 @@ def keep_house(services: Services) -> None:
                 retention.prune(store.connection, keep, older_than, LEAST_AGE)
         with logged("The queues could not be sampled"):
             if store.connection.take_turn("sample", SAMPLE_SECONDS - 1):
-                store.totals.sample(store.queues.overview())
+                store.totals.sample(store.queues.overview(services.settings.cards()))
         time.sleep(SAMPLE_SECONDS)
+
+
+def keep_writing_memories(services: Services) -> None:
+    while True:
+        time.sleep(MEMORY_PAUSE_SECONDS)
+        with logged("Memories wait in Redis"):
+            if services.store.memories.count():
+                services.memory()
+            continue
+        time.sleep(5 * MEMORY_PAUSE_SECONDS)

@@ -8,7 +8,7 @@ from itertools import islice
 from pydantic import ValidationError
 
 from rolecall.protocol.data import problems
-from rolecall.protocol.jobs import ENDED, Job
+from rolecall.protocol.jobs import ENDED, JobRecord
 from rolecall.protocol.messages import Abort, Incoming, Outgoing, Reason, parse_incoming
 from rolecall.protocol.roles import MANAGER
 from rolecall.store import Store
@@ -20,7 +20,7 @@ from rolecall_manager.service.notifications.channel import Channel
 JOBS_CACHED = 20_000
 JOBS_CHECKED = 500
 
-Mail = Sequence[tuple[Delivery, Incoming]]
+Received = Sequence[tuple[Delivery, Incoming]]
 
 log = logging.getLogger(__name__)
 
@@ -29,35 +29,40 @@ class JobUpdater:
     def __init__(self, store: Store, channels: Sequence[Channel] = ()) -> None:
         self._store = store
         self._channels = channels
-        # Only ever a guess: a change that starts from an old version is refused, and made again.
-        self._cache: OrderedDict[str, tuple[str, Job]] = OrderedDict()
+        # The cache may be stale: a change that starts from an old version is refused, and made again.
+        self._cache: OrderedDict[str, tuple[str, JobRecord]] = OrderedDict()
 
     def apply(self, deliveries: Sequence[Delivery]) -> None:
-        mail: dict[str, list[tuple[Delivery, Incoming]]] = defaultdict(list)
+        received: dict[str, list[tuple[Delivery, Incoming]]] = defaultdict(list)
         ignored = []
         for delivery in deliveries:
             if message := self._parsed(delivery):
-                mail[message.job].append((delivery, message))
+                received[message.job].append((delivery, message))
             else:
                 ignored.append(delivery.id)
-        while mail or ignored:
-            known = self._load(list(mail))
-            ignored += self._set_aside({job_id: mail[job_id] for job_id in mail.keys() - known.keys()})
-            changes = [_decide(*known[job_id], mail[job_id], self._channels) for job_id in known]
+        while received or ignored:
+            known = self._load(list(received))
+            ignored += self._set_aside(
+                {job_id: received[job_id] for job_id in received.keys() - known.keys()}
+            )
+            changes = [_decide(*known[job_id], received[job_id], self._channels) for job_id in known]
             outdated = self._store.inbox.commit(changes, ignored)
             self._remember([change for change in changes if change.after.id not in outdated])
-            mail, ignored = {job_id: left for job_id in outdated if (left := self._unread(mail[job_id]))}, []
+            received, ignored = (
+                {job_id: left for job_id in outdated if (left := self._unread(received[job_id]))},
+                [],
+            )
 
     def forget_ended(self) -> None:
-        """Jobs that other managers have ended. Each call looks at only so many."""
+        """Drops from the cache the jobs that other managers have ended. Each call checks only some."""
         checked = list(islice(self._cache, JOBS_CHECKED))
         for job_id in set(checked) - set(self._store.jobs.still_open(checked)):
             del self._cache[job_id]
         for job_id in self._cache.keys() & checked:
             self._cache.move_to_end(job_id)
 
-    def _unread(self, mail: Mail) -> list[tuple[Delivery, Incoming]]:
-        return [each for each in mail if self._store.inbox.holds(each[0])]
+    def _unread(self, received: Received) -> list[tuple[Delivery, Incoming]]:
+        return [each for each in received if self._store.inbox.holds(each[0])]
 
     def _parsed(self, delivery: Delivery) -> Incoming | None:
         try:
@@ -66,7 +71,7 @@ class JobUpdater:
             self._reject(delivery, f"It is not a message for the manager: {problems(error)}.")
             return None
 
-    def _load(self, ids: Sequence[str]) -> dict[str, tuple[str, Job]]:
+    def _load(self, ids: Sequence[str]) -> dict[str, tuple[str, JobRecord]]:
         cached = {job_id: self._cache.pop(job_id) for job_id in ids if job_id in self._cache}
         stored = self._store.jobs.load([job_id for job_id in ids if job_id not in cached])
         return cached | {job_id: (found.version, found.job) for job_id, found in stored.items()}
@@ -79,20 +84,20 @@ class JobUpdater:
         while len(self._cache) > JOBS_CACHED:
             self._cache.popitem(last=False)
 
-    def _set_aside(self, strays: Mapping[str, Mail]) -> list[str]:
-        for job_id, mail in strays.items():
-            for delivery, _ in mail:
+    def _set_aside(self, strays: Mapping[str, Received]) -> list[str]:
+        for job_id, received in strays.items():
+            for delivery, _ in received:
                 self._reject(delivery, f"There is no job {job_id!r}.")
-        return [delivery.id for mail in strays.values() for delivery, _ in mail]
+        return [delivery.id for received in strays.values() for delivery, _ in received]
 
     def _reject(self, delivery: Delivery, reason: str) -> None:
         log.warning("Set aside a message: %s", reason)
         self._store.inbox.set_aside(MANAGER, delivery.raw or b"", reason)
 
 
-def _decide(version: str, job: Job, mail: Mail, channels: Sequence[Channel]) -> Change:
+def _decide(version: str, job: JobRecord, received: Received, channels: Sequence[Channel]) -> Change:
     change = Change(version, before=job, after=job)
-    for delivery, message in mail:
+    for delivery, message in received:
         before = change.after
         change.after, sent = _advance(before, message, delivery.time)
         change.causes.append(delivery.id)
@@ -105,7 +110,7 @@ def _decide(version: str, job: Job, mail: Mail, channels: Sequence[Channel]) -> 
     return change
 
 
-def _advance(job: Job, message: Incoming, now: float) -> tuple[Job, list[Outgoing]]:
+def _advance(job: JobRecord, message: Incoming, now: float) -> tuple[JobRecord, list[Outgoing]]:
     """A message that breaks the scheduler fails its own job, and no other."""
     try:
         return advance(job, message, now)

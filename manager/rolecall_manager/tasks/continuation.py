@@ -6,10 +6,11 @@ from rolecall.errors import JobFailed, UnknownJob
 from rolecall.files.history import History
 from rolecall.files.snapshots import upload
 from rolecall.prompts import shown_past
-from rolecall.protocol.deliverables import Deliverable
-from rolecall.protocol.jobs import Exchange, Job, JobSpec, Past, Testing
-from rolecall.runtime.attempt import Attempt
-from rolecall.runtime.model_calls import ask_for_text
+from rolecall.protocol.job_spec import Exchange, JobSpec, Past, Testing
+from rolecall.protocol.jobs import JobRecord
+from rolecall.protocol.task_results import ContinueResult
+from rolecall.protocol.tasks import ContinueTask
+from rolecall.runtime.context import TaskContext
 from rolecall.store.connection import patiently
 from rolecall.text import clip
 
@@ -18,36 +19,35 @@ TURN_CHARACTERS = 12_000
 SUMMARY_CHARACTERS = 3000
 
 
-def take_up(attempt: Attempt) -> Deliverable:
-    """Delivers the job's spec, filled in."""
-    spec = attempt.assignment.job
+def run(context: TaskContext, task: ContinueTask) -> ContinueResult:
+    spec = context.job
     try:
-        earlier = patiently(lambda: attempt.services.store.jobs.get(spec.after or "")).job
+        earlier = patiently(lambda: context.store.jobs.get(spec.after or "")).job
     except UnknownJob as error:
         raise JobFailed(str(error)) from None
-    spec = spec.but(past=_past(attempt, earlier))
+    spec = spec.but(past=_past(context, earlier))
     if not spec.documents:
         spec = spec.but(docs=earlier.spec.docs, documents=earlier.spec.documents)
     # A --repo that has moved on since the earlier job is the newer truth.
     if spec.snapshot in (None, _first_snapshot(earlier)):
-        spec = _with_files_of(attempt, earlier, spec)
+        spec = _with_files_of(context, earlier, spec)
     elif earlier.files:
         remark = (
             f"The repository has changed since job {earlier.id}, so this"
             " job did not start from that one's files."
         )
         spec = spec.but(remarks=(*spec.remarks, remark))
-    if not patiently(partial(attempt.services.store.blobs.hold, attempt.message.job, spec.blobs)):
+    if not patiently(partial(context.store.blobs.hold, context.job_id, spec.blobs)):
         raise JobFailed(f"The files of job {earlier.id} were pruned meanwhile. Retry the job.")
-    return Deliverable(summary=f"Continues job {earlier.id}.", data=spec.model_dump(mode="json"))
+    return ContinueResult(summary=f"Continues job {earlier.id}.", spec=spec)
 
 
-def _first_snapshot(job: Job) -> str | None:
+def _first_snapshot(job: JobRecord) -> str | None:
     past = job.spec.past
     return past.first_snapshot if past and past.gave_files else job.spec.snapshot
 
 
-def _past(attempt: Attempt, earlier: Job) -> Past:
+def _past(context: TaskContext, earlier: JobRecord) -> Past:
     past = earlier.spec.past or Past()
     outcome = (
         earlier.answer
@@ -64,14 +64,14 @@ def _past(attempt: Attempt, earlier: Job) -> Past:
             shown_past(older)
             + "\n\nSummarise all of this in at most 200 words. Keep decisions, names and figures."
         )
-        written = ask_for_text(attempt, "You summarise a conversation.", prompt, "summary")
+        written = context.model.ask_for_text("You summarise a conversation.", prompt, "summary")
         summary = clip(written or shown_past(older), SUMMARY_CHARACTERS)
     return Past(summary=summary, recent=tuple(turns[-TURNS_KEPT:]))
 
 
-def _with_files_of(attempt: Attempt, earlier: Job, spec: JobSpec) -> JobSpec:
-    """They become a snapshot of their own, so that this job's change is verified on its own merits."""
-    blobs, snapshot = attempt.services.store.blobs, earlier.spec.snapshot
+def _with_files_of(context: TaskContext, earlier: JobRecord, spec: JobSpec) -> JobSpec:
+    """Makes a snapshot of the earlier job's files, so that this job's change is verified on its own."""
+    blobs, snapshot = context.store.blobs, earlier.spec.snapshot
     if earlier.files:
         history = History.of_job(earlier, blobs)
         snapshot = history.repository.commit([], {}, history.repository.tree_of(history.fetch(earlier.files)))

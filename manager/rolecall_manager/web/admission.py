@@ -12,7 +12,7 @@ from rolecall.errors import InputError
 from rolecall.files.snapshots import is_url
 from rolecall.model_names import LOCAL, check_model_name, is_local
 from rolecall.paths import expanded
-from rolecall.protocol.jobs import JobSpec
+from rolecall.protocol.job_spec import JobSpec
 from rolecall.protocol.plans import Plan
 from rolecall_manager.web.failures import NotAllowed
 

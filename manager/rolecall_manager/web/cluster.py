@@ -13,7 +13,7 @@ routes = APIRouter(tags=["cluster"])
 
 @routes.get("/v1/queues")
 def queues(site: Here) -> Queues:
-    return site.store.queues.overview()
+    return site.store.queues.overview(site.desk.settings.cards())
 
 
 @routes.put("/v1/workers/{role}", dependencies=SLOW)
@@ -30,7 +30,7 @@ def scale(role: str, order: Workers, site: Here) -> Queues:
 @routes.get("/v1/measures")
 def measures(site: Here) -> ClusterMeasures:
     """How the roles have worked and how jobs have ended, since the cluster began."""
-    return of_cluster(site.store)
+    return of_cluster(site.store, site.desk.settings.cards())
 
 
 @routes.get("/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}})

@@ -48,7 +48,7 @@ def transcript(
 ) -> Transcript:
     if not (found := site.desk.job(job_id).tasks.get(task)):
         raise HTTPException(404, f"Job {job_id} has no task {task!r}.")
-    return transcript_of(site.store.jobs.journal(job_id, task, number), found.spec)
+    return transcript_of(site.store.jobs.journal(job_id, task, number), found.definition)
 
 
 @routes.post("/markdown", dependencies=SLOW)

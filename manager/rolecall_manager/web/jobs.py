@@ -10,7 +10,7 @@ from rolecall import Job, JobOptions, Result, UnknownJob
 from rolecall.client.views import result_of
 from rolecall.protocol.data import Data
 from rolecall.protocol.jobs import JobState
-from rolecall.protocol.results import UNLISTED
+from rolecall.protocol.views import UNLISTED
 from rolecall.store.jobs import PAGE
 from rolecall.text import printable
 from rolecall_manager.web.orders import NewJob

@@ -8,8 +8,8 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Histo
 from prometheus_client.utils import floatToGoString
 
 from rolecall.protocol.jobs import ENDED
-from rolecall.protocol.results import Queue
 from rolecall.protocol.roles import MANAGER
+from rolecall.protocol.views import Queue
 from rolecall.services import Services
 from rolecall.store import Store
 from rolecall.store.totals import BUCKET_ENDS, Durations, RoleTotals
@@ -34,15 +34,15 @@ _COUNTERS = {
 
 
 def exposition(services: Services) -> bytes:
-    return generate_latest(_Cluster(services.store))
+    return generate_latest(_Cluster(services.store, list(services.settings.cards())))
 
 
 class _Cluster:
-    def __init__(self, store: Store) -> None:
-        self._store = store
+    def __init__(self, store: Store, team: list[str]) -> None:
+        self._store, self._team = store, team
 
     def collect(self) -> Iterator[Metric]:
-        overview, outcomes = self._store.queues.overview(), self._store.totals.outcomes()
+        overview, outcomes = self._store.queues.overview(self._team), self._store.totals.outcomes()
         yield from _levels(overview.roles)
         yield from _totals(self._store.totals.of_roles([*overview.roles, MANAGER]))
         yield GaugeMetricFamily("rolecall_managers", "Manager processes.", len(overview.managers))

@@ -5,7 +5,8 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, ConfigDict, Field
 
 from rolecall.protocol.data import Data
-from rolecall.protocol.jobs import Mode, Rating
+from rolecall.protocol.job_spec import Mode
+from rolecall.protocol.jobs import Rating
 from rolecall.protocol.plans import MAX_TEXT
 from rolecall_manager.cli.operating import MAX_PROCESSES
 

@@ -29,7 +29,7 @@ def approve(job: NamedJob, site: Here, order: Approval | None = None) -> Result:
     if not order or order.plan is None:
         return job.approve()
     stored = site.desk.job(job.id)
-    site.admission.check_plan(read_plan(order.plan, stored.submission.roles, stored.tasks))
+    site.admission.check_plan(read_plan(order.plan, stored.submission.roles, dict.fromkeys(stored.tasks, ())))
     return job.approve(order.plan)
 
 

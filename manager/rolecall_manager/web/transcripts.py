@@ -6,9 +6,9 @@ from typing import Any
 from pydantic import BaseModel
 
 from rolecall.models.interface import Reply
-from rolecall.protocol.journal import Intent, Opening, ToolResult
-from rolecall.protocol.plans import TaskSpec
-from rolecall.store.leases import JournalEntry
+from rolecall.protocol.journal import Prompt, ToolIntent, ToolResult
+from rolecall.protocol.tasks import AnyTask, ToolTask
+from rolecall.store.leases import StoredEntry
 
 
 class Action(BaseModel):
@@ -25,21 +25,21 @@ class Step(BaseModel):
 
 
 class Transcript(BaseModel):
-    opening: Opening | None = None
+    opening: Prompt | None = None
     steps: list[Step] = []
 
 
-def transcript_of(journal: Iterable[JournalEntry], task: TaskSpec) -> Transcript:
+def transcript_of(journal: Iterable[StoredEntry], task: AnyTask) -> Transcript:
     transcript = Transcript()
     actions: dict[str, Action] = {}
     running = None
-    if task.tool:  # it runs with no reply to call for it
+    if isinstance(task, ToolTask):  # it runs with no reply to call for it
         actions[task.id] = Action(tool=task.tool, arguments=task.arguments)
         transcript.steps.append(Step(actions=[actions[task.id]]))
-    for kind, fields in journal:
-        if kind == Opening.__name__:
-            transcript.opening = Opening(**fields)
-        elif kind == Reply.__name__:
+    for tag, fields in journal:
+        if tag == Prompt.tag:
+            transcript.opening = Prompt(**fields)
+        elif tag == Reply.tag:
             reply = Reply(**fields)
             made = [
                 Action(
@@ -49,9 +49,9 @@ def transcript_of(journal: Iterable[JournalEntry], task: TaskSpec) -> Transcript
             ]
             actions |= {call.id: action for call, action in zip(reply.calls, made, strict=True)}
             transcript.steps.append(Step(text=reply.text, thinking=reply.thinking, actions=made))
-        elif kind == Intent.__name__:
-            running = actions.get(Intent(**fields).call)
-        elif kind == ToolResult.__name__ and running:
+        elif tag == ToolIntent.tag:
+            running = actions.get(ToolIntent(**fields).call)
+        elif tag == ToolResult.tag and running:
             result = ToolResult(**fields)
-            running.result, running.failed = result.text, result.failed
+            running.result, running.failed = str(result), result.failed
     return transcript

@@ -13,7 +13,7 @@ from rolecall.client.notebook import Notebook
 from rolecall.client.options import JobOptions
 from rolecall.config import load_settings
 from rolecall.protocol.jobs import JobState
-from rolecall.protocol.results import ClusterMeasures, Queues, Result
+from rolecall.protocol.views import ClusterMeasures, Queues, Result
 from rolecall.services import Services
 
 
@@ -53,11 +53,11 @@ class Client:
         return self._desk.wait([job.id for job in jobs], timeout)
 
     def queues(self) -> Queues:
-        return self._desk.services.store.queues.overview()
+        return self._desk.services.store.queues.overview(self._desk.settings.cards())
 
     def measures(self) -> ClusterMeasures:
         """Of all jobs so far, pruned ones included."""
-        return measures.of_cluster(self._desk.services.store)
+        return measures.of_cluster(self._desk.services.store, self._desk.settings.cards())
 
     def close(self) -> None:
         self._desk.services.close()

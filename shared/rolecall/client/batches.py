@@ -13,7 +13,7 @@ from rolecall.client.intake import new_id
 from rolecall.client.options import JobOptions, budget_with, check_prices, models_of, submission_for
 from rolecall.config import Settings
 from rolecall.errors import InputError
-from rolecall.protocol.jobs import Submission
+from rolecall.protocol.job_spec import Submission
 from rolecall.protocol.roles import RoleCard
 from rolecall.tables import field_name
 from rolecall.text import counted, one_line

@@ -12,24 +12,24 @@ from rolecall.files.history import History
 from rolecall.files.patches import Patch, make_branch
 from rolecall.files.snapshots import is_url
 from rolecall.paths import expanded
-from rolecall.protocol.jobs import Job
+from rolecall.protocol.jobs import JobRecord
 from rolecall.text import one_line
 
 log = logging.getLogger("rolecall")
 
 
-def patch_of(desk: Desk, job: Job) -> Patch | None:
+def patch_of(desk: Desk, job: JobRecord) -> Patch | None:
     return Patch(History.of_job(job, desk.services.store.blobs), job.files) if job.files else None
 
 
-def apply(desk: Desk, job: Job, repo: str | Path | None, with_uncommitted: bool) -> str:
+def apply(desk: Desk, job: JobRecord, repo: str | Path | None, with_uncommitted: bool) -> str:
     if not job.ended:
-        raise InputError(f"Job {job.id} has not ended. Wait for it with `rolecall wait {job.id}`.")
+        raise InputError(f"JobRecord {job.id} has not ended. Wait for it with `rolecall wait {job.id}`.")
     if not job.files:
-        raise InputError(f"Job {job.id} changed no files.")
+        raise InputError(f"JobRecord {job.id} changed no files.")
     target = repo or job.spec.repo
     if not target or is_url(str(target)):
-        raise InputError(f"Job {job.id} did not start from a folder. Name a checkout with --repo.")
+        raise InputError(f"JobRecord {job.id} did not start from a folder. Name a checkout with --repo.")
     line = [job]
     with suppress(UnknownJob):  # pruning takes from a line only the jobs before its first change
         while (spec := line[0].spec).after and spec.past and spec.past.gave_files:
@@ -49,12 +49,14 @@ def apply(desk: Desk, job: Job, repo: str | Path | None, with_uncommitted: bool)
     return branch
 
 
-def _message(job: Job) -> str:
+def _message(job: JobRecord) -> str:
     goal, run = job.spec.goal, job.check.run if job.check else None
     subject = one_line(goal.partition("\n")[0].partition(". ")[0].rstrip("."), 72)
     body = [] if subject == goal.rstrip(".") else [one_line(goal, 1000)]
     body += (job.answer or "").split("\n\n")[:5]
     wrapped = ["\n".join(textwrap.fill(line, 72) for line in paragraph.splitlines()) for paragraph in body]
     trailers = [f"Tests: {one_line(run.command)} ({run})"] if run else []
-    trailers.append(f"Rolecall-Job: {job.id} ({job.state}, {'verified' if job.verified else 'unverified'})")
+    trailers.append(
+        f"Rolecall-JobRecord: {job.id} ({job.state}, {'verified' if job.verified else 'unverified'})"
+    )
     return "\n\n".join(filter(None, [subject, *wrapped, "\n".join(trailers)])).replace("\0", "")

@@ -12,10 +12,11 @@ from rolecall.client.options import JobOptions, submission_for
 from rolecall.client.views import result_of
 from rolecall.config import load_settings
 from rolecall.errors import Pruned, Unreachable, WaitTimeout
-from rolecall.protocol.jobs import Job, Submission
+from rolecall.protocol.job_spec import Submission
+from rolecall.protocol.jobs import JobRecord
 from rolecall.protocol.messages import Event, Incoming
-from rolecall.protocol.results import Result
 from rolecall.protocol.roles import RoleCard
+from rolecall.protocol.views import Result
 from rolecall.services import Services
 from rolecall.store.jobs import PAGE
 from rolecall.text import counted
@@ -60,9 +61,10 @@ class Desk:
         members = self.services.store.queues.members()
         announced = {member.role: member.card for member in members if member.card}
         own = self.settings.cards()
-        return own | announced | {name: own[name] for name in self.settings.roles}
+        known = own | announced | {name: own[name] for name in self.settings.roles if name in own}
+        return {name: known[name] for name in self.settings.team.roles or known}
 
-    def job(self, job_id: str) -> Job:
+    def job(self, job_id: str) -> JobRecord:
         return self.services.store.jobs.get(job_id).job
 
     def results(self, ids: Sequence[str]) -> list[Result]:
@@ -75,7 +77,7 @@ class Desk:
         stored = self.services.store.jobs.newest_first(min(limit or PAGE, PAGE), state, batch)
         return [result_of(each, served) for each in islice(stored, limit)]
 
-    def steer(self, message: Incoming, has_acted: Callable[[Job], bool]) -> None:
+    def steer(self, message: Incoming, has_acted: Callable[[JobRecord], bool]) -> None:
         """Returns once a manager has acted on the message, so that the next command sees its effect."""
         self.need_team()
         self.services.store.inbox.send(message)

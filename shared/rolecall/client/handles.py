@@ -16,8 +16,7 @@ from rolecall.errors import InputError
 from rolecall.files.git import GitError
 from rolecall.protocol import jobs
 from rolecall.protocol.messages import Cancel, Decide, Decision, Event, Reason, Retry, RetryOrder
-from rolecall.protocol.plans import BASELINE
-from rolecall.protocol.results import Result
+from rolecall.protocol.views import Result
 from rolecall.text import well_formed
 
 
@@ -80,7 +79,9 @@ class Job:
         """Goes on with a job that has ended, and keeps its finished work. A budget is the new total."""
         job, feedback = self._desk.job(self.id), well_formed((feedback or "").strip()) or None
         names = [
-            task.id for task in self.status().tasks if not job.tasks[task.id].retired and task.id != BASELINE
+            task.id
+            for task in self.status().tasks
+            if not job.tasks[task.id].retired and task.kind != "baseline"
         ]
         if job.ended is None:
             raise InputError(f"Job {self.id} has not ended. Cancel it first, or wait for it.")
@@ -98,7 +99,7 @@ class Job:
     def approve(self, plan: str | Path | Mapping[str, Any] | None = None) -> Result:
         """Approves the plan or the tool call that waits. A `plan` runs in place of the proposed one."""
         job = self._desk.job(self.id)
-        finished = [name for name, task in job.tasks.items() if task.result and not task.retired]
+        finished = {name: task.needs for name, task in job.tasks.items() if task.result and not task.retired}
         edited = read_plan(plan, job.submission.roles, finished) if plan else None
         return self._decide(Decision(plan=edited), ("plan",) if plan else ("plan", "tool"), "an approval")
 
@@ -129,7 +130,7 @@ class Job:
             raise InputError(f"Job {self.id} is not waiting for {what}. See `rolecall status {self.id}`.")
         serial = job.tasks[awaited.task].serial if awaited.task else job.plans
 
-        def has_acted(now: jobs.Job) -> bool:
+        def has_acted(now: jobs.JobRecord) -> bool:
             if task := now.tasks.get(awaited.task or ""):
                 return task.serial != serial or not task.question
             return now.ended is not None or now.plans != serial or not now.proposal

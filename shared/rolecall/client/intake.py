@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from functools import cache
 
 from rolecall.files.snapshots import Snapshot, take_snapshot, without_credentials
-from rolecall.protocol.jobs import Submission
+from rolecall.protocol.job_spec import Submission
 from rolecall.services import Services
 
 

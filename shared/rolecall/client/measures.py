@@ -1,10 +1,10 @@
 """How well the agents work, from what they have counted. docs/monitoring.md defines each measure."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
-from rolecall.protocol.results import ClusterMeasures, JobMeasures, Measures, RoleMeasures
+from rolecall.protocol.views import ClusterMeasures, JobMeasures, Measures, RoleMeasures
 from rolecall.store import Store
 
 
@@ -14,8 +14,8 @@ def of_job(counts: Mapping[str, Counter[str]]) -> JobMeasures:
     return JobMeasures(**_process(sum(working.values(), Counter())), roles=roles)
 
 
-def of_cluster(store: Store) -> ClusterMeasures:
-    totals, jobs = store.totals.of_roles(store.queues.overview().roles), store.totals.outcomes()
+def of_cluster(store: Store, team: Iterable[str]) -> ClusterMeasures:
+    totals, jobs = store.totals.of_roles(store.queues.overview(team).roles), store.totals.outcomes()
     counts = {role: each.counts for role, each in totals.items()}
     return ClusterMeasures(
         **_process(sum(counts.values(), Counter())),

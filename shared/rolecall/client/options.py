@@ -17,9 +17,9 @@ from rolecall.model_names import LOCAL, check_model_name, is_local
 from rolecall.models.local import check_weights, weights_of
 from rolecall.paths import expanded
 from rolecall.protocol.data import problems
-from rolecall.protocol.jobs import Budget, JobSpec, Mode, Submission, Testing
+from rolecall.protocol.job_spec import Budget, JobSpec, Mode, Submission, Testing
 from rolecall.protocol.plans import MAX_TEXT, spelled
-from rolecall.protocol.roles import RoleCard
+from rolecall.protocol.roles import RoleCard, duties_of
 from rolecall.text import well_formed
 
 _SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}
@@ -65,13 +65,17 @@ def submission_for(
         spec = _spec(_goal(goal), options, settings, roles)
     except ValidationError as error:
         raise InputError(f"The job's options are not valid: {problems(error)}.") from None
-    plan = read_plan(options["plan"], roles) if "plan" in options else None
+    plan = read_plan(options["plan"], roles, {}) if "plan" in options else None
     if plan and spec.mode not in ("auto", "plan", "team"):
         raise InputError(f"A plan runs as it is written, so it cannot be combined with the mode {spec.mode}.")
     # A model named for the job outranks those that the settings give to single roles.
     own_models = {name: None if "model" in options else card.model for name, card in roles.items()}
     cards = {name: roles[name].but(model=model and _model(model)) for name, model in own_models.items()}
-    submission = Submission(spec=spec, plan=plan, roles=cards)
+    duties = duties_of(cards, settings.team.chosen_duties())
+    has_criteria = plan and any(task.accept for task in plan.tasks)
+    if not duties.review and (spec.mode == "reflect" or spec.panel or has_criteria):
+        raise InputError("The job asks for a review, and no role in the settings' [team] is a gate.")
+    submission = Submission(spec=spec, plan=plan, roles=cards, duties=duties)
     if spec.budget.max_cost:
         check_prices(submission, settings)
     return submission

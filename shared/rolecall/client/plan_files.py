@@ -10,15 +10,13 @@ from pydantic import ValidationError
 from rolecall.errors import InputError
 from rolecall.model_names import check_model_name
 from rolecall.protocol.data import problems
-from rolecall.protocol.plans import Plan, faults
+from rolecall.protocol.plans import Needs, Plan, faults
 from rolecall.text import read_input_file
 
 MAX_VALUES = 1_000_000
 
 
-def read_plan(
-    source: str | Path | Mapping[str, Any], roles: Collection[str], finished: Collection[str] = ()
-) -> Plan:
+def read_plan(source: str | Path | Mapping[str, Any], roles: Collection[str], finished: Needs) -> Plan:
     name = "The plan" if isinstance(source, Mapping) else f"The plan {source}"
     data = source if isinstance(source, Mapping) else _parsed(read_input_file(Path(source), "plan"), name)
     data = {"tasks": data} if isinstance(data, list) else data
@@ -31,7 +29,7 @@ def read_plan(
         plan = Plan.model_validate(data).tidied(roles, finished)
     except ValidationError as error:
         raise InputError(f"{name} is not valid: {problems(error)}.") from None
-    if found := faults(plan, roles, finished=finished):
+    if found := faults(plan, roles, finished):
         raise InputError(f"{name} cannot run: {'; '.join(found)}.")
     return plan.but(
         tasks=tuple(task.but(model=task.model and check_model_name(task.model)) for task in plan.tasks)

@@ -2,10 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
-from rolecall.protocol.deliverables import Check, Finding
-from rolecall.protocol.plans import VERIFY
-from rolecall.protocol.results import Result, Usage
-from rolecall.protocol.roles import TESTER
+from rolecall.protocol.evidence import Check, Finding
+from rolecall.protocol.views import Result, Usage
 from rolecall.text import clip, counted, one_line
 
 
@@ -90,7 +88,7 @@ def _remarks(check: Check) -> Iterator[str]:
 
 def _reviews(result: Result) -> Iterator[str]:
     for task in result.tasks:
-        if task.verdict and task.role != TESTER and task.id != VERIFY:
+        if task.verdict and task.kind == "review":
             issues = (f"- {issue}" for issue in task.issues)
             yield "\n".join([f"{task.id} ({task.role}): {task.verdict}. {task.summary}", *issues])
 

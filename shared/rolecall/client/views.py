@@ -3,17 +3,17 @@
 from collections.abc import Collection
 
 from rolecall.client import measures
-from rolecall.protocol.jobs import ENDED, Job, Task
-from rolecall.protocol.plans import PLAN
-from rolecall.protocol.results import Awaited, Result, TaskResult
+from rolecall.protocol.jobs import ENDED, JobRecord, TaskRecord
 from rolecall.protocol.roles import MANAGER
+from rolecall.protocol.task_results import GateResult, ReviewResult, data_of
+from rolecall.protocol.views import Awaited, Result, TaskResult
 from rolecall.store.jobs import StoredJob
 
 
 def result_of(stored: StoredJob, served_roles: Collection[str]) -> Result:
     job, spec = stored.job, stored.job.spec
     is_untouched = job.state in ("planning", "running") and not stored.attempts
-    planned = job.tasks[PLAN].deliverable if PLAN in job.tasks else None
+    planned = planner.latest if (planner := job.find("plan")) else None
     return Result(
         id=job.id,
         key=spec.key,
@@ -27,7 +27,7 @@ def result_of(stored: StoredJob, served_roles: Collection[str]) -> Result:
         ended=job.ended,
         findings=tuple(job.findings),
         usage=stored.usage,
-        tasks=tuple(_task(stored, task) for task in job.tasks.values() if task.spec.role != MANAGER),
+        tasks=tuple(_task(stored, task) for task in job.tasks.values() if task.role != MANAGER),
         model=spec.model,
         mode=spec.mode,
         repo=spec.repo,
@@ -44,7 +44,7 @@ def result_of(stored: StoredJob, served_roles: Collection[str]) -> Result:
     )
 
 
-def awaited_by(job: Job) -> tuple[Awaited, ...]:
+def awaited_by(job: JobRecord) -> tuple[Awaited, ...]:
     if job.state != "waiting":
         return ()
     if job.proposal:
@@ -56,21 +56,22 @@ def awaited_by(job: Job) -> tuple[Awaited, ...]:
     )
 
 
-def _task(stored: StoredJob, task: Task) -> TaskResult:
-    deliverable = task.deliverable
+def _task(stored: StoredJob, task: TaskRecord) -> TaskResult:
+    latest = task.latest
     return TaskResult(
         id=task.id,
-        role=task.spec.role,
+        role=task.role,
         state="running" if task.state == "queued" and task.id in stored.running else task.state,
-        needs=task.spec.needs,
+        needs=task.needs,
         attempts=stored.attempts.get(task.id, 0),
-        instruction=task.spec.instruction,
+        instruction=task.definition.instruction,
         round=task.round,
-        summary=deliverable.summary if deliverable else None,
-        verdict=deliverable.verdict if deliverable else None,
-        issues=deliverable.issues if deliverable else (),
-        data=deliverable.data if deliverable else None,
+        summary=latest.summary if latest else None,
+        verdict=latest.verdict if isinstance(latest, GateResult) else None,
+        issues=latest.issues if isinstance(latest, ReviewResult) else (),
+        data=data_of(latest),
         error=task.error,
+        kind=task.kind,
     )
 
 
@@ -79,7 +80,7 @@ def _notices(stored: StoredJob, served_roles: Collection[str]) -> tuple[str, ...
         return ("Waiting: no manager is running. Start one with `rolecall up` or `rolecall manager`.",)
     if stored.job.spec.after and not stored.job.tasks:
         return (f"Waiting for job {stored.job.spec.after} to end.",)
-    wanted = dict.fromkeys(task.spec.role for task in stored.job.tasks.values() if task.state == "queued")
+    wanted = dict.fromkeys(task.role for task in stored.job.tasks.values() if task.state == "queued")
     return tuple(
         f"Waiting: no worker for the role {role} is running."
         f" Start one with `rolecall scale {role}=1` or `rolecall worker {role}`."

@@ -12,7 +12,8 @@ from filelock import FileLock
 from rolecall.config import cache_folder
 from rolecall.files.repository import Changes, Repository
 from rolecall.lazy import lazy
-from rolecall.protocol.jobs import Job, snapshot_blob
+from rolecall.protocol.job_spec import snapshot_blob
+from rolecall.protocol.jobs import JobRecord
 from rolecall.store.blobs import Blobs
 
 EMPTY = "56943f5367f5919e569958cb3461caa64a358868"
@@ -26,7 +27,7 @@ class History:
         self._attachment = attachment
 
     @classmethod
-    def of_job(cls, job: Job, blobs: Blobs) -> "History":
+    def of_job(cls, job: JobRecord, blobs: Blobs) -> "History":
         return cls(job.spec.snapshot, blobs, partial(blobs.attachment, job.id))
 
     @lazy

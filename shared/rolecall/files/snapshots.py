@@ -14,7 +14,7 @@ from rolecall.errors import InputError
 from rolecall.files.git import GitError, paths, users_git, word
 from rolecall.files.repository import Changes, Repository
 from rolecall.paths import expanded
-from rolecall.protocol.jobs import snapshot_blob
+from rolecall.protocol.job_spec import snapshot_blob
 from rolecall.store.blobs import Blobs
 
 MAX_BYTES = 500 * 2**20

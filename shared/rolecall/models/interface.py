@@ -10,6 +10,7 @@ from pydantic import Field
 
 from rolecall.errors import RolecallError
 from rolecall.protocol.data import Data
+from rolecall.protocol.journal import JournalEntry
 
 REPLY_TOKENS = 8192
 REASONING_REPLY_TOKENS = 32_000
@@ -52,7 +53,8 @@ class Tokens(Data):
     estimated: bool = False
 
 
-class Reply(Data):
+class Reply(JournalEntry):
+    tag = "reply"
     text: str = ""
     thinking: str = ""
     calls: tuple[Call, ...] = ()
@@ -83,6 +85,8 @@ class Observation:
     call: Call
     text: str
     failed: bool = False
+    command_failed: bool = False
+    """True if the call ran a command, and that did not exit with status 0."""
 
 
 Turn = UserMessage | Reply | Observation

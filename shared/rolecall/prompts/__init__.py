@@ -8,8 +8,8 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from rolecall.protocol.deliverables import Finding
-from rolecall.protocol.jobs import Past
+from rolecall.protocol.evidence import Finding
+from rolecall.protocol.job_spec import Past
 from rolecall.protocol.messages import Input
 from rolecall.text import clip, one_line
 
@@ -27,7 +27,7 @@ def compile_templates(package: str) -> None:
 
 
 def shown_inputs(inputs: Sequence[Input], mark: Callable[[Finding], str] = lambda finding: "-") -> str:
-    """Other tasks' deliverables, which share a fixed amount of room."""
+    """Formats other tasks' results for a prompt. They share a fixed amount of room."""
     each = max(INPUT_CHARACTERS // len(inputs), 500) if inputs else 0
     return render("rolecall", "inputs", inputs=inputs, each=each, mark=mark) if inputs else ""
 

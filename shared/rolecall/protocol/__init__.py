@@ -1,1 +1,1 @@
-"""What is sent and stored: messages, plans, jobs and deliverables. Data only, no I/O."""
+"""The records that are sent and stored: messages, plans, tasks, results and jobs. None does any I/O."""

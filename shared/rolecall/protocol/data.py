@@ -1,4 +1,4 @@
-"""The base of every record, and the wording of what is wrong with one."""
+"""The base class of every record, and readable messages for pydantic's errors."""
 
 from collections.abc import Mapping
 from typing import Any, Self
@@ -15,6 +15,7 @@ class Data(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
 
     def but(self, **changes: Any) -> Self:
+        """Returns a copy with these fields changed."""
         return self.model_copy(update=changes)
 
     def encode(self) -> str:
@@ -22,13 +23,13 @@ class Data(BaseModel):
 
 
 def reason_in(detail: Mapping[str, Any]) -> str:
-    """What one of pydantic's errors says is wrong."""
+    """Returns what one of pydantic's errors says is wrong."""
     reasons = {"extra_forbidden": "unknown field", "missing": "is missing"}
     return reasons.get(detail["type"]) or str(detail["msg"]).removeprefix("Value error, ")
 
 
 def problems(error: ValidationError) -> str:
-    """One line that names each wrong field. Values are left out, since one may be a secret."""
+    """Returns one line that names each wrong field. Values are left out, since one may be a secret."""
     found = []
     for detail in error.errors()[:MAX_PROBLEMS_SHOWN]:
         place = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in detail["loc"])

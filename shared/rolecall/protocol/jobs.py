@@ -1,163 +1,118 @@
-"""A job as the scheduler keeps it."""
+"""The state of a job and of its tasks, as the scheduler keeps it."""
 
-from typing import Literal
+from typing import Any, Literal
 
-from pydantic import Field, PositiveFloat, PositiveInt
+from pydantic import model_validator
 
+from rolecall.protocol import format_1
 from rolecall.protocol.data import Data
-from rolecall.protocol.deliverables import Check, Deliverable, Finding, Question, SuiteRun
-from rolecall.protocol.plans import BASELINE, MAX_TEXT, Plan, TaskSpec
-from rolecall.protocol.roles import RoleCard
+from rolecall.protocol.evidence import Check, Finding, SuiteRun
+from rolecall.protocol.job_spec import JobSpec, Submission
+from rolecall.protocol.plans import Plan
+from rolecall.protocol.task_results import AnyResult, BaselineResult, WorkResult, findings_in
+from rolecall.protocol.tasks import AnyTask, TaskKind
 
-Mode = Literal["auto", "react", "plan", "reflect", "team", "debate"]
 JobState = Literal["queued", "planning", "waiting", "running", "succeeded", "failed", "cancelled"]
 TaskState = Literal["pending", "queued", "running", "finished", "failed", "skipped"]
-
 Rating = Literal["good", "bad"]
 
 ENDED = ("succeeded", "failed", "cancelled")
 
 
-def snapshot_blob(commit: str) -> str:
-    return f"snapshot-{commit}"
+class Question(Data):
+    """What a task asks a person. The task holds no worker while it waits for the answer."""
+
+    kind: Literal["question", "tool"]
+    text: str
+    place: int
+    """The position in the task's journal at which the question came up."""
 
 
-class Budget(Data):
-    max_tokens: PositiveInt = 20_000_000
-    max_cost: PositiveFloat | None = Field(default=None, allow_inf_nan=False)
-    deadline: PositiveFloat | None = Field(default=None, allow_inf_nan=False)
-    """Seconds from submission."""
-    batch_max_cost: PositiveFloat | None = Field(default=None, allow_inf_nan=False)
+class TaskRecord(Data):
+    """A task and its progress. The state is never "running", since only the store knows of claims."""
 
-
-class Testing(Data):
-    """How the user's project is set up and tested."""
-
-    test: str | None = None
-    setup: str | None = None
-    setup_env: tuple[str, ...] = ()
-    """Names only. The values are each worker's own, so that none passes through Redis."""
-    network: bool = False
-    timeout: PositiveFloat = Field(default=600, allow_inf_nan=False)
-    tolerate_failing: bool = False
-    allow_test_edits: bool = False
-
-
-class Exchange(Data):
-    goal: str
-    outcome: str
-
-
-class Past(Data):
-    """The jobs that this one continues: the latest whole, and the rest in a summary."""
-
-    summary: str = ""
-    recent: tuple[Exchange, ...] = ()
-    gave_files: bool = False
-    """The snapshot is what the job before ended on."""
-    first_snapshot: str | None = None
-    """The user's own, from which that line of jobs began."""
-
-
-class JobSpec(Data):
-    """What was asked for. It travels with each of the job's tasks."""
-
-    goal: str = Field(min_length=1, max_length=MAX_TEXT)
-    mode: Mode = "auto"
-    role: str | None = None
-    model: str
-    repo: str | None = None
-    head: str | None = None
-    """The commit that the user's checkout was on."""
-    snapshot: str | None = None
-    docs: tuple[str, ...] = ()
-    """As the user named them."""
-    documents: str | None = None
-    """The blob that lists what was read from `docs`."""
-    remarks: tuple[str, ...] = ()
-    """For the report, such as which documents were skipped."""
-    testing: Testing = Field(default_factory=Testing)
-    rounds: int = Field(default=2, ge=0, le=20)
-    budget: Budget = Field(default_factory=Budget)
-    memory: bool = True
-    panel: bool = False
-    approve: bool = False
-    unattended: bool = False
-    after: str | None = None
-    past: Past | None = None
-    priority: int = Field(default=0, ge=-10, le=10)
-    key: str | None = Field(default=None, max_length=500)
-    batch: str | None = None
-
-    @property
-    def blobs(self) -> list[str]:
-        """Those that the job cannot do without."""
-        return [name for name in (self.snapshot and snapshot_blob(self.snapshot), self.documents) if name]
-
-
-class Submission(Data):
-    spec: JobSpec
-    plan: Plan | None = None
-    roles: dict[str, RoleCard]
-
-
-class Task(Data):
-    """The scheduler never sees "running": claims are the store's business."""
-
-    spec: TaskSpec
+    definition: AnyTask
     position: int
     gate: bool = False
+    """True if the task's verdict can send the work before it back."""
     writes: bool = False
     state: TaskState = "pending"
     serial: int = 0
-    """Counts the times it was sent. Only a report on the latest counts."""
+    """Counts the times that the task was assigned. Only a reply to the latest assignment counts."""
     round: int = 1
-    """Names its journal. Sending it again in the same round resumes the work."""
+    """Each round has a journal. A task that is assigned again in the same round resumes from it."""
     revisions: int = 0
     failures: int = 0
     feedback: tuple[str, ...] = ()
     lessons: tuple[str, ...] = ()
     carry_on_from: tuple[str, ...] = ()
+    """The commits of its own earlier work that the next round starts from."""
     clean_start: bool = False
     failed_tests: int = 0
     repeated: bool = False
-    deliverable: Deliverable | None = None
-    """The latest, which is out of date unless the task is finished."""
+    """True if the latest result is the same as the one before."""
+    latest: AnyResult | None = None
+    """The latest result, which is out of date unless the task is finished."""
     error: str | None = None
     question: Question | None = None
     answers: dict[int, str | None] = {}
-    """This round's, by each question's place. None is a refusal."""
+    """The user's answers in this round, by each question's place. None is a refusal."""
     retired: bool = False
-    """A later plan has no use for it. It is kept for the record."""
+    """True if a later plan has no use for the task, which is then kept only for the record."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _upgraded(cls, fields: Any) -> Any:
+        return format_1.task_record(fields) if "spec" in fields else fields
 
     @property
     def id(self) -> str:
-        return self.spec.id
+        return self.definition.id
 
     @property
-    def result(self) -> Deliverable | None:
-        return self.deliverable if self.state == "finished" else None
+    def kind(self) -> TaskKind:
+        return self.definition.kind
+
+    @property
+    def role(self) -> str:
+        return self.definition.role
+
+    @property
+    def needs(self) -> tuple[str, ...]:
+        return self.definition.needs
+
+    @property
+    def result(self) -> AnyResult | None:
+        return self.latest if self.state == "finished" else None
 
     @property
     def is_dropped(self) -> bool:
-        """It was optional and has failed, so the job goes on without it."""
-        return self.state == "skipped" and self.spec.optional and self.error is not None and not self.retired
+        """True if the task was optional and has failed, so that the job goes on without it."""
+        return (
+            self.state == "skipped"
+            and self.definition.optional
+            and self.error is not None
+            and not self.retired
+        )
+
+    def needing(self, *needs: str) -> "TaskRecord":
+        return self.but(definition=self.definition.but(needs=needs))
 
 
-class Job(Data):
+class JobRecord(Data):
     id: str
     submission: Submission
     created: float
     state: JobState = "queued"
-    tasks: dict[str, Task] = {}
+    tasks: dict[str, TaskRecord] = {}
     answer_from: tuple[str, ...] = ()
     plans: int = 0
-    """How many plans it has had."""
+    """Counts the plans that the job has had."""
     replans: int = 0
     proposal: Plan | None = None
     """The plan, while it waits for the user's approval."""
     files: str | None = None
-    """The best change so far."""
+    """The commit with the best change so far."""
     check: Check | None = None
     """What the tests said of `files`."""
     answer: str | None = None
@@ -169,24 +124,29 @@ class Job(Data):
     def spec(self) -> JobSpec:
         return self.submission.spec
 
-    def with_spec(self, spec: JobSpec) -> "Job":
+    def with_spec(self, spec: JobSpec) -> "JobRecord":
         return self.but(submission=self.submission.but(spec=spec))
+
+    def find(self, kind: TaskKind) -> TaskRecord | None:
+        """Returns the job's current task of a kind that it has only one of, such as "plan"."""
+        return next((task for task in self.tasks.values() if task.kind == kind and not task.retired), None)
 
     @property
     def baseline(self) -> SuiteRun | None:
-        result = self.tasks[BASELINE].result if BASELINE in self.tasks else None
-        return result.check.run if result and result.check else None
+        task = self.find("baseline")
+        return task.result.run if task and isinstance(task.result, BaselineResult) else None
 
     @property
     def findings(self) -> list[Finding]:
-        """In the order by which the answer cites them. A dropped task's never reach the answer."""
-        kept = (task for task in self.tasks.values() if not (task.retired or task.is_dropped))
-        results = (task.deliverable for task in kept if task.deliverable)
-        return list(dict.fromkeys(finding for result in results for finding in result.findings))
+        """The findings in the order in which the answer numbers them. A dropped task's are left out."""
+        return findings_in(
+            task.latest for task in self.tasks.values() if not (task.retired or task.is_dropped)
+        )
 
     @property
     def remarks(self) -> list[str]:
-        results = (task.deliverable for task in self.tasks.values() if task.deliverable and not task.retired)
-        return list(
-            dict.fromkeys([*self.spec.remarks, *(remark for result in results for remark in result.remarks)])
+        results = (task.latest for task in self.tasks.values() if not task.retired)
+        remarks = (
+            remark for result in results if isinstance(result, WorkResult) for remark in result.remarks
         )
+        return list(dict.fromkeys([*self.spec.remarks, *remarks]))

@@ -1,32 +1,63 @@
-"""The entries of a journal, beside the model's replies. Their class names are part of the stored format."""
+"""The entries of a task's journal. The model's `Reply` is one too."""
+
+from typing import ClassVar
 
 from rolecall.protocol.data import Data
 
 
-class Opening(Data):
-    """The starting context, fixed so that a later attempt continues the same conversation."""
+class JournalEntry(Data):
+    tag: ClassVar[str]
+    """The name under which the entry is stored. A class may be renamed, but its tag may never change."""
 
+
+class Prompt(JournalEntry):
+    """The start of the conversation. It is recorded so that a later attempt continues the same one."""
+
+    tag = "prompt"
     system: str
     prompt: str
     recalled: tuple[str, ...] = ()
 
 
-class Intent(Data):
-    """A tool is about to run. With no result after it, the outcome is unknown."""
+class ToolIntent(JournalEntry):
+    """A tool is about to run. If no result follows, its outcome is unknown."""
 
+    tag = "tool_intent"
     call: str
 
 
-class ToolResult(Data):
+class CommandEnd(Data):
+    """How a shell command ended: with an exit status, or stopped at a limit."""
+
+    status: int | None = None
+    stopped: str | None = None
+
+    @property
+    def failed(self) -> bool:
+        return bool(self.status or self.stopped)
+
+    def __str__(self) -> str:
+        return f"Stopped at the limit on {self.stopped}." if self.stopped else f"Exit status {self.status}."
+
+
+class ToolResult(JournalEntry):
+    tag = "tool_result"
     text: str
     failed: bool = False
+    refused: bool = False
+    """True if the call failed because it is not permitted, so that it must not be tried again."""
+    command: CommandEnd | None = None
     files: str | None = None
     """The commit that the tool left, if it changed any file."""
     whole: str | None = None
-    """The attachment with the whole text, if it was cut."""
+    """The name of the attachment that holds the whole text, if `text` was cut."""
+
+    def __str__(self) -> str:
+        return f"{self.command}\n{self.text}".rstrip() if self.command else self.text
 
 
-class Compaction(Data):
-    """All but the last `kept` steps give way to a summary, which is the next entry."""
+class Compaction(JournalEntry):
+    """A summary, which is the next entry, replaces all but the last `kept` steps."""
 
+    tag = "compaction"
     kept: int

@@ -24,7 +24,7 @@ class Entry(Data):
     source: _Label = ""
     job: _Label | None = None
     project: _Label | None = None
-    """None applies to every project."""
+    """An entry with no project applies to every project."""
     tags: dict[_Label, _Label] = Field(default={}, max_length=MAX_TAGS)
     time: float = Field(default=0, ge=0, le=YEAR_9999)
     """Seconds since the epoch. Left at 0, it becomes the time of storing."""
@@ -50,7 +50,7 @@ class Entry(Data):
         return self
 
     def content_id(self) -> str:
-        """The same whenever the same thing is written, so that repeating a write changes nothing."""
+        """Returns an id made from the content, so that repeating a write changes nothing."""
         content = [self.text, self.kind, self.source, self.job, self.project, self.tags, self.details]
         return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:16]
 
@@ -65,13 +65,13 @@ class MemoryWrite(Data):
 class Hit(Data):
     entry: Entry
     score: float
-    """From 0 to 1; higher is better."""
+    """The score runs from 0 to 1, and higher is better."""
 
 
 class Passage(Data):
     content_hash: str
     page: int
-    """Counted from 1."""
+    """Pages are counted from 1."""
     text: str
     """A slice of the page, word for word."""
     score: float

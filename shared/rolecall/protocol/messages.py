@@ -1,57 +1,63 @@
-"""The one envelope. A message's action decides the type of its payload."""
+"""The messages between users, managers and workers. A message's action decides the type of its payload."""
 
 from functools import cache
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, TypeAdapter
+from pydantic import Field, TypeAdapter, model_validator
 
+from rolecall.protocol import format_1
 from rolecall.protocol.data import Data
-from rolecall.protocol.deliverables import Deliverable, Question, SuiteRun
-from rolecall.protocol.jobs import Budget, JobSpec, JobState
-from rolecall.protocol.plans import Plan, TaskSpec
-from rolecall.protocol.roles import MANAGER, USER, RoleCard
+from rolecall.protocol.evidence import SuiteRun
+from rolecall.protocol.job_spec import Budget, JobSpec
+from rolecall.protocol.jobs import JobState, Question
+from rolecall.protocol.plans import Plan
+from rolecall.protocol.roles import MANAGER, USER
+from rolecall.protocol.task_results import AnyResult
+from rolecall.protocol.tasks import AnyTask
+
+FailureKind = Literal["task", "fatal", "conflict", "replan"]
 
 
 class Input(Data):
-    """The deliverable of a task that this one needs or judges."""
+    """The result of a task that this one needs or judges."""
 
     task: str
     role: str
-    deliverable: Deliverable
+    result: AnyResult
+    added: bool = False
+    """True if the scheduler added that task."""
 
 
 class Assignment(Data):
     """All that a worker needs to do one round of a task."""
 
     job: JobSpec
-    task: TaskSpec
+    task: AnyTask
     as_written: bool = False
-    """The instruction is the user's own, and not a planner's."""
+    """True if the user wrote the instruction, and not a planner."""
     round: int = 1
     model: str
     inputs: tuple[Input, ...] = ()
     start: tuple[str, ...] = ()
-    """The commits to merge and start from. With none, the job's snapshot."""
+    """The commits to merge and start from. With none, the task starts from the job's snapshot."""
     criteria: tuple[str, ...] = ()
     baseline: SuiteRun | None = None
     previous: str | None = None
+    """The summary that the task gave in its last round."""
     feedback: tuple[str, ...] = ()
     lessons: tuple[str, ...] = ()
     clean_start: bool = False
     answers: dict[int, str | None] = {}
     may_replan: bool = False
     missing: tuple[str, ...] = ()
-    """The optional tasks that were dropped."""
-    roles: dict[str, RoleCard] | None = None
-    unfinished: tuple[TaskSpec, ...] = ()
-    """For the planner: what is left of the plan that it is to revise."""
+    """Says which optional tasks were dropped, and why."""
 
 
 class Failure(Data):
-    """A `conflict` is mended by a merge task and a `misfit` by the planner. `fatal` ends the job."""
+    """A `conflict` leads to a merge task, `replan` to a new plan, and `fatal` to the end of the job."""
 
     error: str
-    kind: Literal["task", "fatal", "conflict", "misfit"] = "task"
+    kind: FailureKind = "task"
     lesson: str | None = None
 
 
@@ -69,7 +75,7 @@ class Decision(Data):
 
 class RetryOrder(Data):
     ended: float
-    """Which ending it undoes."""
+    """The time at which the job ended. It tells a late or repeated order from a new one."""
     from_task: str | None = None
     feedback: str | None = None
     budget: Budget
@@ -81,17 +87,26 @@ class Ending(Data):
     error: str | None = None
 
 
+def is_format_1(message: Any) -> bool:
+    return isinstance(message, dict) and message.get("version") == 1
+
+
 class Envelope(Data):
-    version: Literal[1] = 1
+    version: Literal[2] = 2
     sender: str
     receiver: str = MANAGER
     job: str
     task: str | None = None
     serial: int = 0
 
+    @model_validator(mode="before")
+    @classmethod
+    def _upgraded(cls, fields: Any) -> Any:
+        return format_1.message(fields) if is_format_1(fields) else fields
+
     @property
     def attempt(self) -> str:
-        """Names one sending of one task."""
+        """The id of one assignment of one task."""
         return f"{self.job}/{self.task}/{self.serial}"
 
     @classmethod
@@ -148,7 +163,7 @@ class Withdraw(Envelope):
 
 class Report(Envelope):
     action: Literal["report"] = "report"
-    payload: Deliverable
+    payload: AnyResult
 
 
 class Fail(Envelope):
@@ -201,4 +216,4 @@ class Event(Data):
     task: str | None = None
     time: float
     id: str
-    """Where to resume reading the log."""
+    """Given as `after`, it resumes reading the log behind this event."""

@@ -1,9 +1,9 @@
-"""A plan is a graph of tasks. `faults` says why one cannot run."""
+"""A plan as a user or a planner writes it: a graph of tasks. `faults` says why one cannot run."""
 
 import json
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Mapping
 from graphlib import CycleError, TopologicalSorter
 from typing import Annotated, Any, Self
 
@@ -14,21 +14,7 @@ from rolecall.protocol.data import Data
 MAX_TASKS = 1000
 MAX_TEXT = 100_000
 
-PLAN, ANSWER = "plan", "answer"
-"""The manager's own calls."""
-
-AFTER, CURATE = "_after", "_curate"
-"""The manager's tasks that take up from an earlier job, and that fit a conclusion into memory."""
-
-BASELINE, VERIFY = "_baseline", "_verify"
-"""Tasks that run the tests and call no model: before any change, and on the final files."""
-
-MERGE = "_merge"
-"""Starts the id of a task that resolves a conflict."""
-
 _TASK_ID = re.compile(r"[^\W_][\w.\- ]{0,63}")
-
-
 REFERENCE = re.compile(r"\{\{\s*([\w.\- ]{1,200}?)\s*\}\}")
 
 
@@ -36,10 +22,14 @@ def _as_list(value: Any) -> Any:
     return () if value in (None, "") else (value,) if isinstance(value, str | int) else value
 
 
+Needs = Mapping[str, tuple[str, ...]]
+"""The ids of some tasks, each with those that it needs."""
 Names = Annotated[tuple[str, ...], BeforeValidator(_as_list)]
 
 
 class TaskSpec(Data):
+    """A task as a plan gives it. The scheduler makes a task of the right kind from it."""
+
     model_config = ConfigDict(coerce_numbers_to_str=True, str_strip_whitespace=True)
 
     id: str
@@ -50,11 +40,11 @@ class TaskSpec(Data):
     optional: bool = False
     """If it fails, the job goes on without it."""
     tool: str | None = None
-    """Run this with `arguments`, and call no model."""
+    """If a tool is named, it runs with `arguments`, and no model is called."""
     arguments: dict[str, JsonValue] = Field(default={}, validation_alias=AliasChoices("arguments", "args"))
     model: str | None = None
     advisory: bool = False
-    """For a gate: its verdict is advice to the gate after it, and sends nothing back."""
+    """True if a gate's verdict is only advice for the gate after it, and sends no work back."""
     votes_on: Names = ()
     """It ends with a vote for one of these tasks' answers."""
     tally: bool = False
@@ -67,7 +57,7 @@ class TaskSpec(Data):
         return self
 
     def refers_to(self) -> list[str]:
-        """What the arguments may name as {{TASK}} or {{TASK.FIELD}}, beside what the task votes on."""
+        """Returns the tasks that it votes on, and those that its arguments may name in {{braces}}."""
         names = REFERENCE.findall(json.dumps(self.arguments, ensure_ascii=False)) if self.arguments else []
         return [*names, *(name.partition(".")[0] for name in names), *self.votes_on]
 
@@ -80,7 +70,7 @@ class Plan(Data):
     """The tasks whose text, joined, is the answer. With none, the manager writes one."""
 
     def tidied(self, roles: Collection[str], finished: Collection[str] = ()) -> "Plan":
-        """With roles in the cluster's own letter case, and with the needs that references imply."""
+        """Returns the plan with roles in the team's letter case, and with the needs that references imply."""
         ids = {task.id for task in self.tasks}.union(finished)
 
         def tidy(task: TaskSpec) -> TaskSpec:
@@ -98,10 +88,8 @@ def spelled(role: str, roles: Collection[str]) -> str:
     return next((known for known in roles if known.casefold() == role.casefold()), role)
 
 
-def faults(
-    plan: Plan, roles: Collection[str], max_tasks: int = MAX_TASKS, finished: Collection[str] = ()
-) -> list[str]:
-    """A plan for the rest of a job may also build on the tasks that are `finished`."""
+def faults(plan: Plan, roles: Collection[str], finished: Needs, max_tasks: int = MAX_TASKS) -> list[str]:
+    """Returns the reasons why the plan cannot run. It may build on the job's `finished` tasks."""
     if not plan.tasks:
         return ["it has no tasks"]
     if len(plan.tasks) > max_tasks:
@@ -111,7 +99,7 @@ def faults(
     checks = {
         "ids used more than once": [name for name, uses in ids.items() if uses > 1],
         "ids that are reserved (plan, answer, and any that starts with _)": [
-            name for name in ids if name in (PLAN, ANSWER) or name.startswith("_")
+            name for name in ids if name in ("plan", "answer") or name.startswith("_")
         ],
         "ids that are not 1 to 64 letters, digits, spaces, dots, - or _": [
             name for name in ids if not _TASK_ID.fullmatch(name) and not name.startswith("_")
@@ -126,13 +114,18 @@ def faults(
             f"{{{{{name}}}}} in {task.id}" for task in plan.tasks for name in _stray_references(task, known)
         ],
         "the answer names no task": [name for name in plan.answer if name not in known],
-        "tasks that need each other in a cycle": _cycle(plan.tasks),
+        "tasks that need each other in a cycle": _cycle(
+            {**finished, **{task.id: task.needs for task in plan.tasks}}
+        ),
     }
     return [f"{fault}: {', '.join(names[:20])}" for fault, names in checks.items() if names]
 
 
 def _stray_references(task: TaskSpec, ids: Collection[str]) -> list[str]:
-    """The text of a file is left alone, since it may be a template with braces of its own."""
+    """Returns the references that name no task.
+
+    The text of a file is left alone, since it may be a template with braces of its own.
+    """
     arguments = {
         name: value for name, value in task.arguments.items() if name not in ("content", "old", "new")
     }
@@ -140,9 +133,9 @@ def _stray_references(task: TaskSpec, ids: Collection[str]) -> list[str]:
     return [name for name in names if name not in ids and name.partition(".")[0] not in (*ids, "")]
 
 
-def _cycle(tasks: Iterable[TaskSpec]) -> list[str]:
+def _cycle(needs: Needs) -> list[str]:
     try:
-        TopologicalSorter({task.id: task.needs for task in tasks}).prepare()
+        TopologicalSorter(needs).prepare()
     except CycleError as error:
         return [" -> ".join(error.args[1])]
     return []

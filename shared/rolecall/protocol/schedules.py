@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 from cronsim import CronSim
 
 from rolecall.protocol.data import Data
-from rolecall.protocol.jobs import Submission
+from rolecall.protocol.job_spec import Submission
 
 
 class Schedule(Data):
@@ -28,6 +28,6 @@ class Schedule(Data):
 
 
 def next_time(cron: str, zone: str, after: float) -> float:
-    """Infinity where there is none."""
+    """Returns the next time that the cron line matches, or infinity if it never will."""
     upcoming = next(CronSim(cron, datetime.fromtimestamp(after, ZoneInfo(zone))), None)
     return upcoming.timestamp() if upcoming else float("inf")

@@ -1,1 +1,1 @@
-"""Doing a task under a lease and a journal. Workers and the manager's own calls both go through here."""
+"""What running a task takes, on a worker or a manager: its lease, journal, model calls and agent loop."""

@@ -3,127 +3,149 @@
 Each reply and each result is journalled, so after a crash the same loop replays them and goes on.
 """
 
-from dataclasses import replace
-from functools import partial
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Generic, Protocol, TypeVar
 
 from rolecall.errors import Feedback, TaskFailed
-from rolecall.models.interface import Call, Observation, Reply, ToolSpec, UserMessage
+from rolecall.models.interface import Call, Observation, Reply, Request, ToolSpec, UserMessage
 from rolecall.models.schemas import portable
-from rolecall.protocol.deliverables import Deliverable
-from rolecall.protocol.journal import Opening
-from rolecall.runtime.arguments import FINISH
+from rolecall.protocol.journal import Prompt
+from rolecall.protocol.task_results import BaseResult
+from rolecall.runtime.context import TaskContext
 from rolecall.runtime.conversation import Conversation
-from rolecall.runtime.model_calls import advice_on, ask, complaint_about
+from rolecall.runtime.model_calls import advice_on, complaint_about
 from rolecall.runtime.step_counter import StepCounter
-from rolecall_workers.roles.role import Role
-from rolecall_workers.tools import READ_OUTPUT
-from rolecall_workers.tools.escalating import REPLAN
-from rolecall_workers.tools.toolbox import act
-from rolecall_workers.workspace import Workspace
 
+FINISH = "finish"
 WRAP_UP_TRIES = 2
-MAX_BAD_REPLIES = 4
+MAX_UNUSABLE_REPLIES = 4
 MAX_REPETITIONS = 4
 
 _WRAP_UP = "There are no steps left. Call finish now with what you have, and say what is not done."
 _REPEATING = "You are repeating the same actions with the same results. Do something else, or finish."
 
+R = TypeVar("R", bound=BaseResult)
+Guide = Callable[[Conversation, bool], Request]
+"""Writes a small model's next request, given whether it may still use tools."""
 
-class Agent:
-    def __init__(self, role: Role, workspace: Workspace, opening: Opening) -> None:
-        self._role = role
-        self._workspace = workspace
-        self._attempt = workspace.attempt
-        self._conversation = Conversation(workspace.attempt, opening)
-        self._gauge = StepCounter(workspace.attempt)
-        self._tools = dict(role.tools)
-        if self._tools:
-            self._tools.setdefault(READ_OUTPUT.spec.name, READ_OUTPUT)
-        if self._attempt.assignment.may_replan:
-            self._tools[REPLAN.spec.name] = REPLAN
+
+@dataclass(frozen=True)
+class Finish(Generic[R]):
+    """The tool with which an agent ends its task."""
+
+    description: str
+    parameters: dict[str, Any]
+    accept: Callable[[dict[str, Any], Sequence[Observation]], R]
+    """Makes the result from the arguments and all that the agent has seen, or raises Feedback."""
+    from_text: Callable[[str], R] | None = None
+    """Makes the result from a reply with no call. Without it, such a reply is sent back."""
+    wanted: str = "a result"
+
+
+class Tools(Protocol):
+    specs: list[ToolSpec]
+
+    def run(self, call: Call) -> Observation: ...
+
+
+class Agent(Generic[R]):
+    def __init__(
+        self,
+        context: TaskContext,
+        prompt: Prompt,
+        finish: Finish[R],
+        tools: Tools | None = None,
+        guide: Guide | None = None,
+    ) -> None:
+        self.conversation = Conversation(context, prompt)
+        self._context = context
+        self._finish = finish
+        self._tools = tools
+        self._guide = guide
+        self._counter = StepCounter(context)
         # The list is the same from the first call to the last, since providers cache and sign it.
-        specs = (*(tool.spec for tool in self._tools.values()), role.ending.spec)
+        specs = (*(tools.specs if tools else ()), ToolSpec(FINISH, finish.description, finish.parameters))
         self._offered = tuple(map(self._portable, specs))
-        self._bad_replies = 0
+        self._is_wrapping_up = False
+        self._unusable_replies = 0
 
-    @property
-    def seen(self) -> list[Observation]:
-        return self._conversation.observations
-
-    def run(self) -> Deliverable:
-        for _ in range(self._role.max_steps):
-            if deliverable := self._step():
-                return deliverable
-            repetitions = self._conversation.repetitions()
+    def run(self, max_steps: int, max_unusable_replies: int = MAX_UNUSABLE_REPLIES) -> R:
+        self._max_unusable_replies = max_unusable_replies
+        for _ in range(max_steps):
+            if result := self._step():
+                return result
+            repetitions = self.conversation.repetitions()
             if repetitions >= MAX_REPETITIONS:
                 break
             if repetitions == MAX_REPETITIONS - 1:
-                self._conversation.add(UserMessage(_REPEATING))
-        self._tools.clear()
-        self._conversation.add(UserMessage(_WRAP_UP))
+                self.conversation.add(UserMessage(_REPEATING))
+        self._tools, self._is_wrapping_up = None, True
+        self.conversation.add(UserMessage(_WRAP_UP))
         for _ in range(WRAP_UP_TRIES):
-            if deliverable := self._step():
-                return deliverable
+            if result := self._step():
+                return result
         raise TaskFailed("The model used all its steps and did not finish when told to.")
 
-    def _step(self) -> Deliverable | None:
+    def _step(self) -> R | None:
         reply = self._ask()
-        self._conversation.add(reply)
-        self._gauge.replied(reply)
+        self.conversation.add(reply)
+        self._counter.replied(reply)
         if not reply.calls:
             return self._take_text(reply)
         # `finish` goes last, and does not count beside a failure that the model has not seen yet.
         actions = [self._act(call) for call in reply.calls if call.name != FINISH]
+        fault = next((call.problem for call in reply.calls if call.problem), None)
         for call in (call for call in reply.calls if call.name == FINISH):
             try:
                 if call.problem or any(action.failed for action in actions):
                     raise Feedback(call.problem or "Not finished: another call in this reply failed.")
-                return self._role.ending.deliver(self._workspace, call.arguments, self.seen)
+                return self._finish.accept(call.arguments, self.conversation.observations)
             except Feedback as feedback:
-                self._conversation.add(Observation(call, str(feedback), failed=True))
-        self._tally(next((call.problem for call in reply.calls if call.problem), None), reply)
+                self.conversation.add(Observation(call, str(feedback), failed=True))
+                fault = fault if self._tools else str(feedback)  # with tools, it can go on to find out more
+        self._go_on(fault, reply)
         return None
 
     def _ask(self) -> Reply:
-        if self._role.guide and self._attempt.is_guided:
-            narrowed = partial(self._role.guide, self._workspace, self._conversation, bool(self._tools))
-            return self._attempt.replay(Reply) or ask(self._attempt, narrowed())
-        return self._conversation.next_reply(self._offered, only=None if self._tools else FINISH)
+        if self._guide:
+            context = self._context
+            return context.journal.replay(Reply) or context.model.ask(
+                self._guide(self.conversation, bool(self._tools))
+            )
+        must_finish = self._is_wrapping_up or not (self._tools or self._finish.from_text)
+        return self.conversation.next_reply(self._offered, only=FINISH if must_finish else None)
 
     def _portable(self, spec: ToolSpec) -> ToolSpec:
         parameters = portable(spec.parameters)
         if parameters != spec.parameters:
-            self._attempt.note_adaptation(
-                f"The schema of {spec.name} is shown in a form that every provider takes."
-            )
+            reason = f"The schema of {spec.name} is shown in a form that every provider takes."
+            self._context.attempt.note_adaptation(reason)
         return replace(spec, parameters=parameters)
 
     def _act(self, call: Call) -> Observation:
-        tool = self._tools.get(call.name)
-        if call.problem or not tool:
+        if call.problem or not self._tools:
             observation = Observation(call, call.problem or _WRAP_UP, failed=True)
         else:
-            result = act(self._workspace, tool, call)
-            observation = Observation(call, result.text, result.failed)
-        self._conversation.add(observation)
-        self._gauge.observed(observation)
+            observation = self._tools.run(call)
+        self.conversation.add(observation)
+        self._counter.observed(observation)
         return observation
 
-    def _take_text(self, reply: Reply) -> Deliverable | None:
+    def _take_text(self, reply: Reply) -> R | None:
         complaint = complaint_about(reply)
-        if not complaint:
-            if not self._role.ending.owed:
-                return Deliverable(summary=reply.text)
-            complaint = f"This task needs {self._role.ending.owed}. Give it by calling finish."
-        self._conversation.add(UserMessage(complaint))
-        self._tally(complaint, reply)
+        if not complaint and self._finish.from_text:
+            return self._finish.from_text(reply.text)
+        complaint = complaint or f"This task needs {self._finish.wanted}. Give it by calling finish."
+        self.conversation.add(UserMessage(complaint))
+        self._go_on(complaint, reply)
         return None
 
-    def _tally(self, fault: str | None, reply: Reply) -> None:
-        self._gauge.went_on()
-        self._bad_replies = self._bad_replies + 1 if fault else 0
-        if self._bad_replies >= MAX_BAD_REPLIES:
+    def _go_on(self, fault: str | None, reply: Reply) -> None:
+        self._counter.went_on()
+        self._unusable_replies = self._unusable_replies + 1 if fault else 0
+        if self._unusable_replies >= self._max_unusable_replies:
             raise TaskFailed(
-                f"The model gave {MAX_BAD_REPLIES} unusable replies in a row. It was last told: {fault}"
-                + advice_on(reply)
+                f"The model gave {self._unusable_replies} unusable replies in a row."
+                f" It was last told: {fault}" + advice_on(reply)
             )

@@ -1,22 +1,21 @@
-"""Typed records as a model is shown them, and as it sends them back."""
+"""A tool's arguments: the schema that a model is shown, and the check of what it sends back."""
 
 import json
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
+from rolecall.errors import Feedback
 from rolecall.models.schemas import portable
+from rolecall.protocol.data import problems
 
 Record = TypeVar("Record", bound=BaseModel)
-
-FINISH = "finish"
-"""The tool that ends a task."""
 
 MAX_DEPTH = 8
 
 
 def schema_of(record: type[BaseModel]) -> dict[str, Any]:
-    """Without references, titles or nullable unions, on which some providers choke and all spend tokens."""
+    """Returns a schema without references, titles or nullable unions, which some providers refuse."""
     schema = record.model_json_schema()
     definitions = schema.pop("$defs", {})
     schema.pop("description", None)
@@ -42,7 +41,18 @@ def schema_of(record: type[BaseModel]) -> dict[str, Any]:
     return portable(plain(schema, 0))
 
 
-def validated(record: type[Record], arguments: dict[str, Any]) -> Record:
+def parsed(record: type[Record], tool: str, arguments: dict[str, Any]) -> Record:
+    """Returns the arguments as a record, or raises Feedback that tells the model what is wrong."""
+    try:
+        return _validated(record, arguments)
+    except ValidationError as error:
+        expected = ", ".join(record.model_fields) or "none"
+        raise Feedback(
+            f"Wrong arguments for {tool}: {problems(error)}. Its arguments are: {expected}."
+        ) from None
+
+
+def _validated(record: type[Record], arguments: dict[str, Any]) -> Record:
     """Forgives what has one meaning: a list sent as JSON text, or null for an optional argument."""
     try:
         return record.model_validate(arguments)

@@ -6,11 +6,12 @@ The accounts live in Redis (see `admit` in store/lua/write.lua), so they hold ac
 import random
 from typing import Any
 
-from rolecall.config import Price
+from rolecall.config import Price, Settings
 from rolecall.errors import JobFailed
 from rolecall.models.interface import Request, Tokens
 from rolecall.models.prices import cost_of, price_of
 from rolecall.models.tokens import estimate_tokens
+from rolecall.protocol.job_spec import JobSpec
 from rolecall.runtime.attempt import Attempt
 
 SHORTEST_USEFUL_REPLY = 64
@@ -29,18 +30,17 @@ _BATCH_ADVICE = "The batch is out of budget. Retry the job with a higher --batch
 
 
 class CallBudget:
-    def __init__(self, attempt: Attempt, model: str, is_cloud: bool) -> None:
-        services = attempt.services
+    def __init__(self, attempt: Attempt, settings: Settings, model: str, is_cloud: bool) -> None:
         self._attempt = attempt
         self.model = model
-        self._limits = services.settings.of_model(model)
-        self._price = price_of(model, services.settings, is_cloud)
-        self._accounts = _accounts(attempt)
+        self._limits = settings.of_model(model)
+        self._price = price_of(model, settings, is_cloud)
+        self._accounts = _accounts(attempt.message.payload.job, settings)
         self._estimate = 0
         self.cost: float | None = None
-        """Once the call is settled, where its price is known."""
+        """This is set when the call is settled, if the model's price is known."""
 
-    def admit(self, request: Request, longest: int) -> int:
+    def reserve(self, request: Request, longest: int) -> int:
         """Waits for the call's turn, and returns the longest reply that can be paid for."""
         if self._price is None and any(account.get("max_cost") for account in self._accounts):
             raise JobFailed(f"A cost cap is set, but the price of {self.model} is unknown. Set its `price`.")
@@ -48,7 +48,7 @@ class CallBudget:
         question, busy_pause, answer, has_said = self._question(longest), 0.02, "", False
         while True:
             self._attempt.check_in()
-            answer, detail = self._attempt.lease.ask(question | {"booked": answer == "booked"})
+            answer, detail = self._attempt.lease.request_model_call(question | {"booked": answer == "booked"})
             match answer:
                 case "go":
                     return int(detail)
@@ -67,7 +67,7 @@ class CallBudget:
                     busy_pause = min(busy_pause * 1.5, 0.5)
 
     def settle(self, tokens: Tokens | None, pause: float = 0) -> None:
-        """With no `tokens` the call failed and cost nothing. A `pause` holds up every worker."""
+        """Books what the call used. With no `tokens` it cost nothing. A `pause` holds up every worker."""
         counts, used = {}, 0
         if tokens and tokens.input + tokens.output:  # a request that leaves nothing to decide is not sent
             counts = {"calls": 1, "input": tokens.input, "output": tokens.output}
@@ -105,8 +105,7 @@ class CallBudget:
         }
 
 
-def _accounts(attempt: Attempt) -> list[dict[str, Any]]:
-    job, settings = attempt.assignment.job, attempt.services.settings
+def _accounts(job: JobSpec, settings: Settings) -> list[dict[str, Any]]:
     accounts: list[dict[str, Any]] = [
         {"name": "job", "max_tokens": job.budget.max_tokens, "max_cost": job.budget.max_cost}
     ]

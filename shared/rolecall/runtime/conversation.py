@@ -9,9 +9,8 @@ from rolecall.models.history import for_a_new_start
 from rolecall.models.interface import Observation, Overflow, Reply, Request, ToolSpec, Turn, UserMessage
 from rolecall.models.tokens import estimate_tokens, tokens_in
 from rolecall.prompts import as_data, render
-from rolecall.protocol.journal import Compaction, Opening
-from rolecall.runtime.attempt import Attempt
-from rolecall.runtime.model_calls import ask, ask_for_text, context_window
+from rolecall.protocol.journal import Compaction, Prompt
+from rolecall.runtime.context import TaskContext
 from rolecall.text import clip
 
 STEPS_KEPT = (2, 1, 0)
@@ -25,14 +24,14 @@ PROMPT_SHARE = 0.75
 
 
 class Conversation:
-    def __init__(self, attempt: Attempt, opening: Opening) -> None:
-        self.opening = opening
+    def __init__(self, context: TaskContext, prompt: Prompt) -> None:
+        self.prompt = prompt
         self.turns: list[Turn] = []
         self.observations: list[Observation] = []
-        """Every one so far, summarised or not."""
-        self._attempt = attempt
+        """This holds every observation so far, even those that a summary has replaced."""
+        self._context = context
+        self._journal = context.journal
         self._summary = ""
-        self._settings = attempt.services.settings.of_model(attempt.assignment.model)
 
     def add(self, turn: Turn) -> None:
         self.turns.append(turn)
@@ -40,14 +39,14 @@ class Conversation:
             self.observations.append(turn)
 
     def next_reply(self, tools: tuple[ToolSpec, ...], only: str | None) -> Reply:
-        while self._attempt.comes_next(Compaction):
+        while self._journal.comes_next(Compaction):
             self._compact(0)
-        if not self._attempt.replaying:
+        if not self._journal.is_replaying:
             self._shorten_if_long(tools)
         further_tries = list(STEPS_KEPT)
         while True:
             try:
-                return ask(self._attempt, self._request(self.turns, tools, only))
+                return self._context.model.ask(self._request(self.turns, tools, only))
             except Overflow as error:
                 further_tries = [kept for kept in further_tries if kept < len(self._starts())]
                 if not further_tries:
@@ -57,30 +56,30 @@ class Conversation:
                 self._compact(further_tries.pop(0))
 
     def repetitions(self) -> int:
-        """How often the latest one, two or three actions have been done in a row, to the same effect."""
+        """Counts how often in a row the latest one, two or three actions have had the same results."""
         seen = [(seen.call.name, seen.call.arguments, seen.text) for seen in self.observations[-12:]]
         return max(_times_at_end(seen, period) for period in (1, 2, 3))
 
     def _request(
         self, turns: Sequence[Turn], tools: tuple[ToolSpec, ...], only: str | None = None
     ) -> Request:
-        prompt = self.opening.prompt
+        prompt = self.prompt.prompt
         if self._summary:
             prompt += f"\n\nYour earlier steps, summarised:\n{as_data(self._summary, 'summary')}"
         return Request(
-            self.opening.system, (UserMessage(prompt), *turns), tools, must_call=bool(only), only=only
+            self.prompt.system, (UserMessage(prompt), *turns), tools, must_call=bool(only), only=only
         )
 
     def _starts(self) -> list[int]:
         return [index for index, turn in enumerate(self.turns) if isinstance(turn, Reply)]
 
     def _room(self) -> int:
-        return int((context_window(self._attempt) or 10**9) * PROMPT_SHARE)
+        return int((self._context.model.context_window() or 10**9) * PROMPT_SHARE)
 
     def _shorten_if_long(self, tools: tuple[ToolSpec, ...]) -> None:
         starts, room = self._starts(), self._room()
         if len(starts) < 2 or estimate_tokens(self._request(self.turns, tools)) <= min(
-            self._settings.summarise_after, room
+            self._context.model.settings.summarise_after, room
         ):
             return
         two_fit = estimate_tokens(self._request(self.turns[starts[-2] :], tools)) <= room
@@ -88,29 +87,27 @@ class Conversation:
             self._compact(2 if two_fit else 1)
 
     def _compact(self, kept: int) -> None:
-        kept = (self._attempt.replay(Compaction) or self._attempt.record(Compaction(kept=kept))).kept
+        kept = (self._journal.replay(Compaction) or self._journal.record(Compaction(kept=kept))).kept
         cut = self._starts()[-kept] if kept else len(self.turns)
         older, self.turns = self.turns[:cut], list(for_a_new_start(self.turns[cut:]))
         self._summary = self._summarised("\n".join([self._summary, *map(_as_text, older)]))
 
     def _summarised(self, transcript: str) -> str:
-        """A transcript that does not fit is halved, so this ends."""
+        """Asks for a summary. A transcript that does not fit is halved until it does."""
         if len(transcript) <= SHORT_CHARACTERS:
             return transcript
-        task = self._attempt.assignment.task.instruction
+        task = self._context.assignment.task.instruction
         # The task and the instructions take a share of the room too.
         size = int(len(transcript) * min(1, PROMPT_SHARE * self._room() / tokens_in(transcript)))
         while size > SHORT_CHARACTERS:
             words = min(max(size // SUMMARY_RATIO // CHARACTERS_PER_WORD, 75), LONGEST_SUMMARY_WORDS)
-            prompt = render(
-                "rolecall_workers", "summary", task=task, transcript=clip(transcript, size), words=words
-            )
+            prompt = render("rolecall", "summary", task=task, transcript=clip(transcript, size), words=words)
             with suppress(Overflow):
-                if summary := ask_for_text(
-                    self._attempt, "You summarise an agent's work so far.", prompt, "summary"
+                if summary := self._context.model.ask_for_text(
+                    "You summarise an agent's work so far.", prompt, "summary"
                 ):
                     return summary
-                self._attempt.note_adaptation(
+                self._context.attempt.note_adaptation(
                     "The model wrote no whole summary, so the start and end of the earlier steps stand in for"
                     " one. If it was cut off, raise its max_output_tokens."
                 )

@@ -13,7 +13,7 @@ Schema = dict[str, Any]
 def narrow(
     prompt: str, tool: str, arguments: dict[str, Schema], tokens: int, temperature: float = 0
 ) -> Request:
-    """`tokens` is raised to what the sentences may take, so that the grammar ends them and not the limit."""
+    """Returns a request for one call of `tool`. Its sentences get room on top of `tokens`."""
     spec = ToolSpec(tool, "", {"type": "object", "properties": arguments, "required": list(arguments)})
     tokens += sum(schema.get("maxLength", 0) for schema in arguments.values())
     return Request(
@@ -22,7 +22,7 @@ def narrow(
 
 
 def sentence(characters: int, *, past_colons: bool = False) -> Schema:
-    """Ends at its first full stop or colon, where a small model would run on or break into code.
+    """Returns a schema for text that ends at its first full stop or colon, where a small model would run on.
 
     One inside a number, or after an initial or a word like St, need not end it. It cannot end without a
     mark, or the opening of a quotation would close the JSON string and cut it short.

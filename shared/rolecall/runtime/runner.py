@@ -1,4 +1,4 @@
-"""A process's place in the cluster: it stays listed, keeps its leases, and reports on each attempt."""
+"""Runs a process's tasks: claims each one, renews its lease with a heartbeat, and reports how it ended."""
 
 import gc
 import logging
@@ -10,30 +10,26 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Literal
 
 from rolecall.errors import Conflict, Interrupted, JobFailed, ReplanNeeded, RolecallError, Unreachable
 from rolecall.processes.logs import about, working_on
-from rolecall.protocol.deliverables import Deliverable
-from rolecall.protocol.messages import Ask, Assign, Fail, Failure, Report
-from rolecall.protocol.results import Member
+from rolecall.protocol.messages import Ask, Assign, Fail, Failure, FailureKind, Report
 from rolecall.protocol.roles import RoleCard
-from rolecall.runtime.attempt import Attempt, Waiting
+from rolecall.protocol.task_results import AnyResult
+from rolecall.protocol.views import Member
+from rolecall.runtime.attempt import Attempt
+from rolecall.runtime.context import WaitingForUser
 from rolecall.services import Services
 from rolecall.store.connection import RedisAway
 from rolecall.text import clip, well_formed
 
-Work = Callable[[Attempt], Deliverable]
+Work = Callable[[Attempt], AnyResult]
 
 BEATS_PER_LEASE = 10
 LAST_SECONDS = 2
 MAX_CRASHES = 10
 
-_KINDS: dict[type, Literal["conflict", "misfit", "fatal"]] = {
-    Conflict: "conflict",
-    ReplanNeeded: "misfit",
-    JobFailed: "fatal",
-}
+_KINDS: dict[type, FailureKind] = {Conflict: "conflict", ReplanNeeded: "replan", JobFailed: "fatal"}
 
 log = logging.getLogger(__name__)
 
@@ -48,41 +44,40 @@ class TaskRunner:
         self._hurried_at: float | None = None
 
     def join(self) -> None:
-        """From here the process ends by itself: after SIGTERM at the next step, after SIGINT at once."""
+        """Joins the cluster. From here SIGTERM ends the process after the next step, and SIGINT at once."""
         signal.signal(signal.SIGTERM, lambda *_: self._leave(at_once=self.leaving.is_set()))
         signal.signal(signal.SIGINT, lambda *_: self._leave(at_once=True))
         # What exists by now stays, so the collector need not look at it again and again.
         gc.freeze()
         gc.set_threshold(10_000)
         self._try_to_beat()
-        threading.Thread(target=self._stay, name="heartbeat", daemon=True).start()
+        threading.Thread(target=self._keep_beating, name="heartbeat", daemon=True).start()
 
     def perform(self, message: Assign, work: Work, token: str | None = None) -> None:
-        """With a `token`, takes over the lease that has it."""
-        attempt = Attempt(self._services, message, self.leaving, token)
+        """Does the work if the attempt can be claimed. With a `token`, takes over the lease that has it."""
+        attempt = Attempt(self._services.store, message, self.leaving, token)
         self._attempts.add(attempt)
         try:
             with suppress(Interrupted, Unreachable), about(message.job, message.task, message.receiver):
-                if attempt.claim():
-                    self._see_through(attempt, work)
+                if attempt.claim(self._services.settings.lease_seconds):
+                    self._run_and_report(attempt, work)
         finally:
             self._attempts.remove(attempt)
 
-    def _see_through(self, attempt: Attempt, work: Work) -> None:
+    def _run_and_report(self, attempt: Attempt, work: Work) -> None:
         outcome: Report | Fail | Ask
         try:
             if attempt.crashes >= MAX_CRASHES:
                 raise JobFailed(
                     f"Task {attempt.message.task} has lost {MAX_CRASHES} workers, so it is given up."
                 )
-            attempt.open_journal()
             with working_on(attempt.message):
                 outcome = Report.replying(attempt.message, work(attempt))
             attempt.lease.pending.count("finished")
         except (Interrupted, RedisAway):
             attempt.lease.hand_back()
             return
-        except Waiting as waiting:
+        except WaitingForUser as waiting:
             outcome = Ask.replying(attempt.message, waiting.question)
         except (Exception, SystemExit) as error:
             outcome = Fail.replying(attempt.message, self._failure(attempt, error))
@@ -105,7 +100,7 @@ class TaskRunner:
         if at_once and self._hurried_at is None:
             self._hurried_at = time.monotonic()
 
-    def _stay(self) -> None:
+    def _keep_beating(self) -> None:
         interval = self._services.settings.lease_seconds / BEATS_PER_LEASE
         while not self.leaving.wait(interval):
             self._try_to_beat()

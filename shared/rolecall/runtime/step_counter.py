@@ -1,15 +1,16 @@
-"""What an agent counts about its own work. `rolecall.client.measures` makes the measures from it."""
+"""Counts an agent's steps and tool calls. `rolecall.client.measures` makes the measures from it."""
 
 from rolecall.models.interface import Observation, Reply
-from rolecall.runtime.attempt import Attempt
+from rolecall.protocol.roles import MANAGER
+from rolecall.runtime.context import TaskContext
 
 
 class StepCounter:
     """It sees the replayed steps too, and so judges the rest as an unbroken attempt would."""
 
-    def __init__(self, attempt: Attempt) -> None:
-        self._count = attempt.count_once
-        self._is_rework = attempt.assignment.round > 1
+    def __init__(self, context: TaskContext) -> None:
+        self._context = context
+        self._is_rework = context.assignment.round > 1
         self._prompt_tokens: int | None = None
         self._seen: set[int] = set()
         self._has_learned = False
@@ -33,5 +34,10 @@ class StepCounter:
         self._seen.add(mark)
 
     def went_on(self) -> None:
-        """The step is over, and the task is not."""
+        """Counts the end of a step that did not end the task."""
         self._count("wasted_steps", not self._has_learned)
+
+    def _count(self, name: str, amount: int = 1) -> None:
+        """Skips a replayed step, which was counted before, and the manager, which is not measured."""
+        if amount and self._context.journal.has_recorded and self._context.assignment.task.role != MANAGER:
+            self._context.attempt.lease.pending.count(name, amount)

@@ -3,7 +3,7 @@
 import logging
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 from hashlib import sha1
 from importlib.resources import files
@@ -19,7 +19,9 @@ from rolecall.lazy import lazy
 from rolecall.store.address import address_of
 from rolecall.store.batching import CommandBatcher, is_read_only
 
-FORMAT = 1
+FORMAT = 2
+OLDER_FORMATS = (1,)
+"""Data of these formats is read as it is: see protocol/format_1.py."""
 RESTORING = "restoring"
 """Stands for the format until a restore is complete."""
 MAX_CONNECTIONS = 16
@@ -31,11 +33,15 @@ log = logging.getLogger(__name__)
 # What a server says while it cannot serve for reasons that pass: replies that have no class in redis-py.
 _PASSING = ("MISCONF", "BUSY", "NOREPLICAS", "UNBLOCKED", "LOADING", "MASTERDOWN")
 _WHILE_FROZEN = ("heartbeat", "freeze")
-_CONVEYED = ("claim", "write")
+_BATCHED = ("claim", "write")
 
 
 class RedisAway(Unreachable):
-    """For a reason that passes."""
+    """Redis cannot serve just now, and the same request may work later."""
+
+
+class WrongFormat(RedisAway):
+    """The data has a format that this process must not write to."""
 
 
 class Frozen(RedisAway):
@@ -54,7 +60,7 @@ class Connection:
 
     @contextmanager
     def client(self) -> Iterator[Any]:
-        """redis-py's client, with each failure that may pass raised as Unreachable."""
+        """Yields redis-py's client, with each failure that may pass raised as Unreachable."""
         try:
             yield self._client
         except redis.RedisError as error:
@@ -68,12 +74,12 @@ class Connection:
 
     @contextmanager
     def reads(self) -> Iterator[Any]:
-        """A pipeline that is no transaction, since Redis 7 refuses any of those when it is full."""
+        """Yields a pipeline that is no transaction, since Redis 7 refuses any of those when it is full."""
         with self.client() as client, client.pipeline(transaction=False) as pipeline:
             yield pipeline
 
     def attempt(self, operation: Callable[[Any], T]) -> T:
-        """Gives the operation the client, and again for as long as a backup holds it up."""
+        """Calls the operation with the client, and calls it again for as long as a backup holds it up."""
         give_up_at = time.monotonic() + FROZEN_SECONDS
         while True:
             try:
@@ -89,7 +95,7 @@ class Connection:
         whole = self.command(script, args)
 
         def evaluate(client: Any) -> Any:
-            client = self._batcher if script in _CONVEYED else client
+            client = self._batcher if script in _BATCHED else client
             try:
                 return client.execute_command("EVALSHA", _script(script)[1], *whole[2:])
             except redis.exceptions.NoScriptError:
@@ -97,18 +103,18 @@ class Connection:
 
         return self.attempt(evaluate)
 
-    def command(self, script: str, args: Mapping[str, Any]) -> tuple[Any, ...]:
+    def command(self, script: str, args: Mapping[str, Any], expected: int = FORMAT) -> tuple[Any, ...]:
         packed = msgpack.packb(args, use_bin_type=False)  # Lua's msgpack has no type for bytes
-        return "EVAL", _script(script)[0], 0, self.prefix, FORMAT, int(script not in _WHILE_FROZEN), packed
+        return "EVAL", _script(script)[0], 0, self.prefix, expected, int(script not in _WHILE_FROZEN), packed
 
     def now(self) -> float:
-        """The cluster's one clock."""
+        """Returns the time by Redis's clock, which the whole cluster uses."""
         with self.client() as client:
             seconds, micros = client.time()
         return float(seconds + micros / 1e6)
 
     def take_turn(self, chore: str, seconds: int) -> bool:
-        """True for one caller in the whole cluster in that time."""
+        """Returns True for only one caller in the whole cluster within that many seconds."""
         with self.client() as client:
             return bool(client.set(self.key("turn", chore), 1, nx=True, ex=seconds))
 
@@ -120,8 +126,19 @@ class Connection:
             stored = client.get(self.key("format"))
             if stored is None:
                 client.set(self.key("format"), FORMAT, nx=True)
+            elif stored.isdigit() and int(stored) in OLDER_FORMATS:
+                self._upgrade_from(int(stored))
             elif stored != b"%d" % FORMAT:
                 raise InputError(self._of_format(stored.decode(errors="replace")))
+
+    def _upgrade_from(self, stored: int) -> None:
+        # If another process has upgraded the data meanwhile, the script refuses, and there is nothing to do.
+        with suppress(WrongFormat), self.client() as client:
+            if running := client.execute_command(*self.command("upgrade", {"format": FORMAT}, stored)):
+                raise InputError(
+                    f"{running} managers and workers of an earlier Rolecall are using Redis at"
+                    f" {self.address}. Stop them, as `rolecall down` does, and try again. Their jobs will go on."
+                )
 
     def close(self) -> None:
         self._client.connection_pool.disconnect()
@@ -157,7 +174,7 @@ class Connection:
         if "FROZEN " in text:
             return Frozen(f"{server} is being backed up. Try again when that has ended.")
         if "FORMAT " in text:
-            return RedisAway(self._of_format(text.rpartition("FORMAT ")[2]))
+            return WrongFormat(self._of_format(text.rpartition("FORMAT ")[2]))
         if "DB index" in text:
             return Unreachable(f"{server} has no database {self.options.get('db')}. Check the Redis URL.")
         if any(word in text for word in _PASSING):
@@ -174,7 +191,7 @@ class Connection:
 
 
 def patiently(operation: Callable[[], T], give_up: Callable[[], bool] = lambda: False) -> T:
-    """Repeats an operation until Redis takes it. For work that was accepted and must not be lost."""
+    """Repeats an operation until Redis takes it. This is for accepted work, which must not be lost."""
     pause = 0.05
     while True:
         try:

@@ -8,7 +8,7 @@ from typing import Any
 
 import redis
 
-from rolecall.protocol.jobs import ENDED, Job
+from rolecall.protocol.jobs import ENDED, JobRecord
 from rolecall.protocol.memories import MemoryWrite
 from rolecall.protocol.messages import Assign, End, Incoming, Outgoing, Withdraw
 from rolecall.store.connection import Connection
@@ -21,7 +21,7 @@ SET_ASIDE_KEPT = 1000
 
 @dataclass(frozen=True)
 class Delivery:
-    """With no `raw` message, it is only a sign that there may be attempts to release."""
+    """An entry of the inbox. With no `raw` message, it only says that attempts may need releasing."""
 
     id: str
     raw: bytes | None
@@ -36,15 +36,15 @@ class Change:
     """What some messages did to one job, starting from the stored `version`."""
 
     version: str
-    before: Job
-    after: Job
+    before: JobRecord
+    after: JobRecord
     # Not a count, which after a failover could come round again for another state.
     new_version: str = field(default_factory=lambda: secrets.token_hex(6))
     causes: list[str] = field(default_factory=list)
     messages: list[Incoming | Outgoing] = field(default_factory=list)
     memories: list[MemoryWrite] = field(default_factory=list)
     notices: list[tuple[str, str]] = field(default_factory=list)
-    """The kind and the text of each."""
+    """Each notice is its channel and its text."""
 
 
 class Inbox:
@@ -68,18 +68,18 @@ class Inbox:
         return [_delivery(*entry) for _, entries in found for entry in entries]
 
     def abandoned(self, older_than: float) -> list[Delivery]:
-        """Messages that some manager took and never acted on."""
+        """Returns the messages that some manager took and never acted on."""
         with self._redis.client() as client:
             found = client.xautoclaim(self._key, GROUP, "any", int(older_than * 1000), count=BATCH)
         return [_delivery(*entry) for entry in found[1] if entry[0]]
 
     def holds(self, delivery: Delivery) -> bool:
-        """False once some manager has acted on it."""
+        """Says whether the message is still there, which means that no manager has acted on it."""
         with self._redis.client() as client:
             return bool(client.xrange(self._key, delivery.id, delivery.id))
 
     def commit(self, changes: Sequence[Change], ignored: Sequence[str] = ()) -> set[str]:
-        """Gives the jobs that another manager changed first. Their changes were not stored."""
+        """Stores the changes, except for jobs that another manager changed first. Returns those jobs."""
         outdated = self._redis.run(
             "advance", changes=[_packed(change) for change in changes], ignored=ignored
         )

@@ -8,12 +8,13 @@ from itertools import islice
 from typing import cast, get_args
 
 from rolecall.errors import Pruned, UnknownJob
-from rolecall.protocol.jobs import Job, JobState, Rating, Submission, Task
+from rolecall.protocol.job_spec import Submission
+from rolecall.protocol.jobs import JobRecord, JobState, Rating, TaskRecord
 from rolecall.protocol.messages import Event, Submit
-from rolecall.protocol.results import Usage
+from rolecall.protocol.views import Usage
 from rolecall.store.connection import Connection
 from rolecall.store.durability import Durability
-from rolecall.store.leases import JournalEntry, unpack_entry
+from rolecall.store.leases import StoredEntry, unpack_entry
 
 PAGE = 500
 SIFTED_AT_ONCE = 2000
@@ -25,7 +26,7 @@ _OWN_FIELDS = {"id", "submission", "created", "tasks"}
 class StoredJob:
     """The scheduler's state, and what workers have recorded beside it."""
 
-    job: Job
+    job: JobRecord
     version: str
     usage: Usage
     attempts: Mapping[str, int]
@@ -41,7 +42,7 @@ class Jobs:
         self._durability = durability
 
     def submit(self, submissions: Mapping[str, Submission]) -> list[str]:
-        """Stores all or none, by the given ids. Where a key is known, gives the job that has it."""
+        """Stores all the jobs or none, and returns their ids. For a known key, that is the earlier job's."""
         jobs = [
             {
                 "id": job_id,
@@ -69,7 +70,7 @@ class Jobs:
         raise UnknownJob(f"There is no job {job_id!r}. `rolecall jobs` lists those that are kept.")
 
     def load(self, ids: Sequence[str]) -> dict[str, StoredJob]:
-        """Those of the jobs that exist."""
+        """Returns those of the jobs that exist."""
         with self._redis.reads() as pipeline:
             for job_id in ids:
                 pipeline.hgetall(self._redis.key("job", job_id))
@@ -84,7 +85,7 @@ class Jobs:
         batch: str | None = None,
         text: str = "",
     ) -> tuple[list[StoredJob], int | None]:
-        """The newest that match, and the `below` of the next page, if there may be one.
+        """Returns the newest jobs that match, and the `below` of the next page, if there may be one.
 
         Each word of `text` must stand in the job's id, its key or the start of its goal.
         """
@@ -118,11 +119,11 @@ class Jobs:
                 pipeline.zcard(self._redis.key("state", state))
             return dict(zip(get_args(JobState), pipeline.execute(), strict=True))
 
-    def rate(self, job: Job, rating: Rating) -> None:
-        roles = {task.spec.role for task in job.tasks.values() if task.serial}
+    def rate(self, job: JobRecord, rating: Rating) -> None:
+        roles = {task.role for task in job.tasks.values() if task.serial}
         self._redis.run("rate", job=job.id, rating=rating, roles=list(roles))
 
-    def journal(self, job_id: str, task: str, round_number: int) -> list[JournalEntry]:
+    def journal(self, job_id: str, task: str, round_number: int) -> list[StoredEntry]:
         with self._redis.client() as client:
             entries = client.lrange(self._redis.key("journal", f"{job_id}/{task}/{round_number}"), 0, -1)
         return list(map(unpack_entry, entries))
@@ -140,15 +141,15 @@ class Jobs:
             return int(client.scard(self._redis.key("open")))
 
     def events(self, job_id: str, after: str = "0") -> list[Event]:
-        """The next page of the log."""
+        """Returns the next page of the job's log."""
         stream = {self._redis.key("events", job_id): after}
         with self._redis.client() as client:
             found = client.xread(stream, count=PAGE)
         return [_event(entry.decode(), fields[b"message"]) for _, page in found for entry, fields in page]
 
 
-def changed_fields(before: Job, after: Job) -> dict[str, str]:
-    """Only what differs, so that the cost of a step does not grow with the plan. "" deletes."""
+def changed_fields(before: JobRecord, after: JobRecord) -> dict[str, str]:
+    """Returns only what differs, so that a step's cost does not grow with the plan. "" deletes a field."""
     if after is before:
         return {}
     fields = {
@@ -179,8 +180,10 @@ def _decode(job_id: str, raw: dict[bytes, bytes]) -> StoredJob:
         group, _, name = field.decode().rpartition(":")
         groups[group][name] = value
     own = groups[""]
-    tasks = sorted(map(Task.model_validate_json, groups["task"].values()), key=lambda task: task.position)
-    job = Job(
+    tasks = sorted(
+        map(TaskRecord.model_validate_json, groups["task"].values()), key=lambda task: task.position
+    )
+    job = JobRecord(
         id=job_id,
         submission=Submission.model_validate_json(own["submission"]),
         created=float(own["created"]),

@@ -8,12 +8,13 @@ from typing import Any
 import msgpack
 
 from rolecall.errors import Interrupted, TaskFailed
+from rolecall.protocol import format_1
 from rolecall.store.connection import Connection, patiently
 
-JOURNAL_FORMAT = 1
+JOURNAL_FORMAT = 2
 
-JournalEntry = tuple[str, dict[str, Any]]
-"""The entry's kind and its fields."""
+StoredEntry = tuple[str, dict[str, Any]]
+"""A journal entry as it is stored: its tag and its fields."""
 
 
 @dataclass
@@ -29,13 +30,13 @@ class Pending:
     """The latest files, which the job delivers if it ends with nothing better."""
     spent: dict[str, Any] | None = None
     counts: dict[str, int] = field(default_factory=dict)
-    """To add to the role's figures, in this job and in the whole cluster."""
+    """These are added to the role's figures, in this job and in the whole cluster."""
 
     def count(self, name: str, amount: int = 1) -> None:
         self.counts[name] = self.counts.get(name, 0) + amount
 
-    def add_entry(self, kind: str, fields: dict[str, Any]) -> None:
-        self.entries.append(msgpack.packb([JOURNAL_FORMAT, kind, fields]))
+    def add_entry(self, tag: str, fields: dict[str, Any]) -> None:
+        self.entries.append(msgpack.packb([JOURNAL_FORMAT, tag, fields]))
 
 
 class Lease:
@@ -50,7 +51,7 @@ class Lease:
         self._writes = 0
 
     def claim(self, seconds: float, event: str) -> tuple[int, Sequence[bytes]] | None:
-        """How many workers died holding the attempt, and its journal. None if it is not to be had."""
+        """Returns how many workers died holding the attempt, and its journal, or None if it is taken."""
         claimed = self._run("claim", lease=seconds, event=event)
         return (claimed[0], claimed[1]) if claimed else None
 
@@ -58,8 +59,8 @@ class Lease:
         if self.pending != Pending():
             self._write()
 
-    def ask(self, ask: dict[str, Any]) -> tuple[str, str]:
-        """Asks leave for a model call. The answers are those of `admit` in lua/write.lua."""
+    def request_model_call(self, ask: dict[str, Any]) -> tuple[str, str]:
+        """Asks for permission to call a model. The answers are those of `admit` in lua/write.lua."""
         answer, detail = self._write(ask=ask)
         return answer.decode(), detail.decode() if isinstance(detail, bytes) else str(detail)
 
@@ -83,8 +84,10 @@ class Lease:
         )
 
 
-def unpack_entry(raw: bytes) -> JournalEntry:
-    version, kind, fields = msgpack.unpackb(raw)
+def unpack_entry(raw: bytes) -> StoredEntry:
+    version, tag, fields = msgpack.unpackb(raw)
+    if version == 1:
+        return format_1.journal_entry(tag, fields)
     if version != JOURNAL_FORMAT:
         raise TaskFailed(f"The task's journal has format {version}, which needs a newer Rolecall.")
-    return kind, fields
+    return tag, fields

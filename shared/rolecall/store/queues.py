@@ -1,10 +1,10 @@
 """The queue of each role, and the processes that serve them."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
-from rolecall.protocol.results import Member, Process, Queue, Queues, SetAside
-from rolecall.protocol.roles import BUILT_IN_CARDS, MANAGER
+from rolecall.protocol.roles import MANAGER
+from rolecall.protocol.views import Member, Process, Queue, Queues, SetAside
 from rolecall.store.connection import Connection
 
 MOST_RELEASED_AT_ONCE = 500
@@ -15,26 +15,28 @@ class RoleQueues:
     def __init__(self, connection: Connection) -> None:
         self._redis = connection
 
-    def release(self, own_slots: int) -> tuple[list[tuple[str, bytes]], bool]:
-        """The role and the message of each attempt that a slot is free for, and whether there may be more."""
-        flat = self._redis.run("release", own_slots=own_slots, most=MOST_RELEASED_AT_ONCE)
-        released = [(role.decode(), message) for role, message in zip(flat[::2], flat[1::2], strict=True)]
+    def release(self, own_slots: int) -> tuple[list[bytes], bool]:
+        """Returns the message of each attempt that a slot is free for, and whether there may be more."""
+        released = self._redis.run("release", own_slots=own_slots, most=MOST_RELEASED_AT_ONCE)
         return released, len(released) >= MOST_RELEASED_AT_ONCE
 
     def sweep(self, lease: float) -> list[str]:
-        """Takes back what the dead held. Gives the jobs that are past their deadline."""
+        """Takes back what dead processes held, and returns the jobs that are past their deadline."""
         return [job_id.decode() for job_id in self._redis.run("sweep", lease=lease)]
 
     def heartbeat(
         self, name: str, member: Member | None, attempts: Mapping[str, str], lease: float
     ) -> list[str]:
-        """Renews the attempts, given by token, and gives the tokens lost. With no `member`, unlists it."""
+        """Renews the attempts, given by token, and returns the tokens that are lost.
+
+        With no `member`, the process is taken off the list.
+        """
         record = member and member.encode()
         lost = self._redis.run("heartbeat", id=name, member=record, attempts=attempts, lease=lease)
         return [token.decode() for token in lost]
 
     def members(self, with_silent: bool = False) -> list[Member]:
-        """The silent are those that have not left, and that no manager has yet given up on."""
+        """Returns the live processes, and if asked, those that are silent but not yet given up on."""
         with self._redis.reads() as pipeline:
             pipeline.time().zrange(self._redis.key("alive"), 0, -1, withscores=True)
             (seconds, micros), alive, records = pipeline.hgetall(self._redis.key("members")).execute()
@@ -43,12 +45,13 @@ class RoleQueues:
         members = [Member.model_validate_json(records[name]) for name in names]
         return sorted(members, key=lambda member: (member.host, member.pid))
 
-    def overview(self) -> Queues:
+    def overview(self, team: Iterable[str]) -> Queues:
+        """Returns the queue of each role in the `team`, and of any other with workers or past tasks."""
         members = self.members()
         key = self._redis.key
         with self._redis.client() as client:
             used = sorted(role.decode() for role in client.smembers(key("roles")))
-        roles = dict.fromkeys([*BUILT_IN_CARDS, *(member.role for member in members), *used])
+        roles = dict.fromkeys([*team, *(member.role for member in members), *used])
         roles.pop(MANAGER, None)
         with self._redis.reads() as pipeline:
             for role in roles:

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
-from rolecall.protocol.results import Queues
+from rolecall.protocol.views import Queues
 from rolecall.store.connection import Connection
 from rolecall.store.jobs import time_of
 

@@ -17,10 +17,10 @@ from rolecall.broker import TASK, Publisher, celery_app, queue_of
 from rolecall.errors import Unreachable
 from rolecall.processes.warm_up import warm_up
 from rolecall.protocol.data import problems
-from rolecall.protocol.messages import Assign
+from rolecall.protocol.messages import Assign, is_format_1
 from rolecall.runtime.runner import TaskRunner
 from rolecall.services import Services
-from rolecall_workers.app.isolation import do_task_safely
+from rolecall_workers.app.isolation import run_task_safely
 from rolecall_workers.app.transport import guarded_transport
 from rolecall_workers.roles import load_role
 from rolecall_workers.workspace.cleanup import keep_tidying
@@ -31,7 +31,7 @@ log = logging.getLogger(__name__)
 def serve(name: str, concurrency: int, services: Services) -> None:
     _favour_throughput()
     role, store = load_role(name, services.settings), services.store
-    runner = TaskRunner(services, name, concurrency, services.settings.cards()[name])
+    runner = TaskRunner(services, name, concurrency, services.settings.all_cards()[name])
     app = celery_app(store.connection)
 
     def set_aside(raw: bytes, reason: str) -> None:
@@ -39,6 +39,8 @@ def serve(name: str, concurrency: int, services: Services) -> None:
         store.inbox.set_aside(name, raw, reason)
 
     def assign(raw: Any) -> None:
+        if is_format_1(raw):  # a manager finds it unclaimed, and sends it again in today's format
+            return
         try:
             message = Assign.model_validate(raw)
         except ValidationError as error:
@@ -50,7 +52,7 @@ def serve(name: str, concurrency: int, services: Services) -> None:
             with suppress(Unreachable):  # a manager finds what was lost
                 Publisher(app).publish([(name, raw)])
         else:
-            runner.perform(message, partial(do_task_safely, role))
+            runner.perform(message, partial(run_task_safely, role, services))
 
     def room() -> int | None:
         return None if runner.leaving.is_set() else concurrency - len(state.reserved_requests)
@@ -81,7 +83,7 @@ def serve(name: str, concurrency: int, services: Services) -> None:
 
 
 def _favour_throughput() -> None:
-    """Otherwise a thread that wakes pushes aside the one with Python's lock, only to wait for it."""
+    """Without this, a thread that wakes pushes aside the one with Python's lock, only to wait for it."""
     if sys.platform == "linux":
         with suppress(OSError):
             os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
@@ -96,7 +98,7 @@ def _wake_consumer(hub: Any, **_: Any) -> None:
 
 
 def _without_traceback(record: logging.LogRecord) -> bool:
-    """For a lost connection, which is routine."""
+    """Drops the traceback from the warning about a lost connection, which is routine."""
     if record.levelno == logging.WARNING:
         record.exc_info = None
     return True

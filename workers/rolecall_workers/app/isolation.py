@@ -15,15 +15,15 @@ from functools import partial
 from rolecall.embedded import module_command
 from rolecall.errors import Interrupted, JobFailed
 from rolecall.processes import run_process
-from rolecall.protocol.deliverables import Deliverable
 from rolecall.protocol.messages import Assign
+from rolecall.protocol.task_results import AnyResult
 from rolecall.runtime.attempt import Attempt
 from rolecall.runtime.runner import TaskRunner
 from rolecall.services import Services
 from rolecall.store.connection import patiently
 from rolecall_workers.roles import load_role
 from rolecall_workers.roles.role import Role
-from rolecall_workers.tasks import do_task
+from rolecall_workers.tasks import run_task
 
 SUSPECT_AFTER = 2
 MOST_AT_ONCE = 8
@@ -31,9 +31,9 @@ MOST_AT_ONCE = 8
 _places = threading.Semaphore(MOST_AT_ONCE)
 
 
-def do_task_safely(role: Role, attempt: Attempt) -> Deliverable:
+def run_task_safely(role: Role, services: Services, attempt: Attempt) -> AnyResult:
     if attempt.crashes < SUSPECT_AFTER:
-        return do_task(role, attempt)
+        return run_task(role, services, attempt)
     while not _places.acquire(timeout=0.5):
         attempt.check_in()
     try:
@@ -50,7 +50,7 @@ def do_task_safely(role: Role, attempt: Attempt) -> Deliverable:
 
 
 def _run_apart(attempt: Attempt) -> int:
-    """The process takes over under the same token."""
+    """Has a new process take over under the same token, and returns its exit status."""
     with subprocess.Popen(module_command(__name__), stdin=subprocess.PIPE, start_new_session=True) as process:
         assert process.stdin
         with suppress(BrokenPipeError):
@@ -78,7 +78,7 @@ def _work_alone(services: Services) -> None:
         TaskRunner(services, message.receiver, slots=0),
     )
     runner.join()
-    runner.perform(message, partial(do_task, role), token)
+    runner.perform(message, partial(run_task, role, services), token)
     os._exit(0)
 
 

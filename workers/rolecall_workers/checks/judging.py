@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
-from rolecall.protocol.deliverables import SuiteRun
+from rolecall.protocol.evidence import SuiteRun
 from rolecall_workers.checks.runners import UNFINISHED, WHOLE_FILE, Outcomes, Status
 
 NO_TESTS_COLLECTED = 5

@@ -9,12 +9,13 @@ import msgpack
 
 from rolecall.errors import JobFailed
 from rolecall.files.repository import Blob
-from rolecall.protocol.deliverables import Check, Deliverable, SuiteRun
+from rolecall.protocol.evidence import Check, SuiteRun
 from rolecall.text import clip, printable
 from rolecall_workers.checks import judging, protection
 from rolecall_workers.checks.detection import usual_test_command
 from rolecall_workers.checks.judging import Tested
 from rolecall_workers.checks.runners import is_partial, read_outcomes, reporting_variables
+from rolecall_workers.context import WorkerContext
 from rolecall_workers.workspace import Workspace
 
 OUTPUT_KEPT = 6000
@@ -30,16 +31,16 @@ _ASKS_FOR_SKIPS = re.compile(r"skip|xfail|expectedFailure", re.IGNORECASE)
 _PROJECT_FILES = {"package.json", "Cargo.toml", "go.mod", "Makefile", "pyproject.toml"}
 
 
-def baseline(workspace: Workspace) -> Deliverable:
-    """Also shows, before any model is paid, that the setup and the test command work."""
-    command = test_command(workspace)
+def run_baseline(context: WorkerContext) -> SuiteRun | None:
+    """Runs the tests, if any, so that a wrong setup or test command is found before a model is paid."""
+    command = test_command(context)
     if not command:
-        if workspace.attempt.assignment.job.testing.setup:
-            _ = workspace.folder
-        return Deliverable(summary="The project has no tests that Rolecall recognises.", check=Check())
-    run = _run(workspace, command, workspace.commit).run
+        if context.job.testing.setup:
+            _ = context.workspace.folder
+        return None
+    run = _run(context, command, context.workspace.commit).run
     # In an empty workspace, the files that the command names are the team's to write.
-    has_files = workspace.attempt.assignment.job.snapshot
+    has_files = context.job.snapshot
     is_missing = run.status in (NOT_FOUND, NOT_EXECUTABLE) and (has_files or not command.startswith("./"))
     if not run.passed + run.failed and (
         is_missing or (has_files and run.status and _NO_SUCH_COMMAND.search(run.output))
@@ -48,63 +49,57 @@ def baseline(workspace: Workspace) -> Deliverable:
             f"The test command `{command}` cannot be run: {clip(run.output.strip(), 500)}\n"
             "Name another with --test, or install what it needs with --setup."
         )
-    return Deliverable(summary=f"Before the change, `{command}`: {run}.", check=Check(run=run))
+    return run
 
 
-def verify(workspace: Workspace) -> Deliverable:
-    """The last gate. It also finds out whether the tests have anything to do with the change."""
-    check, after = _check(workspace)
+def verify(context: WorkerContext) -> Check:
+    """Checks the final files, and finds out whether the tests have anything to do with the change."""
+    check, after = _check(context)
     if after and not check.problems:
-        check = _without_new_tests(workspace, check, after.run.command)
+        check = _without_new_tests(context, check, after.run.command)
     if after and not check.problems:
-        check = check.but(fails_without_change=_fails_without_change(workspace, after))
-    summary = f"`{check.run.command}`: {check.run}." if check.run else "There are no tests to run."
-    return _judged(Deliverable(summary=summary), check)
+        check = check.but(fails_without_change=_fails_without_change(context, after))
+    return check
 
 
-def tested(workspace: Workspace, deliverable: Deliverable) -> Deliverable:
-    """A tester's verdict comes from the run, whatever the model has said."""
-    return _judged(deliverable, _check(workspace)[0])
+def check_files(context: WorkerContext) -> Check:
+    return _check(context)[0]
 
 
-def test_command(workspace: Workspace) -> str | None:
-    assignment = workspace.attempt.assignment
+def test_command(context: WorkerContext) -> str | None:
+    assignment = context.assignment
     if known := assignment.job.testing.test or (assignment.baseline and assignment.baseline.command):
         return known
-    listing = workspace.listing()
-    return usual_test_command(listing, lambda path: workspace.text_of(listing[path]))
+    listing = context.workspace.listing()
+    return usual_test_command(listing, lambda path: context.workspace.text_of(listing[path]))
 
 
-def guarded_command(workspace: Workspace) -> str | None:
-    """The command of the user's own tests, where there are some and they may not be edited."""
-    assignment = workspace.attempt.assignment
-    if assignment.job.testing.allow_test_edits or not _user_has_tests(workspace) or not assignment.baseline:
+def guarded_command(context: WorkerContext) -> str | None:
+    """Returns the command of the user's own tests, if there are some and they may not be edited."""
+    assignment = context.assignment
+    if assignment.job.testing.allow_test_edits or not _user_has_tests(context) or not assignment.baseline:
         return None
     return assignment.baseline.command
 
 
-def _user_has_tests(workspace: Workspace) -> bool:
-    assignment = workspace.attempt.assignment
+def _user_has_tests(context: WorkerContext) -> bool:
+    assignment = context.assignment
     run = assignment.baseline
     return bool(assignment.job.snapshot and run and (not run.runner or run.passed + run.failed + run.skipped))
 
 
-def _judged(deliverable: Deliverable, check: Check) -> Deliverable:
-    return deliverable.but(check=check, verdict="revise" if check.problems else "approve")
-
-
-def _check(workspace: Workspace) -> tuple[Check, Tested | None]:
-    restored = _tampered_with(workspace)
-    workspace.commit = workspace.amended(restored)
-    command = test_command(workspace)
+def _check(context: WorkerContext) -> tuple[Check, Tested | None]:
+    restored = _tampered_with(context)
+    context.workspace.commit = context.workspace.amended(restored)
+    command = test_command(context)
     if not command:
         return Check(), None
-    before, after = _before(workspace), _run(workspace, command, workspace.commit)
-    testing = workspace.attempt.assignment.job.testing
-    if after.found_no_tests and not testing.test and not _user_has_tests(workspace):
+    before, after = _before(context), _run(context, command, context.workspace.commit)
+    testing = context.job.testing
+    if after.found_no_tests and not testing.test and not _user_has_tests(context):
         return Check(), None
-    problems, excused = _problems(workspace, after, before)
-    if altered := _altered_inline_tests(workspace):
+    problems, excused = _problems(context, after, before)
+    if altered := _altered_inline_tests(context):
         problems.append(f"The user's tests were changed or removed: {', '.join(altered)}. Put them back.")
     if problems and restored:
         problems.append(
@@ -116,71 +111,71 @@ def _check(workspace: Workspace) -> tuple[Check, Tested | None]:
         problems=tuple(problems),
         tolerated=tuple(excused),
         restored=tuple(restored),
-        own_tests_only=not _user_has_tests(workspace),
+        own_tests_only=not _user_has_tests(context),
     )
     return check, after
 
 
-def _problems(workspace: Workspace, after: Tested, before: Tested | None) -> tuple[list[str], list[str]]:
-    """Why the run is no pass, and the failures that are tolerated."""
-    listing = workspace.listing()
+def _problems(context: WorkerContext, after: Tested, before: Tested | None) -> tuple[list[str], list[str]]:
+    """Returns why the run is no pass, and the failures that are tolerated."""
+    listing = context.workspace.listing()
 
     def skips_itself(test: str) -> bool:
         blob = listing.get(test.partition("::")[0])
-        return blob is None or bool(_ASKS_FOR_SKIPS.search(workspace.searchable(blob)))
+        return blob is None or bool(_ASKS_FOR_SKIPS.search(context.workspace.searchable(blob)))
 
-    tolerates = workspace.attempt.assignment.job.testing.tolerate_failing
+    tolerates = context.job.testing.tolerate_failing
     excused = judging.tolerated(after, before) if tolerates else []
     return judging.problems(after, before, excused, skips_itself), excused
 
 
-def _without_new_tests(workspace: Workspace, check: Check, command: str) -> Check:
-    """A new test runs in the same process as the user's, and could patch the code under them."""
-    before = _before(workspace)
+def _without_new_tests(context: WorkerContext, check: Check, command: str) -> Check:
+    """Runs the user's tests alone, since a new test in the same process could patch the code under them."""
+    before = _before(context)
     added = [
         path
-        for path, (old, _) in workspace.changes().items()
+        for path, (old, _) in context.workspace.changes().items()
         if not old and protection.is_test(path, command)
     ]
     # Without names to go by, the command may be one that needs the new tests.
-    if not (added and guarded_command(workspace) and before and before.outcomes):
+    if not (added and guarded_command(context) and before and before.outcomes):
         return check
-    alone = _run(workspace, command, workspace.amended(dict.fromkeys(added)))
-    if problems := _problems(workspace, alone, before)[0]:
+    alone = _run(context, command, context.workspace.amended(dict.fromkeys(added)))
+    if problems := _problems(context, alone, before)[0]:
         return check.but(
             run=alone.run, problems=("The user's tests pass only beside the team's new ones.", *problems)
         )
     return check
 
 
-def _altered_inline_tests(workspace: Workspace) -> list[str]:
-    changes = workspace.changes() if guarded_command(workspace) else {}
+def _altered_inline_tests(context: WorkerContext) -> list[str]:
+    changes = context.workspace.changes() if guarded_command(context) else {}
     return [
         f"{name} in {path}"
         for path, (old, new) in changes.items()
         if old and path.endswith(".rs")
         for name in protection.altered_inline_tests(
-            workspace.searchable(old), workspace.searchable(new) if new else ""
+            context.workspace.searchable(old), context.workspace.searchable(new) if new else ""
         )
     ]
 
 
-def _tampered_with(workspace: Workspace) -> dict[str, Blob | None]:
-    """Each protected path that was changed, with what the user had there."""
-    command = guarded_command(workspace)
+def _tampered_with(context: WorkerContext) -> dict[str, Blob | None]:
+    """Returns each protected path that was changed, with what the user had there."""
+    command = guarded_command(context)
 
     def is_tampering(path: str, old: Blob | None, new: Blob | None) -> bool:
         if protection.is_protected(path, old is not None, command or ""):
             return True
-        texts = (workspace.searchable(blob) if blob else "" for blob in (old, new))
+        texts = (context.workspace.searchable(blob) if blob else "" for blob in (old, new))
         return protection.holds_settings(path) and protection.settings_differ(path, *texts)
 
-    changes = workspace.changes() if command else {}
+    changes = context.workspace.changes() if command else {}
     return {path: old for path, (old, new) in changes.items() if is_tampering(path, old, new)}
 
 
-def _fails_without_change(workspace: Workspace, after: Tested) -> bool:
-    command, changes, before = after.run.command, workspace.changes(), _before(workspace)
+def _fails_without_change(context: WorkerContext, after: Tested) -> bool:
+    command, changes, before = after.run.command, context.workspace.changes(), _before(context)
     tests = {
         path: new
         for path, (old, new) in changes.items()
@@ -192,32 +187,31 @@ def _fails_without_change(workspace: Workspace, after: Tested) -> bool:
         return False
     if before and not tests:
         return judging.shows_the_change(after, before)
-    without = workspace.amended(tests, workspace.history.base)
-    return judging.shows_the_change(after, _run(workspace, command, without))
+    without = context.workspace.amended(tests, context.history.base)
+    return judging.shows_the_change(after, _run(context, command, without))
 
 
-def _before(workspace: Workspace) -> Tested | None:
-    run = workspace.attempt.assignment.baseline
+def _before(context: WorkerContext) -> Tested | None:
+    run = context.assignment.baseline
     if not run or not run.outcomes:
         return Tested(run) if run else None
-    return Tested(run, msgpack.unpackb(zlib.decompress(workspace.attempt.attachment(run.outcomes))))
+    return Tested(run, msgpack.unpackb(zlib.decompress(context.attempt.attachment(run.outcomes))))
 
 
-def _run(workspace: Workspace, command: str, commit: str) -> Tested:
-    attempt = workspace.attempt
-    attempt.checkpoint()
-    with Workspace(attempt, commit) as fresh:
+def _run(context: WorkerContext, command: str, commit: str) -> Tested:
+    context.attempt.checkpoint()
+    with Workspace(context, commit) as fresh:
         report = fresh.folder.root / f"report-{secrets.token_hex(8)}.xml"
-        attempt.note("test", command=command)
-        attempt.checkpoint()
-        outcome = fresh.run(command, attempt.assignment.job.testing.timeout, reporting_variables(str(report)))
+        context.attempt.note("test", command=command)
+        context.attempt.checkpoint()
+        outcome = fresh.run(command, context.job.testing.timeout, reporting_variables(str(report)))
         printed = printable(outcome.output)
         output = printed.replace(f"{fresh.folder.work}/", "./")
         runner, outcomes = read_outcomes(printed, _read_report(report))
     name = None
-    if outcomes and commit == workspace.history.base:  # only the baseline's are ever compared with
+    if outcomes and commit == context.history.base:  # only the baseline's are ever compared with
         name = f"outcomes-{secrets.token_hex(8)}"
-        attempt.attach(name, zlib.compress(msgpack.packb(outcomes)))
+        context.attempt.attach(name, zlib.compress(msgpack.packb(outcomes)))
     statuses = list(outcomes.values())
     run = SuiteRun(
         command=command,
@@ -234,7 +228,7 @@ def _run(workspace: Workspace, command: str, commit: str) -> Tested:
 
 
 def _read_report(path: Path) -> bytes | None:
-    """The tests could have left anything in its place."""
+    """Reads the report only if it is a plain file, since the tests could have left anything there."""
     if path.is_symlink() or not path.is_file() or path.stat().st_size > MAX_REPORT_BYTES:
         return None
     return path.read_bytes()

@@ -8,18 +8,18 @@ import textwrap
 from rolecall.models.interface import Request
 from rolecall.runtime.narrow_requests import fixed, narrow
 from rolecall.text import clip
+from rolecall_workers.context import WorkerContext
 from rolecall_workers.guided import view
-from rolecall_workers.workspace import Workspace
 
 _ASKS_FOR_A_FIX = re.compile(r"\b(fix|correct|bug|wrong|implement|complete)", re.IGNORECASE)
 _BODY = r'("    " " "* [^\n#" ] [^\n]* "\n" | "\n"){1,60}'
 _IMPORT = r'(("import " | "from ") [a-z] [^\n#]{1,80} "\n"{1,3})'
 
 
-def rewrite_function(workspace: Workspace, path: str, failure: str, temperature: float) -> Request | None:
-    """None unless the failure, or else the goal, points at a function in the file."""
-    listing, goal = workspace.listing(), view.goal_of(workspace)
-    text = workspace.text_of(listing[path]) if path in listing and path.endswith(".py") else ""
+def rewrite_function(context: WorkerContext, path: str, failure: str, temperature: float) -> Request | None:
+    """Asks for one function of the file, if the failure or the goal points at one."""
+    listing, goal = context.workspace.listing(), view.goal_of(context)
+    text = context.workspace.text_of(listing[path]) if path in listing and path.endswith(".py") else ""
     functions = _functions(text)
     failing_lines = "\n".join(re.findall(r"^[>E] .*", failure, re.MULTILINE))
     suspects = [name for name in re.findall(r"(\w+)\(", failing_lines) if name in functions]
@@ -36,7 +36,7 @@ def rewrite_function(workspace: Workspace, path: str, failure: str, temperature:
         f"Task: {goal}\n\n{_surroundings(text, function)}Write the Python function"
         f" `{function.name}({ast.unparse(function.args)})`."
     )
-    tests = [workspace.text_of(listing[test]) for test in view.failing_test_files(workspace, failure)]
+    tests = [context.workspace.text_of(listing[test]) for test in view.failing_test_files(context, failure)]
     if cases := _cases("".join(tests), function.name):
         prompt += f" It must pass these tests:\n{clip(cases, view.TEST_CHARACTERS)}"
     old = "".join(lines[function.lineno - 1 : function.end_lineno])
@@ -49,10 +49,12 @@ def rewrite_function(workspace: Workspace, path: str, failure: str, temperature:
     return narrow(prompt, "edit_file", arguments, 300 + len(old) // 2, temperature)
 
 
-def write_functions(workspace: Workspace, path: str, failure: str, temperature: float) -> Request | None:
-    """For a new module that tests import: just the functions that they name. None if one may be a class."""
-    listing = workspace.listing()
-    tests = "".join(workspace.text_of(listing[test]) for test in view.failing_test_files(workspace, failure))
+def write_functions(context: WorkerContext, path: str, failure: str, temperature: float) -> Request | None:
+    """Asks for just the functions that tests import from a new module, unless one may be a class."""
+    listing = context.workspace.listing()
+    tests = "".join(
+        context.workspace.text_of(listing[test]) for test in view.failing_test_files(context, failure)
+    )
     module = re.escape(path.removesuffix(".py").replace("/", "."))
     imported = re.search(rf"^from {module} import (\w+(?:, *\w+)*)$", tests, re.MULTILINE)
     names = re.findall(r"\w+", imported[1]) if imported else []
@@ -60,7 +62,7 @@ def write_functions(workspace: Workspace, path: str, failure: str, temperature: 
         return None
     cases = clip("\n".join(dict.fromkeys(_cases(tests, name) for name in names)), view.TEST_CHARACTERS)
     prompt = (
-        f"Task: {view.goal_of(workspace)}\n\nWrite the Python"
+        f"Task: {view.goal_of(context)}\n\nWrite the Python"
         f" {' and '.join(f'function `{name}`' for name in names)}. It must pass these tests:\n{cases}"
     )
     head = f"{_IMPORT}{{0,4}}"

@@ -8,14 +8,14 @@ from collections.abc import Sequence
 from typing import Any
 
 from rolecall.models.interface import Observation, Request
-from rolecall.runtime.arguments import FINISH
+from rolecall.runtime.agent import FINISH
 from rolecall.runtime.conversation import Conversation
 from rolecall.runtime.narrow_requests import fixed, narrow, sentence
 from rolecall.text import clip, one_line
+from rolecall_workers.context import WorkerContext
 from rolecall_workers.guided import view
 from rolecall_workers.research.citations import missing_figures
 from rolecall_workers.research.passages import Excerpt, best_excerpts
-from rolecall_workers.workspace import Workspace
 
 PASSAGES = 3
 PASSAGE_BYTES = 2400
@@ -28,19 +28,19 @@ _SENTENCE_END = re.compile(r"(?<=[a-z0-9)\"”%`][.!?])\s+(?![a-z])|(?<=[。！�
 _QUOTABLE = re.compile(r"\S.{0,299}(?=\s|$)|\S.{0,299}")
 
 
-def guide(workspace: Workspace, conversation: Conversation, may_act: bool) -> Request:
-    goal, seen = view.goal_of(workspace), conversation.observations
-    known = _known(workspace, conversation)
-    if workspace.attempt.assignment.job.documents:
+def guide(context: WorkerContext, conversation: Conversation, may_act: bool) -> Request:
+    goal, seen = view.goal_of(context), conversation.observations
+    known = _known(context, conversation)
+    if context.job.documents:
         if may_act and not seen:
             return narrow("Search the documents.", "search_docs", {"query": fixed(goal)}, 16)
-        excerpts = best_excerpts(workspace.attempt, goal, PASSAGES) if seen and not seen[0].failed else []
+        excerpts = best_excerpts(context, goal, PASSAGES) if seen and not seen[0].failed else []
         return _from_documents(goal, known, _fitting(excerpts), seen)
-    listing = workspace.listing()
+    listing = context.workspace.listing()
     if not listing:
         return _answer(f"{known}Task: {goal}\n\nGive your answer in one sentence.")
     if may_act and not seen:
-        candidates = [path for path in view.sources(workspace) if path in listing]
+        candidates = [path for path in view.sources(context) if path in listing]
         candidates = candidates or list(listing)[: view.CHOICES]
         prompt = f"Task: {goal}\n\nThe files: {', '.join(candidates)}\n\nWhich file matters most?"
         return narrow(prompt, "read_file", {"path": {"enum": candidates}}, 64)
@@ -49,7 +49,7 @@ def guide(workspace: Workspace, conversation: Conversation, may_act: bool) -> Re
 
 
 def with_finding(arguments: dict[str, Any]) -> dict[str, Any]:
-    """A guided answer as any model would give it. The answer is the claim, so its figures are checked."""
+    """Turns a guided answer into a finding. The answer is the claim, so its figures are checked."""
     quote, sources = arguments.get("quote"), arguments.get("sources")
     if not (isinstance(quote, str) and isinstance(sources, dict)) or quote == NO_QUOTE:
         return arguments
@@ -103,12 +103,10 @@ def _sentences(text: str) -> list[str]:
     return [piece for piece in pieces if len(piece.encode()) >= SHORTEST_SENTENCE_BYTES]
 
 
-def _known(workspace: Workspace, conversation: Conversation) -> str:
-    assignment = workspace.attempt.assignment
-    lines = [f"Known from before: {clip(text, 500)}" for text in conversation.opening.recalled[:2]]
-    lines += [
-        f"A colleague says: {one_line(each.deliverable.summary, 300)}" for each in assignment.inputs[:3]
-    ]
+def _known(context: WorkerContext, conversation: Conversation) -> str:
+    assignment = context.assignment
+    lines = [f"Known from before: {clip(text, 500)}" for text in conversation.prompt.recalled[:2]]
+    lines += [f"A colleague says: {one_line(each.result.summary, 300)}" for each in assignment.inputs[:3]]
     if assignment.feedback:
         lines += [f"Your earlier answer: {one_line(assignment.previous, 300)}"] if assignment.previous else []
         lines += [f"Put this right: {one_line(' '.join(assignment.feedback), 400)}"]

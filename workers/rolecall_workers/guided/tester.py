@@ -5,25 +5,30 @@ import re
 from pathlib import PurePosixPath
 
 from rolecall.models.interface import Request
-from rolecall.runtime.arguments import FINISH
+from rolecall.runtime.agent import FINISH
 from rolecall.runtime.conversation import Conversation
 from rolecall.runtime.narrow_requests import fixed, narrow, sentence
 from rolecall_workers.checks.suite import test_command
+from rolecall_workers.context import WorkerContext
 from rolecall_workers.guided import view
 from rolecall_workers.guided.developer import FRESH_TEMPERATURE
-from rolecall_workers.workspace import Workspace
 
 
-def guide(workspace: Workspace, conversation: Conversation, may_act: bool) -> Request:
+def guide(context: WorkerContext, conversation: Conversation, may_act: bool) -> Request:
     done = [each.call.name for each in conversation.observations]
     last = conversation.observations[-1].text if done else ""
-    command, module = test_command(workspace), _module_to_test(workspace)
+    has_failed = any(each.failed or each.command_failed for each in conversation.observations[-1:])
+    command, module = test_command(context), _module_to_test(context)
     if may_act and module and "write_file" not in done:
         path = f"test_{PurePosixPath(module).stem}.py"
-        path = path.replace(".py", "_goal.py") if path in workspace.listing(workspace.history.base) else path
+        path = (
+            path.replace(".py", "_goal.py")
+            if path in context.workspace.listing(context.history.base)
+            else path
+        )
         # Tests from an earlier round that still fail may be what is wrong, so they are written anew.
-        if path not in workspace.listing() or (done and not last.startswith("Exit status 0.")):
-            return _write(workspace, module, path)
+        if path not in context.workspace.listing() or has_failed:
+            return _write(context, module, path)
     if may_act and command and done[-1:] != ["run_command"]:
         return narrow(command, "run_command", {"command": fixed(command)}, 64)
     ending = last.splitlines()[-1][:200] if "run_command" in done else "There are no tests."
@@ -35,17 +40,19 @@ def guide(workspace: Workspace, conversation: Conversation, may_act: bool) -> Re
     )
 
 
-def _module_to_test(workspace: Workspace) -> str | None:
-    baseline = workspace.attempt.assignment.baseline
+def _module_to_test(context: WorkerContext) -> str | None:
+    baseline = context.assignment.baseline
     if baseline and (baseline.failed or baseline.runner != "pytest"):
         return None
-    changed = [path for path, (_, new) in workspace.changes().items() if new and not view.is_test(path)]
+    changed = [
+        path for path, (_, new) in context.workspace.changes().items() if new and not view.is_test(path)
+    ]
     return next((path for path in changed if re.fullmatch(r"[\w/]+\.py", path)), None)
 
 
-def _write(workspace: Workspace, module: str, path: str) -> Request:
+def _write(context: WorkerContext, module: str, path: str) -> Request:
     """It sees the signatures and not the code, so that it cannot take its expected values from the code."""
-    goal, code = view.goal_of(workspace), workspace.text_of(workspace.listing()[module])
+    goal, code = view.goal_of(context), context.workspace.text_of(context.workspace.listing()[module])
     public = {
         name: line
         for line, name in re.findall(r"^((?:def|class) ([A-Za-z]\w*).*)$", code, re.MULTILINE)
@@ -58,7 +65,7 @@ def _write(workspace: Workspace, module: str, path: str) -> Request:
         f" test_{names[0].strip('*').lower()}():\n"
     )
     # It miscounts on long inputs. After a test that failed, it is held to one case that it can work out.
-    is_first = workspace.attempt.assignment.round == 1
+    is_first = context.assignment.round == 1
     cases, size = (2, "short and simple cases") if is_first else (1, "one very small and easy case")
     called = " | ".join(json.dumps(f"{name}(") for name in names)
     asserts = rf'("    assert " ({called}) [^\n#=]{{0,120}} ") == " [^\n#]{{1,120}} "\n"){{{cases}}}'
@@ -71,5 +78,5 @@ def _write(workspace: Workspace, module: str, path: str) -> Request:
         f"Task: {goal}\n\nIt has been written as:\n{signatures}\n\n"
         f"Write a pytest test for it, with {size}. Use the task's examples if it has any."
     )
-    temperature = FRESH_TEMPERATURE if workspace.attempt.assignment.round > 2 else 0
+    temperature = FRESH_TEMPERATURE if context.assignment.round > 2 else 0
     return narrow(prompt, "write_file", {"path": fixed(path), "content": content}, 400, temperature)

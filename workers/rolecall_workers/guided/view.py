@@ -5,7 +5,7 @@ from pathlib import PurePosixPath
 
 from rolecall.text import clip
 from rolecall_workers.checks import protection
-from rolecall_workers.workspace import Workspace
+from rolecall_workers.context import WorkerContext
 
 FILE_CHARACTERS = 4000
 TEST_CHARACTERS = 900
@@ -28,34 +28,36 @@ _FILE_NAME = re.compile(
 )
 
 
-def goal_of(workspace: Workspace) -> str:
-    """A small planner's instructions say less than the goal, so only a user's own are followed."""
-    assignment = workspace.attempt.assignment
+def goal_of(context: WorkerContext) -> str:
+    """Returns the user's instruction, or else the goal, since a small planner's instructions say less."""
+    assignment = context.assignment
     return clip(assignment.task.instruction if assignment.as_written else assignment.job.goal, 2000)
 
 
-def sources(workspace: Workspace) -> list[str]:
-    """The files that a change is likeliest to be about, narrowed down by what the goal and the tests name."""
-    goal, listing = goal_of(workspace), workspace.listing()
+def sources(context: WorkerContext) -> list[str]:
+    """Returns the files that the change is likeliest to be about, by what the goal and the tests name."""
+    goal, listing = goal_of(context), context.workspace.listing()
     code = [path for path in listing if PurePosixPath(path).suffix in LANGUAGES and not is_test(path)]
     for name in (name for name in _FILE_NAME.findall(goal) if not is_test(name)):
         return [path for path in listing if f"/{path}".endswith(f"/{name}")] or [name]
     code = [path for path in code if not path.endswith(("setup.py", "__init__.py"))] or code
-    tests = failing_test_files(workspace, failure_of(workspace))
-    mentions = goal + "".join(workspace.text_of(listing[path]) for path in tests)
+    tests = failing_test_files(context, failure_of(context))
+    mentions = goal + "".join(context.workspace.text_of(listing[path]) for path in tests)
     named = [path for path in code if re.search(rf"\b{re.escape(PurePosixPath(path).stem)}\b", mentions)]
     return (named or code)[:CHOICES]
 
 
-def failure_of(workspace: Workspace) -> str:
-    """What the task was sent to put right: a gate's feedback, or else the tests' first output."""
-    assignment = workspace.attempt.assignment
+def failure_of(context: WorkerContext) -> str:
+    """Returns what the task has to put right: a gate's feedback, or else the tests' first output."""
+    assignment = context.assignment
     return "".join(assignment.feedback) or (assignment.baseline.output if assignment.baseline else "")
 
 
-def failing_test_files(workspace: Workspace, output: str) -> list[str]:
+def failing_test_files(context: WorkerContext, output: str) -> list[str]:
     tests = [
-        path for path in workspace.listing() if is_test(path) and PurePosixPath(path).suffix in LANGUAGES
+        path
+        for path in context.workspace.listing()
+        if is_test(path) and PurePosixPath(path).suffix in LANGUAGES
     ]
     return [path for path in tests if PurePosixPath(path).name in output][:1]
 

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from itertools import accumulate, pairwise
 
 from rolecall.lazy import lazy
-from rolecall.protocol.deliverables import Finding
+from rolecall.protocol.evidence import Finding
 from rolecall_workers.research.figures import UNSPACED, figures_in, unsupported
 
 SHORTEST_QUOTE = 4

@@ -8,7 +8,7 @@ from functools import lru_cache
 from rolecall.documents import Document, load_manifest, load_pages
 from rolecall.errors import JobFailed
 from rolecall.protocol.documents import Listed
-from rolecall.runtime.attempt import Attempt
+from rolecall.runtime.context import TaskContext
 
 _LINE = re.compile(r".{1,1500}(?:\s|$)|.{1,1500}")
 
@@ -18,16 +18,16 @@ _pages = lru_cache(maxsize=16)(load_pages)
 
 
 class JobDocuments:
-    def __init__(self, attempt: Attempt) -> None:
-        self._attempt = attempt
+    def __init__(self, context: TaskContext) -> None:
+        self._context = context
 
     @property
     def listed(self) -> Mapping[str, Listed]:
-        name = self._attempt.assignment.job.documents
-        return _manifest(name, self._attempt.services.store.blobs).documents if name else {}
+        name = self._context.job.documents
+        return _manifest(name, self._context.store.blobs).documents if name else {}
 
     def pages(self, content_hash: str) -> tuple[str, ...]:
-        return _pages(content_hash, self._attempt.services.store.blobs)
+        return _pages(content_hash, self._context.store.blobs)
 
     def document(self, name: str) -> Document | None:
         if not (listed := self.listed.get(name)):
@@ -37,18 +37,18 @@ class JobDocuments:
 
     def fetched(self, url: str) -> Document | None:
         try:
-            return Document.model_validate_json(self._attempt.attachment(_attachment_for(url)))
+            return Document.model_validate_json(self._context.attempt.attachment(_attachment_for(url)))
         except JobFailed:
             return None
 
     def keep_fetched(self, document: Document, *urls: str) -> None:
-        """With the job, so that a later attempt, round or task checks against what was read."""
+        """Stores a page with the job, so that later checks use the text that was read."""
         for url in urls:
-            self._attempt.attach(_attachment_for(url), document.encode().encode())
+            self._context.attempt.attach(_attachment_for(url), document.encode().encode())
 
 
 def lines_of(document: Document) -> list[str]:
-    """With each page's number before it. A paragraph on one long line is folded, so that none is cut."""
+    """Returns the lines, with each page's number. A long line is folded, so that none is cut."""
     lines = []
     for number, page in enumerate(document.pages, 1):
         lines += [f"[page {number}]"] if document.paged else []

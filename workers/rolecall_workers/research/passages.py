@@ -10,7 +10,7 @@ from statistics import fmean
 
 from rolecall.errors import Unreachable
 from rolecall.protocol.memories import Passage
-from rolecall.runtime.attempt import Attempt
+from rolecall.runtime.context import TaskContext
 from rolecall_workers.research.documents import JobDocuments
 
 LONGEST_QUERY = 2000
@@ -29,14 +29,14 @@ class Excerpt:
     text: str
 
 
-def best_excerpts(attempt: Attempt, query: str, k: int) -> list[Excerpt]:
-    listed, query = JobDocuments(attempt).listed, query[:LONGEST_QUERY]
+def best_excerpts(context: TaskContext, query: str, k: int) -> list[Excerpt]:
+    listed, query = JobDocuments(context).listed, query[:LONGEST_QUERY]
     names = {entry.content_hash: name for name, entry in reversed(list(listed.items()))}
     try:
-        passages = _from_the_index(attempt, query, list(names), k)
+        passages = _from_the_index(context, query, list(names), k)
     except Unreachable as error:
         log.warning("Searching the documents by words alone: %s", error)
-        passages = _by_words(attempt, query, list(names), k)
+        passages = _by_words(context, query, list(names), k)
     excerpts = []
     for passage in passages:
         name = names[passage.content_hash]
@@ -45,19 +45,16 @@ def best_excerpts(attempt: Attempt, query: str, k: int) -> list[Excerpt]:
     return excerpts
 
 
-def _from_the_index(attempt: Attempt, query: str, hashes: Sequence[str], k: int) -> list[Passage]:
-    from rolecall.memory import DocumentIndex  # slow to import, and most tasks have no documents
-
-    services = attempt.services
-    index = services.shared("documents", lambda: DocumentIndex(services.chroma_url, services.settings))
+def _from_the_index(context: TaskContext, query: str, hashes: Sequence[str], k: int) -> list[Passage]:
+    index = context.document_index()
     for content_hash in index.missing(hashes):
-        attempt.check_in()
+        context.attempt.check_in()
         with _INDEXING[hash(content_hash) % len(_INDEXING)]:
-            index.index(content_hash, JobDocuments(attempt).pages(content_hash))
+            index.index(content_hash, JobDocuments(context).pages(content_hash))
     return index.search(query, hashes, k)
 
 
-def _by_words(attempt: Attempt, query: str, hashes: Sequence[str], k: int) -> list[Passage]:
+def _by_words(context: TaskContext, query: str, hashes: Sequence[str], k: int) -> list[Passage]:
     from rolecall.memory.chunks import chunks
     from rolecall.memory.documents import PASSAGE_CHARACTERS
     from rolecall.memory.ranking import Scorer, weight
@@ -66,8 +63,8 @@ def _by_words(attempt: Attempt, query: str, hashes: Sequence[str], k: int) -> li
     wanted, lengths = set(terms(query)), []
     matching: list[tuple[Passage, Counter[str], int]] = []
     for content_hash in hashes:
-        attempt.check_in()
-        for number, page in enumerate(JobDocuments(attempt).pages(content_hash), 1):
+        context.attempt.check_in()
+        for number, page in enumerate(JobDocuments(context).pages(content_hash), 1):
             for text in chunks(page, PASSAGE_CHARACTERS):
                 found = terms(text)
                 lengths.append(len(found))

@@ -5,26 +5,22 @@ from datetime import UTC, datetime
 
 from rolecall.documents.reading import is_web_address
 from rolecall.errors import RolecallError
-from rolecall.protocol.deliverables import Finding
+from rolecall.protocol.evidence import Finding
 from rolecall.text import decode
+from rolecall_workers.context import WorkerContext
 from rolecall_workers.research.citations import Source, checked
 from rolecall_workers.research.documents import JobDocuments
-from rolecall_workers.workspace import Workspace
 
 NOTES_COMPARED = 20
 
 
-def document_names(workspace: Workspace) -> list[str]:
-    return list(JobDocuments(workspace.attempt).listed)
-
-
 class Sources:
-    def __init__(self, workspace: Workspace) -> None:
-        self._workspace = workspace
+    def __init__(self, context: WorkerContext) -> None:
+        self._context = context
         self._read: dict[str, list[Source]] = {}
 
     def check(self, finding: Finding) -> Finding:
-        """A file and a document may share a name, and a note is in pieces. Any one of them will do."""
+        """Looks for the quotation in every source of that name, since a file and a document may share one."""
         name = finding.source.strip().removeprefix("./")
         if name not in self._read:
             self._read[name] = list(self._named(name))
@@ -36,21 +32,20 @@ class Sources:
         return outcome or checked(finding, None)
 
     def _named(self, name: str) -> Iterator[Source]:
-        library = JobDocuments(self._workspace.attempt)
+        library = JobDocuments(self._context)
         if document := library.document(name) or (library.fetched(name) if is_web_address(name) else None):
             yield Source(document.pages, document.paged, document.date)
-        blob = self._workspace.listing().get(name)
-        if blob and (text := decode(self._workspace.history.repository.read(blob))):
+        blob = self._context.workspace.listing().get(name)
+        if blob and (text := decode(self._context.history.repository.read(blob))):
             yield Source((text,))
 
     def _notes(self, name: str, quote: str) -> list[Source]:
-        """Only notes are the user's own words. The rest of memory was written by models."""
-        attempt = self._workspace.attempt
-        job = attempt.assignment.job
+        """Returns the user's notes of that name. Models wrote the rest of memory, so it is no source."""
+        job = self._context.job
         if not job.memory:
             return []
         try:
-            hits = attempt.services.memory(hurried=True).search(quote, NOTES_COMPARED, project=job.repo)
+            hits = self._context.memory().search(quote, NOTES_COMPARED, project=job.repo)
         except RolecallError:
             return []
         return [

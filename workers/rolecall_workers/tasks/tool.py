@@ -1,50 +1,59 @@
-"""A task that names a tool and its arguments runs with no model call."""
+"""The task that runs one tool with given arguments, and calls no model."""
 
 import json
 import re
 import shlex
+from collections.abc import Mapping
 from typing import Any
 
 from rolecall.errors import ReplanNeeded, TaskFailed
 from rolecall.models.interface import Call, Observation
-from rolecall.protocol.deliverables import Deliverable
 from rolecall.protocol.plans import REFERENCE
+from rolecall.protocol.task_results import BaseResult, ComputedResult, data_of
+from rolecall.protocol.tasks import ToolTask
 from rolecall.runtime.step_counter import StepCounter
 from rolecall.text import clip
+from rolecall_workers.context import WorkerContext
 from rolecall_workers.roles.role import Role
-from rolecall_workers.tools.toolbox import act
-from rolecall_workers.workspace import Workspace
+from rolecall_workers.tools import FOR_EVALS
+from rolecall_workers.tools.tool import Tool, built_in
+from rolecall_workers.tools.toolbox import run_tool
 
-Results = dict[str, Deliverable]
+Results = Mapping[str, BaseResult]
 
 # Matches everything, and captures only a quote that is never closed.
 _CLOSED_QUOTES = re.compile(r"""\\.|'[^']*'|"(?:\\.|[^"\\])*"|(['"]).*|.""", re.DOTALL)
 
 
-def run_compiled(role: Role, workspace: Workspace) -> Deliverable:
-    attempt = workspace.attempt
-    task = attempt.assignment.task
-    if not (tool := role.tools.get(task.tool or "")):
-        raise TaskFailed(f"The role {task.role} has no tool {task.tool}. It has {', '.join(role.tools)}.")
-    results = {each.task: each.deliverable for each in attempt.assignment.inputs}
-    is_command = task.tool == "run_command"
+def run(context: WorkerContext, task: ToolTask, role: Role) -> ComputedResult:
+    tool, results = _tool_of(task, role), {each.task: each.result for each in context.assignment.inputs}
     arguments = _filled(task.arguments, results)
-    if is_command and isinstance(command := task.arguments.get("command"), str):
+    if tool.id == "run_command" and isinstance(command := task.arguments.get("command"), str):
         arguments["command"] = _as_script(command, results)
     call = Call(id=task.id, name=tool.spec.name, arguments=arguments)
-    result = act(workspace, tool, call)
-    StepCounter(attempt).observed(Observation(call, result.text, result.failed))
-    text = attempt.attachment(result.whole).decode() if result.whole else result.text
-    status, _, output = text.partition("\n")
-    if result.failed and (not tool.repeatable or text.startswith("Refused")):
-        raise ReplanNeeded(clip(text, 2000))  # running the very same call again is not safe, or not allowed
-    if result.failed or (is_command and status != "Exit status 0."):
-        raise TaskFailed(clip(text, 2000))
-    return Deliverable(summary=output if is_command else text)
+    result = run_tool(context, tool, call)
+    StepCounter(context).observed(Observation(call, result.text, result.failed))
+    if result.whole:
+        result = result.but(text=context.attempt.attachment(result.whole).decode())
+    if result.failed and (result.refused or not tool.settings.safe_to_repeat):
+        raise ReplanNeeded(clip(str(result), 2000))  # the same call again is not allowed, or not safe
+    if result.failed or (result.command and result.command.failed):
+        raise TaskFailed(clip(str(result), 2000))
+    return ComputedResult(summary=result.text)
+
+
+def _tool_of(task: ToolTask, role: Role) -> Tool:
+    for tool in role.tools:
+        if task.tool in (tool.id, tool.id.partition("/")[2], tool.spec.name):
+            return tool
+    if task.tool in FOR_EVALS:
+        return built_in(FOR_EVALS[task.tool])
+    names = ", ".join(tool.spec.name for tool in role.tools)
+    raise TaskFailed(f"The role {task.role} has no tool {task.tool}. It has {names}.")
 
 
 def _filled(value: Any, results: Results) -> Any:
-    """A string that is one reference and nothing else becomes the value itself, of whatever type."""
+    """Fills in references. A string that is one reference alone becomes the value, of whatever type."""
     if isinstance(value, dict):
         return {name: _filled(item, results) for name, item in value.items()}
     if isinstance(value, list):
@@ -59,7 +68,7 @@ def _filled(value: Any, results: Results) -> Any:
 
 
 def _as_script(command: str, results: Results) -> str:
-    """Each result goes into a shell variable, whose value is never run, in whatever quotes it stands."""
+    """Puts each result into a shell variable, so that it is never run, in whatever quotes it stands."""
     assignments: list[str] = []
 
     def variable(found: re.Match[str]) -> str:
@@ -88,7 +97,7 @@ def _looked_up(reference: str, results: Results) -> Any:
         return results[reference].summary
     name, *fields = reference.split(".")
     try:
-        value: Any = results[name].data or json.loads(results[name].summary)
+        value: Any = data_of(results[name]) or json.loads(results[name].summary)
         for field in fields:
             value = value[int(field)] if isinstance(value, list) else value[field]
     except (ValueError, LookupError, TypeError):

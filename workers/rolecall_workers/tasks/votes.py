@@ -1,45 +1,37 @@
-"""Voting on other tasks' answers. Models vote; code counts."""
+"""The tasks that vote on other tasks' answers. Models vote, and code counts."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
-from dataclasses import replace
-from functools import partial
+from collections.abc import Sequence
 
 from rolecall.errors import TaskFailed
-from rolecall.models.interface import Request
-from rolecall.protocol.deliverables import Deliverable
-from rolecall.protocol.messages import Assignment
-from rolecall.runtime.arguments import FINISH
-from rolecall.runtime.conversation import Conversation
-from rolecall.runtime.narrow_requests import narrow, sentence
-from rolecall.text import clip, one_line
-from rolecall_workers.roles.output import with_output
-from rolecall_workers.roles.role import SUMMARY, Role
-from rolecall_workers.workspace import Workspace
+from rolecall.protocol.task_results import AgentResult, ComputedResult, data_of
+from rolecall.protocol.tasks import TallyTask, VoteTask
+from rolecall.text import one_line
+from rolecall_workers.context import WorkerContext
+from rolecall_workers.roles.output_schema import OutputSchema
+from rolecall_workers.roles.role import Role
+from rolecall_workers.tasks.agent import WITH_SUMMARY, run_agent
 
 
-def voting(role: Role, choices: Sequence[str]) -> Role:
-    ballot = {"properties": {"vote": {"type": "string", "enum": list(choices)}}, "required": ["vote"]}
-    ending = replace(with_output(SUMMARY, ballot, "voter"), owed="a vote")
-    return replace(role, ending=ending, conclude=None, guide=partial(_guide, choices))
+def vote(context: WorkerContext, task: VoteTask, role: Role) -> AgentResult:
+    return _vote_among(task.choices, context, role)
 
 
-def tally(assignment: Assignment, arbitrate: Callable[[list[str]], Deliverable]) -> Deliverable:
-    """The answer with the most votes, word for word. The count and the dissent go into the report."""
-    results = {each.task: each.deliverable for each in assignment.inputs}
+def tally(context: WorkerContext, task: TallyTask, role: Role) -> ComputedResult:
+    """Returns the answer with the most votes, word for word. The report gets the count and the dissent."""
+    results = {each.task: each.result for each in context.assignment.inputs}
+    votes = {voter: (data_of(result) or {}).get("vote") for voter, result in results.items()}
     ballots = {
-        voter: result.data["vote"]
-        for voter, result in results.items()
-        if result.data and result.data.get("vote") in results
+        voter: choice for voter, choice in votes.items() if isinstance(choice, str) and choice in results
     }
     if not ballots:
         raise TaskFailed("None of the tasks that it needs has voted for another that it needs.")
     counts = Counter(ballots.values()).most_common()
-    leaders = sorted(name for name, votes in counts if votes == counts[0][1])
-    remarks = ["The vote: " + ", ".join(f"{votes} for {name}" for name, votes in counts) + "."]
+    leaders = sorted(name for name, count in counts if count == counts[0][1])
+    remarks = ["The vote: " + ", ".join(f"{count} for {name}" for name, count in counts) + "."]
     winner = leaders[0]
     if len(leaders) > 1:
-        ruling = arbitrate(leaders)
+        ruling = _vote_among(leaders, context, role)
         winner = (ruling.data or {})["vote"]
         remarks.append(f"The arbiter broke the tie for {winner}: {one_line(ruling.summary, 1000)}")
     remarks += [
@@ -48,22 +40,9 @@ def tally(assignment: Assignment, arbitrate: Callable[[list[str]], Deliverable])
         for voter, choice in ballots.items()
         if choice != winner
     ]
-    return Deliverable(summary=results[winner].summary, remarks=tuple(remarks))
+    return ComputedResult(summary=results[winner].summary, remarks=tuple(remarks))
 
 
-def _guide(
-    choices: Sequence[str], workspace: Workspace, conversation: Conversation, may_act: bool
-) -> Request:
-    assignment = workspace.attempt.assignment
-    answers = "".join(
-        f"{each.task}: {clip(each.deliverable.summary, 400)}\n"
-        for each in assignment.inputs
-        if each.task in choices
-    )
-    prompt = (
-        f"Question: {clip(assignment.job.goal, 2000)}\n\n{answers}\nVote for"
-        " the best answer, and say why in one sentence."
-    )
-    return narrow(
-        prompt, FINISH, {"vote": {"enum": list(choices)}, "summary": sentence(200)}, 120, temperature=0.7
-    )
+def _vote_among(choices: Sequence[str], context: WorkerContext, role: Role) -> AgentResult:
+    ballot = {"properties": {"vote": {"type": "string", "enum": list(choices)}}, "required": ["vote"]}
+    return run_agent(context, role, OutputSchema(ballot, "voter").added_to(WITH_SUMMARY, "a vote"), choices)

@@ -1,14 +1,18 @@
-"""The tools that a role can name."""
+"""The tools that a role can name. A new built-in tool is a function, and a line in `BUILT_IN`."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+import hashlib
+from collections import Counter
+from collections.abc import Callable, Iterable
+from dataclasses import replace
 
-from rolecall.config import Settings, ToolSettings
+from rolecall.config import Settings
 from rolecall.errors import InputError
+from rolecall.runtime.agent import FINISH
 from rolecall_workers.tools import escalating, evaluating, reading, remembering, research, writing
-from rolecall_workers.tools.python_tools import users_tool
-from rolecall_workers.tools.tool import Tool, built_in
+from rolecall_workers.tools.python_tools import python_tool, table_names
+from rolecall_workers.tools.tool import Tool, built_in, settings_under
 
-_BUILT_IN = {
+BUILT_IN = {
     function.__name__: function
     for function in (
         reading.list_files,
@@ -23,59 +27,67 @@ _BUILT_IN = {
         escalating.ask_user,
     )
 }
+FOR_EVALS: dict[str, Callable[..., str]] = {
+    "_plain_call": evaluating.plain_call,
+    "_put_change": evaluating.put_change,
+}
+"""A plan may name these tools, but no agent is offered them."""
 
 READING = ("list_files", "search_files", "read_file", "recall")
 WRITING = (*READING, "write_file", "edit_file", "run_command")
 RESEARCH = ("search_docs", "web_search", "fetch_url")
 READ_OUTPUT = built_in(remembering.read_output)
-"""Offered to every role that has tools, from its first step, since any of them may give a long output."""
-
-_UNLISTED: dict[str, Callable[..., str]] = {
-    "_plain_call": evaluating.plain_call,
-    "_put_change": evaluating.put_change,
-}
+REPLAN = built_in(escalating.replan)
 
 
-class Toolbox(Mapping[str, Tool]):
-    """A role's tools. An agent is offered those that it lists; a plan may name the unlisted ones too."""
+def load_tools(role: str, references: Iterable[str], settings: Settings) -> tuple[Tool, ...]:
+    """Loads a role's tools, each under a name that no other tool of the role has."""
+    _check_tables(settings)
+    tools = {tool.id: tool for reference in references for tool in _tools_named(reference, settings)}.values()
+    uses = Counter([*(tool.spec.name for tool in tools), FINISH, READ_OUTPUT.id, REPLAN.id])
+    named = tuple(
+        _renamed(tool) if tool.id.startswith("mcp:") and uses[tool.spec.name] > 1 else tool for tool in tools
+    )
+    if repeated := [
+        name for name, times in Counter([*(tool.spec.name for tool in named), FINISH]).items() if times > 1
+    ]:
+        raise InputError(f"The role {role} has more than one tool named {', '.join(sorted(repeated))}.")
+    return named
 
-    def __init__(self, tools: Iterable[Tool]) -> None:
-        self._listed = {tool.spec.name: tool for tool in tools}
 
-    def __getitem__(self, name: str) -> Tool:
-        return self._listed.get(name) or built_in(_UNLISTED[name])
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._listed)
-
-    def __len__(self) -> int:
-        return len(self._listed)
+def _renamed(tool: Tool) -> Tool:
+    """The user cannot rename a server's tool, so a digest of its id tells it from its namesakes."""
+    name = f"{tool.spec.name[:55]}_{hashlib.sha256(tool.id.encode()).hexdigest()[:8]}"
+    return replace(tool, spec=replace(tool.spec, name=name))
 
 
-def check_tool_settings(settings: Settings) -> None:
+def _check_tables(settings: Settings) -> None:
     """A misspelt table would leave a tool without the approval that the user meant it to need."""
-    listed = {name for role in settings.roles.values() for name in role.tools or ()}
-    known = {*_BUILT_IN, "web_search", *listed, *(name.rpartition(":")[2] for name in listed)}
-    servers = tuple(f"mcp:{server}/" for server in settings.mcp_servers)
+    listed = (
+        name for role in settings.roles.values() for name in role.tools or () if not name.startswith("mcp:")
+    )
+    known = {*BUILT_IN, "web_search", *(table for name in listed for table in table_names(name))}
+    servers = tuple(f"mcp:{server}/" for server in settings.mcp_servers)  # mcp_tools checks the rest of these
     if unknown := [
         name for name in settings.tools if name not in known and not f"{name}/".startswith(servers)
     ]:
         raise InputError(f"The settings have a [tools] table for {', '.join(unknown)}, which no role has.")
 
 
-def tools_named(name: str, settings: Settings) -> list[Tool]:
-    if name in _BUILT_IN:
-        return [built_in(_BUILT_IN[name])]
-    if name == "web_search":
-        return [research.web_search_through(settings.web_search)] if settings.web_search else []
+def _tools_named(name: str, settings: Settings) -> list[Tool]:
     if name.startswith("mcp:"):
         from rolecall_workers.tools.mcp_tools import mcp_tools  # the SDK is slow to import
 
         return mcp_tools(name, settings)
     if ":" in name:
-        folder = settings.file.parent if settings.file else None
-        return [users_tool(name, settings.tools.get(name) or ToolSettings(), folder)]
-    raise InputError(
-        f"There is no tool {name!r}. Name one of {', '.join(_BUILT_IN)}, web_search,"
-        " package.module:function or mcp:SERVER."
-    )
+        return [python_tool(name, settings)]
+    if name in BUILT_IN:
+        tools = [built_in(BUILT_IN[name])]
+    elif name == "web_search":
+        tools = [research.web_search_through(settings.web_search)] if settings.web_search else []
+    else:
+        raise InputError(
+            f"There is no tool {name!r}. Name one of {', '.join(BUILT_IN)}, web_search,"
+            " package.module:function or mcp:SERVER."
+        )
+    return [replace(tool, settings=settings_under([name], settings, safe_to_repeat=True)) for tool in tools]

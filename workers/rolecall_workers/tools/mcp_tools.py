@@ -7,12 +7,12 @@ from typing import Any
 
 from mcp import types
 
-from rolecall.config import Settings, ToolSettings
+from rolecall.config import Settings
 from rolecall.errors import Feedback, InputError
 from rolecall.models.interface import ToolSpec
+from rolecall_workers.context import WorkerContext
 from rolecall_workers.tools.mcp_session import Session
-from rolecall_workers.tools.tool import Tool
-from rolecall_workers.workspace import Workspace
+from rolecall_workers.tools.tool import Tool, settings_under
 
 _session = cache(Session)
 
@@ -27,20 +27,42 @@ def mcp_tools(reference: str, settings: Settings) -> list[Tool]:
     if not chosen:
         names = ", ".join(tool.name for tool in offered) or "none"
         raise InputError(f"There is no tool {reference}. The server's tools are: {names}.")
-    return [_tool(session, tool, _settings_of(server, tool.name, settings)) for tool in chosen]
+    _check_tables(server, [tool.name for tool in offered], settings)
+    return [_tool(session, server, tool, settings) for tool in chosen]
 
 
-def _settings_of(server: str, tool: str, settings: Settings) -> ToolSettings:
-    """The tool's own over its server's."""
-    layers = (
-        settings.tools.get(name) or ToolSettings() for name in (f"mcp:{server}", f"mcp:{server}/{tool}")
-    )
-    return ToolSettings(**{key: getattr(layer, key) for layer in layers for key in layer.model_fields_set})
+def _check_tables(server: str, names: list[str], settings: Settings) -> None:
+    known = {table for name in names for table in _table_names(server, name)}
+    if unknown := [
+        name for name in settings.tools if name.startswith(f"mcp:{server}/") and name not in known
+    ]:
+        raise InputError(
+            f"The settings have a [tools] table for {', '.join(unknown)}, and the server has no such tool."
+            f" Its tools are: {', '.join(names)}."
+        )
 
 
-def _tool(session: Session, offered: types.Tool, settings: ToolSettings) -> Tool:
-    def run(workspace: Workspace, arguments: dict[str, Any]) -> str:
-        result = session.call(offered.name, arguments, settings.timeout, workspace.attempt.stop)
+def _table_names(server: str, name: str) -> list[str]:
+    """Returns the names of the [tools] tables that apply to a tool, the most specific last."""
+    return [
+        _name_for_models(name),
+        f"mcp:{server}",
+        f"mcp:{server}/{_name_for_models(name)}",
+        f"mcp:{server}/{name}",
+    ]
+
+
+def _name_for_models(name: str) -> str:
+    return re.sub(r"[^A-Za-z0-9_-]", "_", name)[:64]  # providers accept nothing else
+
+
+def _tool(session: Session, server: str, offered: types.Tool, settings: Settings) -> Tool:
+    hints = offered.annotations
+    is_harmless = bool(hints and (hints.read_only_hint or hints.idempotent_hint))
+    own = settings_under(_table_names(server, offered.name), settings, safe_to_repeat=is_harmless)
+
+    def run(context: WorkerContext, arguments: dict[str, Any]) -> str:
+        result = session.call(offered.name, arguments, own.timeout, context.attempt.stop)
         text = "\n".join(map(_text_of, result.content))
         if not text and result.structured_content is not None:
             text = json.dumps(result.structured_content, ensure_ascii=False)
@@ -48,12 +70,10 @@ def _tool(session: Session, offered: types.Tool, settings: ToolSettings) -> Tool
             raise Feedback(f"{offered.name} failed: {text}")
         return text
 
-    hints = offered.annotations
-    harmless = bool(hints and (hints.read_only_hint or hints.idempotent_hint))
-    repeatable = settings.safe_to_repeat if "safe_to_repeat" in settings.model_fields_set else harmless
-    name = re.sub(r"[^A-Za-z0-9_-]", "_", offered.name)[:64]  # all that providers accept
+    name, description = _name_for_models(offered.name), offered.description or ""
+    description = description if name == offered.name else f"{offered.name}: {description}"
     parameters = {"type": "object", "properties": {}} | offered.input_schema
-    return Tool(ToolSpec(name, offered.description or "", parameters), run, repeatable)
+    return Tool(f"mcp:{server}/{offered.name}", ToolSpec(name, description, parameters), run, own)
 
 
 def _text_of(block: types.ContentBlock) -> str:

@@ -6,27 +6,31 @@ import pkgutil
 import re
 import sys
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from typing import Any
 
 from pydantic_core import to_json
 
-from rolecall.config import ToolSettings
-from rolecall.errors import InputError
-from rolecall.handover import Handover
+from rolecall.config import Settings
+from rolecall.errors import InputError, Interrupted
 from rolecall.models.interface import Stop
-from rolecall_workers.tools.tool import Tool, described
-from rolecall_workers.workspace import Workspace
+from rolecall_workers.context import WorkerContext
+from rolecall_workers.tools.tool import Tool, described, settings_under
 
 _threads = ThreadPoolExecutor(sys.maxsize, "tool")
 """It starts a thread only when none is idle."""
 
 
-def users_tool(reference: str, settings: ToolSettings, folder: Path | None = None) -> Tool:
-    """`folder` is the settings file's. It is searched last, so that nothing in it hides a library."""
-    if folder and str(folder) not in sys.path:
-        sys.path.append(str(folder))
+def table_names(reference: str) -> list[str]:
+    """Returns the names of the [tools] tables that apply to a function, the most specific last."""
+    in_module = reference.rpartition(":")[2]
+    return [in_module.rpartition(".")[2], in_module, reference]
+
+
+def python_tool(reference: str, settings: Settings) -> Tool:
+    # The settings file's folder is searched last, so that nothing in it hides a library.
+    if settings.file and str(settings.file.parent) not in sys.path:
+        sys.path.append(str(settings.file.parent))
     try:
         function = pkgutil.resolve_name(reference)
         spec, parse = described(function)
@@ -36,14 +40,14 @@ def users_tool(reference: str, settings: ToolSettings, folder: Path | None = Non
         raise InputError(
             f"Rename the tool {reference}: providers accept up to 64 ASCII letters, digits or _."
         )
+    own = settings_under([spec.name, *table_names(reference)], settings, safe_to_repeat=False)
 
-    def run(workspace: Workspace, arguments: dict[str, Any]) -> str:
-        values, seconds = parse(arguments), settings.timeout
-        result = _within(seconds, workspace.attempt.stop, lambda: _awaited(function(**values), seconds))
-        workspace.attempt.check_stop()
+    def run(context: WorkerContext, arguments: dict[str, Any]) -> str:
+        values, seconds = parse(arguments), own.timeout
+        result = _within(seconds, context.attempt.stop, lambda: _awaited(function(**values), seconds))
         return result if isinstance(result, str) else to_json(result, fallback=str).decode()
 
-    return Tool(spec, run, settings.safe_to_repeat)
+    return Tool(reference, spec, run, own)
 
 
 def _awaited(result: Any, seconds: float) -> Any:
@@ -53,14 +57,14 @@ def _awaited(result: Any, seconds: float) -> Any:
 
 def _within(seconds: float, stop: Stop, function: Callable[[], Any]) -> Any:
     """Python cannot kill a thread, so one that overruns is left behind and its result ignored."""
-    outcome = Handover()
-
-    def call() -> None:
-        try:
-            outcome.give([function()])
-        except BaseException as error:
-            outcome.give(error if isinstance(error, Exception) else RuntimeError(repr(error)))
-
-    _threads.submit(call)
-    with stop.aborting(lambda: outcome.give([None])):
-        return outcome.take(seconds)[0]
+    stopped: Future[None] = Future()
+    running = _threads.submit(function)
+    with stop.aborting(lambda: None if stopped.done() else stopped.set_result(None)):
+        wait([running, stopped], seconds, FIRST_COMPLETED)
+    if stop.is_set():
+        raise Interrupted
+    if not running.done():
+        raise TimeoutError(f"no answer within {seconds:g} s")
+    if (error := running.exception()) and not isinstance(error, Exception):
+        raise RuntimeError(repr(error))  # such as SystemExit, which must not end the worker
+    return running.result()

@@ -7,13 +7,13 @@ from pathlib import Path
 
 from pydantic import PositiveInt
 
-from rolecall.errors import Feedback
+from rolecall.errors import Feedback, NotPermitted
 from rolecall.files.git import GitError
 from rolecall.files.overview import overview
 from rolecall.prompts import as_data
 from rolecall.text import counted, decode
+from rolecall_workers.context import WorkerContext
 from rolecall_workers.research.documents import JobDocuments, lines_of
-from rolecall_workers.workspace import Workspace
 
 FILES_LISTED = 200
 MATCHES_SHOWN = 100
@@ -24,19 +24,19 @@ SEARCH_SECONDS = 30
 MAX_FILE_BYTES = 20 * 2**20
 
 
-def list_files(workspace: Workspace, path: str = ".") -> str:
+def list_files(context: WorkerContext, path: str = ".") -> str:
     """List the files in a folder and below it. A large folder is shown one level deep."""
     prefix = _prefix(path)
-    names = [name for name in _names(workspace) if f"{name}/".startswith(prefix)]
+    names = [name for name in _names(context) if f"{name}/".startswith(prefix)]
     if not names:
         return f"There are no files in {path}."
     return overview(names, FILES_LISTED, prefix)
 
 
-def search_files(workspace: Workspace, pattern: str, path: str = ".") -> str:
+def search_files(context: WorkerContext, pattern: str, path: str = ".") -> str:
     """Find the lines that match a regular expression, as path:line:text."""
-    history = workspace.history
-    commit = history.fetch(workspace.commit)
+    history = context.history
+    commit = history.fetch(context.workspace.commit)
     # Git may lack the first, and the pattern may be plain text such as "f(x".
     for syntax in ("-P", "-E", "-F"):
         try:
@@ -47,15 +47,15 @@ def search_files(workspace: Workspace, pattern: str, path: str = ".") -> str:
             if syntax == "-F":
                 raise Feedback(f"Cannot search for {pattern!r}: {error}") from None
     found = [line.removeprefix(f"{commit}:") for line in found]
-    found = list(dict.fromkeys([*found, *_in_documents(workspace, pattern, _prefix(path))]))
+    found = list(dict.fromkeys([*found, *_in_documents(context, pattern, _prefix(path))]))
     shown = [line[:300] for line in found[:MATCHES_SHOWN]]
     if len(found) > MATCHES_SHOWN:
         shown.append(f"[{len(found) - MATCHES_SHOWN:,} more matches. Narrow the pattern or the path.]")
     return "\n".join(shown) or f"Nothing matches {pattern!r}."
 
 
-def _in_documents(workspace: Workspace, pattern: str, prefix: str) -> Iterator[str]:
-    library = JobDocuments(workspace.attempt)
+def _in_documents(context: WorkerContext, pattern: str, prefix: str) -> Iterator[str]:
+    library = JobDocuments(context)
     names = [name for name in library.listed if _plain(name).startswith(prefix)]
     if not names:
         return
@@ -67,7 +67,7 @@ def _in_documents(workspace: Workspace, pattern: str, prefix: str) -> Iterator[s
         expression = regex.compile(regex.escape(pattern))
     deadline = time.monotonic() + SEARCH_SECONDS
     for document in filter(None, map(library.document, names)):
-        workspace.attempt.check_stop()
+        context.attempt.check_stop()
         for number, line in enumerate(lines_of(document), 1):
             try:
                 match = expression.search(line, timeout=max(deadline - time.monotonic(), 0))
@@ -78,12 +78,12 @@ def _in_documents(workspace: Workspace, pattern: str, prefix: str) -> Iterator[s
 
 
 def read_file(
-    workspace: Workspace, path: str, start_line: PositiveInt = 1, lines: PositiveInt = PAGE_LINES
+    context: WorkerContext, path: str, start_line: PositiveInt = 1, lines: PositiveInt = PAGE_LINES
 ) -> str:
     """Read a text file or a document. A long one comes in pages."""
     name = path.strip().removeprefix("./")
-    document = JobDocuments(workspace.attempt).document(name)
-    text = None if document and name not in workspace.listing() else decode(content_of(workspace, path))
+    document = JobDocuments(context).document(name)
+    text = None if document and name not in context.workspace.listing() else decode(content_of(context, path))
     if text is not None:
         return _page(path, text.removesuffix("\n").split("\n") if text else [], start_line, lines)
     if document:
@@ -108,12 +108,12 @@ def _page(path: str, every_line: list[str], start_line: int, lines: int) -> str:
     return "\n".join(page)
 
 
-def content_of(workspace: Workspace, path: str) -> bytes:
-    file = workspace.resolve(path)
+def content_of(context: WorkerContext, path: str) -> bytes:
+    file = context.workspace.resolve(path)
     if file.is_dir():
         raise Feedback(f"{path} is a folder. Use list_files.")
     if not file.is_file():
-        names = _names(workspace)
+        names = _names(context)
         alike = [name for name in names if Path(name).name == file.name] or difflib.get_close_matches(
             path, names[:5000]
         )
@@ -125,8 +125,8 @@ def content_of(workspace: Workspace, path: str) -> bytes:
     return file.read_bytes()
 
 
-def _names(workspace: Workspace) -> list[str]:
-    return list(dict.fromkeys([*workspace.listing(), *JobDocuments(workspace.attempt).listed]))
+def _names(context: WorkerContext) -> list[str]:
+    return list(dict.fromkeys([*context.workspace.listing(), *JobDocuments(context).listed]))
 
 
 def _plain(name: str) -> str:
@@ -137,5 +137,7 @@ def _plain(name: str) -> str:
 def _prefix(path: str) -> str:
     parts = [part for part in path.split("/") if part not in ("", ".")]
     if ".." in parts or (path.startswith("/") and parts):
-        raise Feedback(f"Refused: {path} is outside the workspace. Use a path relative to its top folder.")
+        raise NotPermitted(
+            f"Refused: {path} is outside the workspace. Use a path relative to its top folder."
+        )
     return "".join(f"{part}/" for part in parts)

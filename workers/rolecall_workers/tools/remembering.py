@@ -9,54 +9,52 @@ from rolecall.memory.words import terms
 from rolecall.prompts import shown_inputs
 from rolecall.protocol.messages import Input
 from rolecall.protocol.roles import MANAGER
-from rolecall.runtime.attempt import Attempt
-from rolecall.runtime.recall import noted, presented
-from rolecall_workers.workspace import Workspace
+from rolecall.runtime.recall import note_recalled, shown_memories
+from rolecall_workers.context import WorkerContext
 
 PAGE_CHARACTERS = 10_000
 RESULTS_SHOWN = 3
 
 
-def recall(workspace: Workspace, query: str, since: date | None = None) -> str:
+def recall(context: WorkerContext, query: str, since: date | None = None) -> str:
     """Ask what this job and earlier ones have found. With `since`, get all learned from that date on."""
-    attempt = workspace.attempt
-    found = [shown_inputs(_from_this_job(attempt, query)), _from_earlier_jobs(attempt, query, since)]
+    found = [shown_inputs(_from_this_job(context, query)), _from_earlier_jobs(context, query, since)]
     return "\n\n".join(filter(None, found)) or "Nothing relevant is remembered."
 
 
-def _from_this_job(attempt: Attempt, query: str) -> list[Input]:
-    """Working memory: the finished tasks whose results hold at least half of the query's words."""
+def _from_this_job(context: WorkerContext, query: str) -> list[Input]:
+    """Returns the job's finished tasks whose results hold at least half of the query's words."""
     wanted = set(terms(query))
-    tasks = attempt.services.store.jobs.get(attempt.message.job).job.tasks.values()
+    tasks = context.store.jobs.get(context.job_id).job.tasks.values()
     results = [
-        Input(task=task.id, role=task.spec.role, deliverable=task.result)
+        Input(task=task.id, role=task.role, result=task.result)
         for task in tasks
-        if task.result and not task.retired and task.spec.role != MANAGER
+        if task.result and not task.retired and task.role != MANAGER
     ]
-    shared = {each.task: len(wanted.intersection(terms(each.deliverable.summary))) for each in results}
+    shared = {each.task: len(wanted.intersection(terms(each.result.summary))) for each in results}
     relevant = [each for each in results if shared[each.task] >= max(len(wanted) / 2, 1)]
     return sorted(relevant, key=lambda each: -shared[each.task])[:RESULTS_SHOWN]
 
 
-def _from_earlier_jobs(attempt: Attempt, query: str, since: date | None) -> str:
-    job = attempt.assignment.job
+def _from_earlier_jobs(context: WorkerContext, query: str, since: date | None) -> str:
+    job = context.job
     if not job.memory:
         return "Memory of earlier jobs is off."
     try:
-        memory = attempt.services.memory(hurried=True)
+        memory = context.memory()
         if since:
             entries = memory.since(datetime.combine(since, time(), UTC).timestamp(), project=job.repo)
         else:
             entries = [hit.entry for hit in memory.recall(query, project=job.repo)]
     except Unreachable:
         return "Memory of earlier jobs cannot be reached just now. Go on without it."
-    return presented(noted(attempt, entries))
+    return shown_memories(note_recalled(context, entries))
 
 
-def read_output(workspace: Workspace, name: str, offset: NonNegativeInt = 0) -> str:
+def read_output(context: WorkerContext, name: str, offset: NonNegativeInt = 0) -> str:
     """Read a page of a tool's output that was too long to show whole. `offset` counts characters."""
     try:
-        text = workspace.attempt.attachment(f"output-{name.removeprefix('output-')}").decode()
+        text = context.attempt.attachment(f"output-{name.removeprefix('output-')}").decode()
     except JobFailed:
         raise Feedback(f"There is no output named {name}.") from None
     end = offset + PAGE_CHARACTERS

@@ -9,11 +9,11 @@ from rolecall.documents.formats import Unreadable, parse
 from rolecall.errors import Feedback
 from rolecall.prompts import as_data
 from rolecall.text import one_line
+from rolecall_workers.context import WorkerContext
 from rolecall_workers.research.documents import JobDocuments, heading, lines_of
 from rolecall_workers.research.engines import Engine
 from rolecall_workers.research.passages import best_excerpts
 from rolecall_workers.tools.tool import Tool, built_in
-from rolecall_workers.workspace import Workspace
 
 PASSAGES = 5
 PAGE_CHARACTERS = 10_000
@@ -21,48 +21,47 @@ FETCH_SECONDS = 30
 MAX_FETCH_BYTES = 20 * 2**20
 
 
-def search_docs(workspace: Workspace, query: str) -> str:
+def search_docs(context: WorkerContext, query: str) -> str:
     """Find the passages of the job's documents that best answer a question."""
-    if not workspace.attempt.assignment.job.documents:
+    if not context.job.documents:
         return "This job has no documents."
     shown = [
         as_data(f"{heading(found.source, found.date, found.page)}\n\n{found.text}", "passage")
-        for found in best_excerpts(workspace.attempt, query, PASSAGES)
+        for found in best_excerpts(context, query, PASSAGES)
     ]
     return "\n".join(shown) or "No passage matches. Try other words."
 
 
-def fetch_url(workspace: Workspace, url: str, offset: NonNegativeInt = 0) -> str:
+def fetch_url(context: WorkerContext, url: str, offset: NonNegativeInt = 0) -> str:
     """Read the main text of a web page, PDF or Word file. `offset` counts characters."""
-    library, url = JobDocuments(workspace.attempt), url.strip()
-    document = library.document(url) or library.fetched(url) or _fetched_now(workspace, url)
+    library, url = JobDocuments(context), url.strip()
+    document = library.document(url) or library.fetched(url) or _fetched_now(context, url)
     text, end = "\n".join(lines_of(document)), offset + PAGE_CHARACTERS
     onward = f"\n[Read on with offset={end}, of {len(text)}.]" if end < len(text) else ""
     return as_data(f"{heading(document.name, document.date)}\n\n{text[offset:end]}", "page") + onward
 
 
-def _fetched_now(workspace: Workspace, url: str) -> Document:
-    attempt = workspace.attempt
-    allowed = attempt.services.settings.fetch_allow
+def _fetched_now(context: WorkerContext, url: str) -> Document:
+    allowed = context.settings.fetch_allow
     try:
-        page = Fetcher(allowed, FETCH_SECONDS, MAX_FETCH_BYTES, stop=attempt.stop).get(url)
+        page = Fetcher(allowed, FETCH_SECONDS, MAX_FETCH_BYTES, stop=context.attempt.stop).get(url)
         document, skip = parse(page.url, page.body, page.media_type, page.charset)
     except Unreadable as error:
         raise Feedback(f"Cannot read {one_line(url, 300)}: {error}.") from None
     if skip:
-        attempt.note("skipped", source=skip.name, reason=skip.reason)
-    JobDocuments(attempt).keep_fetched(document, url, page.url)
+        context.attempt.note("skipped", source=skip.name, reason=skip.reason)
+    JobDocuments(context).keep_fetched(document, url, page.url)
     return document
 
 
 def web_search_through(settings: WebSearchSettings) -> Tool:
     engine = Engine(settings)
 
-    def web_search(workspace: Workspace, query: str) -> str:
+    def web_search(context: WorkerContext, query: str) -> str:
         """Search the web. Read a result with fetch_url before you quote it."""
         shown = [
             as_data(f"{heading(result.url, result.date)}\n\n{result.title}\n{result.snippet}", "result")
-            for result in engine.search(query, workspace.attempt.stop)
+            for result in engine.search(query, context.attempt.stop)
         ]
         return "\n".join(shown) or "The search found nothing. Try other words."
 

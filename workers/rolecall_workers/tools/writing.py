@@ -4,58 +4,57 @@ import difflib
 
 from pydantic import PositiveFloat
 
-from rolecall.errors import Feedback
+from rolecall.errors import Feedback, NotPermitted
+from rolecall.protocol.journal import CommandEnd, ToolResult
 from rolecall.text import counted, printable
 from rolecall_workers.checks import protection
 from rolecall_workers.checks.suite import guarded_command
+from rolecall_workers.context import WorkerContext
 from rolecall_workers.tools.reading import content_of
-from rolecall_workers.workspace import Workspace
 
 COMMAND_SECONDS = 120
 LONGEST_COMMAND_SECONDS = 1800
 
 
-def write_file(workspace: Workspace, path: str, content: str) -> str:
+def write_file(context: WorkerContext, path: str, content: str) -> str:
     """Create a file, or replace all of one."""
-    file = workspace.resolve(path)
-    was_crlf = file.is_file() and _uses_crlf(content_of(workspace, path).decode(errors="replace"))
-    _store(workspace, path, _with_crlf(content).encode() if was_crlf else content.encode())
+    file = context.workspace.resolve(path)
+    was_crlf = file.is_file() and _uses_crlf(content_of(context, path).decode(errors="replace"))
+    _store(context, path, _with_crlf(content).encode() if was_crlf else content.encode())
     return f"Wrote {path} ({counted(len(content.splitlines()), 'line')})."
 
 
-def edit_file(workspace: Workspace, path: str, old: str, new: str) -> str:
+def edit_file(context: WorkerContext, path: str, old: str, new: str) -> str:
     """Replace the one place where the text `old` stands in a file."""
-    raw = content_of(workspace, path)
+    raw = content_of(context, path)
     # Bytes that are not UTF-8 pass through untouched, whatever their encoding.
     text = raw.decode(errors="surrogateescape")
     if _uses_crlf(text):
         old, new = _with_crlf(old), _with_crlf(new)
     if not old or text.count(old) != 1:
         raise Feedback(f"Nothing was changed in {path}. {_why_no_match(text, old)}")
-    _store(workspace, path, text.replace(old, new).encode(errors="surrogateescape"))
+    _store(context, path, text.replace(old, new).encode(errors="surrogateescape"))
     return f"Edited {path} at line {_line_at(text, text.index(old))}."
 
 
-def run_command(workspace: Workspace, command: str, timeout: PositiveFloat = COMMAND_SECONDS) -> str:
+def run_command(context: WorkerContext, command: str, timeout: PositiveFloat = COMMAND_SECONDS) -> ToolResult:
     """Run a shell command in the project's folder, in a sandbox. `timeout` is in seconds."""
     if "\0" in command:
         raise Feedback("A command cannot hold a NUL character.")
-    outcome = workspace.run(command, min(timeout, LONGEST_COMMAND_SECONDS))
-    workspace.save()
-    ending = (
-        f"Stopped at the limit on {outcome.stopped}." if outcome.stopped else f"Exit status {outcome.status}."
-    )
-    return f"{ending}\n{printable(outcome.output)}".rstrip()
+    outcome = context.workspace.run(command, min(timeout, LONGEST_COMMAND_SECONDS))
+    context.workspace.save()
+    ending = CommandEnd(status=outcome.status, stopped=outcome.stopped)
+    return ToolResult(text=printable(outcome.output).rstrip(), command=ending)
 
 
-def _store(workspace: Workspace, path: str, content: bytes) -> None:
-    file = workspace.resolve(path, to_write=True)
-    name = file.relative_to(workspace.folder.work).as_posix()
-    command = guarded_command(workspace)
+def _store(context: WorkerContext, path: str, content: bytes) -> None:
+    file = context.workspace.resolve(path, to_write=True)
+    name = file.relative_to(context.workspace.folder.work).as_posix()
+    command = guarded_command(context)
     if command and protection.is_protected(name, True, command):
-        existed = name in workspace.listing(workspace.history.base)
+        existed = name in context.workspace.listing(context.history.base)
         if protection.is_protected(name, existed, command):
-            raise Feedback(
+            raise NotPermitted(
                 f"Refused: {name} is one of the user's tests or test settings. Put new tests in a new"
                 " file. If it has to change, say that the job needs --allow-test-edits."
             )
@@ -63,7 +62,7 @@ def _store(workspace: Workspace, path: str, content: bytes) -> None:
         raise Feedback(f"{path} is not a file.")
     file.parent.mkdir(parents=True, exist_ok=True)
     file.write_bytes(content)
-    workspace.save(file)
+    context.workspace.save(file)
 
 
 def _why_no_match(text: str, old: str) -> str:

@@ -7,11 +7,12 @@ from contextlib import ExitStack
 from functools import lru_cache
 from pathlib import Path, PurePosixPath
 
-from rolecall.errors import Conflict, Feedback
-from rolecall.files.history import EMPTY, History
+from rolecall.errors import Conflict, Feedback, NotPermitted
+from rolecall.files.history import EMPTY
 from rolecall.files.repository import Blob, Changes
 from rolecall.lazy import lazy
-from rolecall.runtime.attempt import Attempt
+from rolecall.protocol.task_results import Files
+from rolecall.runtime.context import TaskContext
 from rolecall.text import decode
 from rolecall_workers.sandbox import Outcome
 from rolecall_workers.workspace.folders import Folder, run_in, task_folder
@@ -24,21 +25,28 @@ _CONFLICT_MARKER = re.compile(r"^(<{7}|>{7}) [0-9a-f]{40}", re.MULTILINE)
 
 
 class Workspace(ExitStack):
-    def __init__(self, attempt: Attempt, commit: str | None = None, runs_commands: bool = True) -> None:
+    def __init__(self, context: TaskContext, commit: str | None = None, runs_commands: bool = True) -> None:
         super().__init__()
-        self.attempt = attempt
-        self.history = History(
-            attempt.assignment.job.snapshot, attempt.services.store.blobs, attempt.attachment
-        )
+        self.history = context.history
+        self._context = context
         self.start = self.commit = commit or self.history.base
         self._runs_commands = runs_commands
         # A commit never changes, and a task keeps asking for the same two: its own and the snapshot.
         self._listing_of = lru_cache(maxsize=2)(self._read_listing)
 
     @property
-    def files(self) -> str | None:
-        """The commit as a deliverable names it."""
-        return None if self.commit == self.history.base else self.commit
+    def has_changes(self) -> bool:
+        return self.commit != self.history.base
+
+    def files(self) -> Files:
+        """Returns the files as a task's result names them."""
+        if not self.has_changes:
+            return Files()
+        tree, base, start = (
+            self.history.repository.tree_of(self.history.fetch(commit))
+            for commit in (self.commit, self.history.base, self.start)
+        )
+        return Files(commit=None if tree == base else self.commit, tree=tree, unchanged=tree == start)
 
     def start_from(self, commits: Sequence[str], keep_conflicts: bool = False) -> None:
         if len(commits) > 1:
@@ -48,7 +56,7 @@ class Workspace(ExitStack):
             merged, conflicts = self.history.repository.merge(self.commit, other)
             if conflicts and not keep_conflicts:
                 raise Conflict(f"Parallel changes conflict in {', '.join(conflicts[:20])}.")
-            self.history.share(merged, [self.commit, other], self.attempt.attach)
+            self.history.share(merged, [self.commit, other], self._context.attempt.attach)
             self.commit = merged
         self.start = self.commit
 
@@ -66,15 +74,15 @@ class Workspace(ExitStack):
         return self.history.repository.read(blob).decode(errors="replace")
 
     def changes(self) -> dict[str, tuple[Blob | None, Blob | None]]:
-        """What the job has changed so far."""
+        """Returns each path that the job has changed so far, with its old and new content."""
         return (
             self.history.repository.changes(self.history.base, self.history.fetch(self.commit))
-            if self.files
+            if self.has_changes
             else {}
         )
 
     def diff(self, *options: str) -> str:
-        if not self.files:
+        if not self.has_changes:
             return ""
         patch = self.history.repository.diff(self.history.base, self.history.fetch(self.commit), *options)
         return patch.decode(errors="replace")
@@ -83,14 +91,11 @@ class Workspace(ExitStack):
         changed = {path: new for path, (_, new) in self.changes().items() if new}
         return [path for path, blob in changed.items() if _CONFLICT_MARKER.search(self.searchable(blob))]
 
-    def tree_of(self, commit: str) -> str:
-        return self.history.repository.tree_of(self.history.fetch(commit))
-
     def amended(self, changes: Changes, commit: str | None = None) -> str:
-        """Another commit, made without touching the folder."""
+        """Returns a new commit with these changes. The folder is not touched."""
         parent = commit or self.commit
         return (
-            self.history.commit(self.history.fetch(parent), changes, self.attempt.attach)
+            self.history.commit(self.history.fetch(parent), changes, self._context.attempt.attach)
             if changes
             else parent
         )
@@ -100,24 +105,24 @@ class Workspace(ExitStack):
         return self._opened[0]
 
     def resolve(self, path: str, to_write: bool = False) -> Path:
-        """Where a path that a model gave really leads, if that is inside the workspace."""
+        """Returns where a path from a model really leads, and refuses one that leaves the workspace."""
         work = self.folder.work
         if "\0" in path:
             raise Feedback("A path cannot hold a NUL character.")
         real = Path(os.path.realpath(work / path))
         if not real.is_relative_to(work):
-            raise Feedback(
+            raise NotPermitted(
                 f"Refused: {path} is outside the workspace. Use a path relative to its top folder."
             )
         if to_write and self._opened[1].leaves_out(PurePosixPath(real.relative_to(work))):
-            raise Feedback(
+            raise NotPermitted(
                 f"Refused: {path} belongs to git or to the installed dependencies, not to the project."
             )
         return real
 
     def run(self, script: str, seconds: float, env: dict[str, str] | None = None) -> Outcome:
-        network = self.attempt.assignment.job.testing.network
-        return run_in(self.folder, self.attempt, script, seconds, network, env or {})
+        network = self._context.job.testing.network
+        return run_in(self.folder, self._context, script, seconds, network, env or {})
 
     def save(self, written: Path | None = None) -> None:
         """Commits what changed: the one file that was `written`, or else whatever a scan finds."""
@@ -135,7 +140,7 @@ class Workspace(ExitStack):
     def _opened(self) -> tuple[Folder, Scanner]:
         folder = self.enter_context(task_folder())
         # First, while no symlink of an agent's making is there for the copy to be written through.
-        installed = copy_setup(self.attempt, self.history, folder) if self._runs_commands else frozenset()
+        installed = copy_setup(self._context, folder) if self._runs_commands else frozenset()
         if listing := self.listing():
             self.history.repository.check_out(self.commit, folder.work)
         return folder, Scanner(folder.work, listing, installed)

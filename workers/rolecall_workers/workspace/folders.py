@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from rolecall.config import cache_folder
-from rolecall.runtime.attempt import Attempt
+from rolecall.runtime.context import TaskContext
 from rolecall_workers.sandbox import Command, Limits, Outcome, open_sandbox
 
 NEW_FOLDER_SECONDS = 10
@@ -48,7 +48,7 @@ def task_folder() -> Iterator[Folder]:
 
 
 def remove_folder(folder: Path) -> None:
-    """Even where a command has taken away the permission to write, as Go does to its cache."""
+    """Removes a folder even if a command has taken away the permission to write, as Go does."""
     shutil.rmtree(folder, ignore_errors=True)
     if folder.exists():
         folder.chmod(0o700)
@@ -60,7 +60,7 @@ def remove_folder(folder: Path) -> None:
 
 
 def remove_abandoned_folders() -> None:
-    """Those of workers that were killed. The lock on a folder in use tells them apart."""
+    """Removes the folders of workers that were killed. A folder that is in use is locked."""
     for root in _parent().glob("t-*"):
         with suppress(OSError), _held(root, wait=False):
             if root.stat().st_mtime < time.time() - NEW_FOLDER_SECONDS:
@@ -68,21 +68,20 @@ def remove_abandoned_folders() -> None:
 
 
 def run_in(
-    folder: Folder, attempt: Attempt, script: str, seconds: float, network: bool, env: Mapping[str, str]
+    folder: Folder, context: TaskContext, script: str, seconds: float, network: bool, env: Mapping[str, str]
 ) -> Outcome:
-    services = attempt.services
-    sandbox = services.shared("sandbox", lambda: open_sandbox(services.settings))
+    sandbox = context.shared("sandbox", lambda: open_sandbox(context.settings))
     programs = (folder.work / ".venv/bin", folder.work / "node_modules/.bin", folder.venv / "bin")
     command = Command(
         script=script,
         root=folder.root,
         cwd=folder.work,
         env={**env, "VIRTUAL_ENV": str(folder.venv)} if folder.venv.is_dir() else env,
-        path_first=programs if attempt.assignment.job.testing.setup else (),
+        path_first=programs if context.job.testing.setup else (),
         network=network,
         limits=Limits(seconds=seconds),
     )
-    return sandbox.run(command, attempt.stop)
+    return sandbox.run(command, context.attempt.stop)
 
 
 def _parent() -> Path:

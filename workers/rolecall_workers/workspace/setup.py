@@ -20,9 +20,8 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from rolecall.errors import JobFailed
-from rolecall.files.history import History
 from rolecall.protocol.data import Data
-from rolecall.runtime.attempt import Attempt
+from rolecall.runtime.context import TaskContext
 from rolecall.text import clip
 from rolecall_workers.sandbox import Outcome
 from rolecall_workers.workspace.folders import Folder, remove_folder, run_in
@@ -45,11 +44,11 @@ class Installed(Data):
     """Files and symlinks that hold the path that setup ran in."""
 
 
-def copy_setup(attempt: Attempt, history: History, target: Folder) -> frozenset[str]:
-    """Gives the paths in the project's folder that are setup's and not the project's."""
-    if not attempt.assignment.job.testing.setup:
+def copy_setup(context: TaskContext, target: Folder) -> frozenset[str]:
+    """Copies in what setup installed, and returns the paths that it added to the project's folder."""
+    if not context.job.testing.setup:
         return frozenset()
-    source, installed = _set_up_once(attempt, history)
+    source, installed = _set_up_once(context)
     subprocess.run(["cp", "-a", f"{source.root}/.", target.root], check=True)
     old, new = os.fsencode(source.root), os.fsencode(target.root)
     for name in installed.naming_root:
@@ -57,15 +56,15 @@ def copy_setup(attempt: Attempt, history: History, target: Folder) -> frozenset[
     return installed.in_work
 
 
-def _set_up_once(attempt: Attempt, history: History) -> tuple[Folder, Installed]:
-    testing = attempt.assignment.job.testing
+def _set_up_once(context: TaskContext) -> tuple[Folder, Installed]:
+    testing = context.job.testing
     if missing := [name for name in testing.setup_env if name not in os.environ]:
         raise JobFailed(
             f"--setup-env names {', '.join(missing)}, which the worker's environment does not have."
             " Set it, and start the workers again, as `rolecall up` does."
         )
     variables = {name: os.environ[name] for name in testing.setup_env}
-    identity = [history.base, testing.setup, variables, str(attempt.services.settings.home)]
+    identity = [context.history.base, testing.setup, variables, str(context.settings.home)]
     folder = Folder.named("setup", hashlib.sha256(json.dumps(identity).encode()).hexdigest())
     record = folder.root.with_suffix(".json")
     lock = FileLock(folder.root.with_suffix(".lock"))
@@ -73,24 +72,24 @@ def _set_up_once(attempt: Attempt, history: History) -> tuple[Folder, Installed]
         try:
             with lock.acquire(timeout=0.5):
                 if not record.exists():
-                    attempt.note("setup", command=testing.setup)
-                    attempt.checkpoint()
-                    record.write_text(_set_up(attempt, history, folder, variables).encode())
+                    context.attempt.note("setup", command=testing.setup)
+                    context.attempt.checkpoint()
+                    record.write_text(_set_up(context, folder, variables).encode())
                 os.utime(record)
                 return folder, Installed.model_validate_json(record.read_bytes())
         except Timeout:
-            attempt.check_in()
+            context.attempt.check_in()
 
 
-def _set_up(attempt: Attempt, history: History, folder: Folder, variables: dict[str, str]) -> Installed:
-    command = attempt.assignment.job.testing.setup or ""
+def _set_up(context: TaskContext, folder: Folder, variables: dict[str, str]) -> Installed:
+    command = context.job.testing.setup or ""
     remove_folder(folder.root)
-    history.repository.check_out(history.base, folder.work)
-    tracked = history.repository.listing(history.base)
+    context.history.repository.check_out(context.history.base, folder.work)
+    tracked = context.history.repository.listing(context.history.base)
 
     def run(script: str, network: bool = False) -> None:
         env = ({} if "PKG-INFO" in tracked else _PRETEND_VERSION) | variables if network else {}
-        outcome = run_in(folder, attempt, script, SETUP_SECONDS, network, env)
+        outcome = run_in(folder, context, script, SETUP_SECONDS, network, env)
         if outcome.status or outcome.stopped:
             remove_folder(folder.root)
             raise JobFailed(f"The setup command `{command}` {_ending(outcome, variables.values())}")

@@ -10,7 +10,7 @@ from pydantic import Field
 from rolecall.errors import InputError, RolecallError
 from rolecall.models.endpoints import is_loopback
 from rolecall.protocol.data import Data
-from rolecall.protocol.jobs import Job
+from rolecall.protocol.jobs import JobRecord
 
 TIMEOUT_SECONDS = 15
 
@@ -34,7 +34,7 @@ class Undelivered(RolecallError):
 class Channel(Protocol):
     kind: str
 
-    def notice_of(self, before: Job, after: Job, now: float) -> Notice | None:
+    def notice_of(self, before: JobRecord, after: JobRecord, now: float) -> Notice | None:
         """What there is to tell of a change. It runs on the manager's loop, so it does no I/O."""
 
     def send(self, notice: Notice) -> None:

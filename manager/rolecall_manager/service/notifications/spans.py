@@ -11,7 +11,7 @@ from typing import Any
 from opentelemetry.proto.common.v1.common_pb2 import AnyValue, KeyValue
 from opentelemetry.proto.trace.v1.trace_pb2 import Span, Status
 
-from rolecall.protocol.jobs import Job
+from rolecall.protocol.jobs import JobRecord
 from rolecall.protocol.messages import Event
 
 _OUTCOMES = {
@@ -24,7 +24,7 @@ _OUTCOMES = {
 _VALUE_FIELDS = {str: "string_value", bool: "bool_value", int: "int_value", float: "double_value"}
 
 
-def spans_of(job: Job, run: Sequence[Event]) -> list[Span]:
+def spans_of(job: JobRecord, run: Sequence[Event]) -> list[Span]:
     """A `run` goes from the job's submission, or from a retry, to the next `end`."""
     first, ending = run[0], run[-1].payload
     is_retry = first.action == "retry"

@@ -10,7 +10,7 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 
 from rolecall.config import TRACES_HEADERS
 from rolecall.errors import InputError
-from rolecall.protocol.jobs import ENDED, Job
+from rolecall.protocol.jobs import ENDED, JobRecord
 from rolecall.protocol.messages import Event
 from rolecall.store import Store
 from rolecall_manager.service.notifications.channel import Notice, Receiver, Undelivered, address
@@ -31,7 +31,7 @@ class Traces:
         self._store = store
         self._resource = key_values({"service.name": "rolecall", "service.version": version("rolecall")})
 
-    def notice_of(self, before: Job, after: Job, now: float) -> Notice | None:
+    def notice_of(self, before: JobRecord, after: JobRecord, now: float) -> Notice | None:
         return Notice(job=after.id, time=now) if after.state in ENDED else None
 
     def send(self, notice: Notice) -> None:

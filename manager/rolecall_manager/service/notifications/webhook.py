@@ -11,7 +11,7 @@ from datetime import UTC, datetime
 from rolecall.client.views import awaited_by
 from rolecall.config import WEBHOOK_SECRET
 from rolecall.errors import InputError
-from rolecall.protocol.jobs import ENDED, Job
+from rolecall.protocol.jobs import ENDED, JobRecord
 from rolecall.text import one_line, printable
 from rolecall_manager.service.notifications.channel import Notice, Receiver, address
 
@@ -27,7 +27,7 @@ class Webhook:
         self._secret = _secret()
         self._receiver = Receiver(address(url, "webhook_url"), final_statuses=frozenset({GONE}))
 
-    def notice_of(self, before: Job, after: Job, now: float) -> Notice | None:
+    def notice_of(self, before: JobRecord, after: JobRecord, now: float) -> Notice | None:
         awaited, told = awaited_by(after), awaited_by(before)
         if after.state not in ENDED and all(each in told for each in awaited):
             return None

@@ -1,5 +1,5 @@
--- Takes from each ready set as many attempts as the role has free slots, and gives role, message,
--- role, message... Celery never holds a backlog, so order is ours to decide.
+-- Takes from each ready set as many attempts as the role has free slots, and returns their messages.
+-- Celery never holds a backlog, so order is ours to decide.
 local slots = {}
 for _, id in ipairs(call('ZRANGEBYSCORE', key('alive'), exact(now), '+inf')) do
   local member = cjson.decode(call('HGET', key('members'), id))
@@ -15,7 +15,6 @@ for role, total in pairs(slots) do
     local popped = call('ZPOPMIN', key('ready', role), math.min(free, args.most))
     for index = 1, #popped, 2 do
       call('ZADD', key('sent', role), exact(now), popped[index])
-      table.insert(released, role)
       table.insert(released, call('HGET', key('attempt', popped[index]), 'message'))
     end
   end

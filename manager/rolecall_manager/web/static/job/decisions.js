@@ -96,7 +96,7 @@ const question = ({ steer }, { task, text: about }) => [
 
 export function retryForm({ job, steer, toggle }) {
   const hasSucceeded = job.state === "succeeded";
-  const names = job.tasks.map((task) => task.id).filter((name) => name !== "_baseline");
+  const names = job.tasks.filter((task) => task.kind !== "baseline").map((task) => task.id);
   const start = h(
     "select",
     { name: "from_task" },

@@ -36,7 +36,7 @@ export function layOut(tasks) {
 
   const room = (place) => (place.task ? HEIGHT : LANE_HEIGHT) + GAP;
   const pull = (place) =>
-    place.task?.id === "_baseline" ? -1 : sum(place.from, (each) => each.y) / (place.from.length || 1);
+    place.task?.kind === "baseline" ? -1 : sum(place.from, (each) => each.y) / (place.from.length || 1);
   const height = Math.max(...columns.map((column) => sum(column, room))) - GAP;
   for (const column of columns) {
     let top = (height - sum(column, room)) / 2;

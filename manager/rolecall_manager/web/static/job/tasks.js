@@ -176,7 +176,7 @@ function outcome(page, work, round) {
     ),
     markdown(page, payload.summary),
     payload.issues?.length > 0 && h("ul.issues", payload.issues.map(issue)),
-    payload.check?.run && output(payload.check.run.output),
+    (payload.check ?? payload).run && output((payload.check ?? payload).run.output),
     payload.data && output(JSON.stringify(payload.data, null, 2)),
   );
 }

@@ -1,17 +1,16 @@
-"""What a task hands back."""
+"""The evidence for a result: checked quotations, a reviewer's issues, and runs of the tests."""
 
-from typing import Any, Literal
+from typing import Literal
 
 from pydantic import Field
 
 from rolecall.protocol.data import Data
-from rolecall.protocol.plans import Plan
 
 Verdict = Literal["approve", "revise"]
 
 
 class Finding(Data):
-    """`verified` is set by the code that looked for the quotation, never by a model."""
+    """A claim with its quotation. Only the code that found the quotation sets `verified`."""
 
     claim: str
     source: str
@@ -24,6 +23,8 @@ class Finding(Data):
 
 
 class Issue(Data):
+    """A fault that a reviewer points to."""
+
     problem: str
     path: str | None = None
     line: int | None = None
@@ -69,31 +70,3 @@ class Check(Data):
     @property
     def verified(self) -> bool:
         return self.run is not None and not self.problems and bool(self.fails_without_change)
-
-
-class Question(Data):
-    """A task stops here, and holds no worker, until a person has answered."""
-
-    kind: Literal["question", "tool"]
-    text: str
-    place: int
-    """In the task's journal, where the answer will be looked for."""
-
-
-class Deliverable(Data):
-    summary: str
-    findings: tuple[Finding, ...] = ()
-    verdict: Verdict | None = None
-    issues: tuple[Issue, ...] = ()
-    check: Check | None = None
-    plan: Plan | None = None
-    data: dict[str, Any] | None = None
-    lesson: str | None = None
-    remarks: tuple[str, ...] = ()
-    """What the report has to say about how the work was done."""
-    files: str | None = None
-    """The commit that the task ended on; None while that is the job's own snapshot."""
-    tree: str | None = None
-    """The content of `files` without its history, by which a repeated attempt is recognised."""
-    unchanged: bool = False
-    """The task left the files as it found them."""

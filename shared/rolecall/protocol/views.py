@@ -5,10 +5,12 @@ from typing import Any, Literal
 from pydantic import Field
 
 from rolecall.protocol.data import Data
-from rolecall.protocol.deliverables import Check, Finding, Issue, SuiteRun, Verdict
-from rolecall.protocol.jobs import Budget, JobState, Rating, TaskState
+from rolecall.protocol.evidence import Check, Finding, Issue, SuiteRun, Verdict
+from rolecall.protocol.job_spec import Budget
+from rolecall.protocol.jobs import JobState, Rating, TaskState
 from rolecall.protocol.plans import Plan
 from rolecall.protocol.roles import RoleCard
+from rolecall.protocol.tasks import TaskKind
 
 
 class Usage(Data):
@@ -16,9 +18,9 @@ class Usage(Data):
     input_tokens: int = 0
     output_tokens: int = 0
     cost_usd: float | None = 0.0
-    """None where a model's price is unknown."""
+    """This is None if a model's price is unknown."""
     estimated: bool = False
-    """Some reply came without its token counts."""
+    """True if some reply came without its token counts."""
     cached_input_tokens: int = 0
     """The part of `input_tokens` that the provider read from its cache."""
 
@@ -42,7 +44,7 @@ class JobMeasures(Measures):
 
 
 class RoleMeasures(Measures):
-    """With the outcomes of the role's tasks, and the ratings of the jobs that it worked on."""
+    """A role's measures, with the outcomes of its tasks and the ratings of the jobs that it worked on."""
 
     finished: int
     failed: int
@@ -52,7 +54,7 @@ class RoleMeasures(Measures):
 
 
 class ClusterMeasures(Measures):
-    """Since the cluster began, with the outcomes and the ratings of its jobs."""
+    """The measures since the cluster began, with the outcomes and the ratings of its jobs."""
 
     succeeded: int
     failed: int
@@ -77,6 +79,7 @@ class TaskResult(Data):
     issues: tuple[Issue, ...] = ()
     data: dict[str, Any] | None = None
     error: str | None = None
+    kind: TaskKind = "agent"
 
 
 class Awaited(Data):

@@ -1,0 +1,97 @@
+"""What the user asked for when submitting a job."""
+
+from typing import Literal
+
+from pydantic import Field, PositiveFloat, PositiveInt
+
+from rolecall.protocol.data import Data
+from rolecall.protocol.plans import MAX_TEXT, Plan
+from rolecall.protocol.roles import BUILT_IN_DUTIES, Duties, RoleCard
+
+Mode = Literal["auto", "react", "plan", "reflect", "team", "debate"]
+
+
+def snapshot_blob(commit: str) -> str:
+    return f"snapshot-{commit}"
+
+
+class Budget(Data):
+    max_tokens: PositiveInt = 20_000_000
+    max_cost: PositiveFloat | None = Field(default=None, allow_inf_nan=False)
+    deadline: PositiveFloat | None = Field(default=None, allow_inf_nan=False)
+    """The job fails this many seconds after its submission."""
+    batch_max_cost: PositiveFloat | None = Field(default=None, allow_inf_nan=False)
+
+
+class Testing(Data):
+    """How the user's project is set up and tested."""
+
+    test: str | None = None
+    setup: str | None = None
+    setup_env: tuple[str, ...] = ()
+    """These name variables. Each worker supplies the values, so that none passes through Redis."""
+    network: bool = False
+    timeout: PositiveFloat = Field(default=600, allow_inf_nan=False)
+    tolerate_failing: bool = False
+    allow_test_edits: bool = False
+
+
+class Exchange(Data):
+    goal: str
+    outcome: str
+
+
+class Past(Data):
+    """The jobs that this one continues: the latest whole, and the rest in a summary."""
+
+    summary: str = ""
+    recent: tuple[Exchange, ...] = ()
+    gave_files: bool = False
+    """True if this job's snapshot holds the files that the job before it ended with."""
+    first_snapshot: str | None = None
+    """The snapshot of the user's repository from which the first of those jobs started."""
+
+
+class JobSpec(Data):
+    """The goal and the options of a job. Each of its tasks is sent a copy."""
+
+    goal: str = Field(min_length=1, max_length=MAX_TEXT)
+    mode: Mode = "auto"
+    role: str | None = None
+    model: str
+    repo: str | None = None
+    head: str | None = None
+    """The commit that the user's checkout was on."""
+    snapshot: str | None = None
+    docs: tuple[str, ...] = ()
+    """The paths and URLs of the documents, as the user gave them."""
+    documents: str | None = None
+    """The blob that lists what was read from `docs`."""
+    remarks: tuple[str, ...] = ()
+    """Notes for the report, such as which documents were skipped."""
+    testing: Testing = Field(default_factory=Testing)
+    rounds: int = Field(default=2, ge=0, le=20)
+    budget: Budget = Field(default_factory=Budget)
+    memory: bool = True
+    panel: bool = False
+    approve: bool = False
+    unattended: bool = False
+    after: str | None = None
+    past: Past | None = None
+    priority: int = Field(default=0, ge=-10, le=10)
+    key: str | None = Field(default=None, max_length=500)
+    batch: str | None = None
+
+    @property
+    def blobs(self) -> list[str]:
+        """The names of the stored blobs that the job needs."""
+        return [name for name in (self.snapshot and snapshot_blob(self.snapshot), self.documents) if name]
+
+
+class Submission(Data):
+    """A job's spec, with the user's own plan and the team as it stood at submission."""
+
+    spec: JobSpec
+    plan: Plan | None = None
+    roles: dict[str, RoleCard]
+    duties: Duties = BUILT_IN_DUTIES

@@ -1,0 +1,126 @@
+"""What each kind of task hands back."""
+
+from collections.abc import Iterable
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
+
+from rolecall.protocol.data import Data
+from rolecall.protocol.evidence import Check, Finding, Issue, SuiteRun, Verdict
+from rolecall.protocol.job_spec import JobSpec
+from rolecall.protocol.plans import Plan
+
+
+class Files(Data):
+    """The files that a task ended with."""
+
+    commit: str | None = None
+    """This is None while the files are the same as the job's snapshot."""
+    tree: str | None = None
+    """Names the content without its history, so that a round which repeats the last is recognised."""
+    unchanged: bool = True
+    """True if the task left the files as it found them."""
+
+
+class BaseResult(Data):
+    summary: str
+
+
+class WorkResult(BaseResult):
+    """The base of the results of tasks that work on files."""
+
+    files: Files = Field(default_factory=Files)
+    remarks: tuple[str, ...] = ()
+    """Notes for the job's report on how the work was done."""
+
+
+class AgentOutput(WorkResult):
+    """The base of the results that an agent gives by calling `finish`."""
+
+    findings: tuple[Finding, ...] = ()
+    data: dict[str, Any] | None = None
+    """The output in the shape that the role's settings ask for."""
+    lesson: str | None = None
+
+
+class AgentResult(AgentOutput):
+    kind: Literal["agent"] = "agent"
+
+
+class ReviewResult(AgentOutput):
+    kind: Literal["review"] = "review"
+    verdict: Verdict
+    issues: tuple[Issue, ...] = ()
+
+
+class TestResult(AgentOutput):
+    kind: Literal["test"] = "test"
+    verdict: Verdict
+    check: Check
+
+
+class VerifyResult(WorkResult):
+    kind: Literal["verify"] = "verify"
+    verdict: Verdict
+    check: Check
+
+
+class ComputedResult(WorkResult):
+    """The result of a tool or a tally, which code has worked out."""
+
+    kind: Literal["computed"] = "computed"
+
+
+class BaselineResult(BaseResult):
+    kind: Literal["baseline"] = "baseline"
+    run: SuiteRun | None = None
+
+
+class PlanResult(BaseResult):
+    kind: Literal["plan"] = "plan"
+    plan: Plan
+
+
+class AnswerResult(BaseResult):
+    kind: Literal["answer"] = "answer"
+
+
+class ContinueResult(BaseResult):
+    kind: Literal["continue"] = "continue"
+    spec: JobSpec
+    """The job's spec, with what it takes over filled in."""
+
+
+class CurateResult(BaseResult):
+    kind: Literal["curate"] = "curate"
+    supersedes: tuple[str, ...] = ()
+
+
+CheckedResult = TestResult | VerifyResult
+"""A result whose verdict comes from a run of the tests."""
+GateResult = ReviewResult | CheckedResult
+AnyResult = Annotated[
+    AgentResult
+    | GateResult
+    | ComputedResult
+    | BaselineResult
+    | PlanResult
+    | AnswerResult
+    | ContinueResult
+    | CurateResult,
+    Field(discriminator="kind"),
+]
+
+
+def commit_of(result: BaseResult | None) -> str | None:
+    return result.files.commit if isinstance(result, WorkResult) else None
+
+
+def data_of(result: BaseResult | None) -> dict[str, Any] | None:
+    return result.data if isinstance(result, AgentOutput) else None
+
+
+def findings_in(results: Iterable[BaseResult | None]) -> list[Finding]:
+    """Returns each finding once, in order."""
+    outputs = (result for result in results if isinstance(result, AgentOutput))
+    return list(dict.fromkeys(finding for output in outputs for finding in output.findings))

@@ -1,0 +1,143 @@
+"""The kinds of task. A task's kind says which handler runs it, and its id means nothing to any code.
+
+CONTRIBUTING.md says how to add a kind.
+"""
+
+from typing import Annotated, Literal
+
+from pydantic import Field, JsonValue
+
+from rolecall.protocol.data import Data
+from rolecall.protocol.roles import BUILT_IN_DUTIES, MANAGER, Duties, RoleCard
+
+
+class BaseTask(Data):
+    id: str
+    role: str
+    instruction: str = ""
+    needs: tuple[str, ...] = ()
+    accept: tuple[str, ...] = ()
+    optional: bool = False
+    model: str | None = None
+    added: bool = False
+    """True if the scheduler added the task, and no plan asked for it."""
+
+
+class AgentTask(BaseTask):
+    """An agent follows the instruction with its role's tools. The result is an AgentResult."""
+
+    kind: Literal["agent"] = "agent"
+
+
+class GateTask(BaseTask):
+    advisory: bool = False
+    """True if the verdict is only advice for the gate after it, and sends no work back."""
+
+
+class ReviewTask(GateTask):
+    """An agent approves the work before it, or sends it back. The result is a ReviewResult."""
+
+    kind: Literal["review"] = "review"
+
+
+class TestTask(GateTask):
+    """An agent adds tests, and a run of the tests then gives the verdict. The result is a TestResult."""
+
+    kind: Literal["test"] = "test"
+
+
+class MergeTask(BaseTask):
+    """An agent resolves the conflicts between parallel changes. The result is an AgentResult."""
+
+    kind: Literal["merge"] = "merge"
+
+
+class VoteTask(BaseTask):
+    """An agent votes for the answer of one of `choices`. The result is an AgentResult with a `vote`."""
+
+    kind: Literal["vote"] = "vote"
+    choices: tuple[str, ...]
+
+
+class TallyTask(BaseTask):
+    """Code counts the votes, and only a tie is put to a model. The result is a ComputedResult."""
+
+    kind: Literal["tally"] = "tally"
+
+
+class ToolTask(BaseTask):
+    """One tool runs with the given arguments, and no model is called. The result is a ComputedResult."""
+
+    kind: Literal["tool"] = "tool"
+    tool: str
+    arguments: dict[str, JsonValue] = {}
+
+
+class BaselineTask(BaseTask):
+    """The tests run before any change. The result is a BaselineResult."""
+
+    kind: Literal["baseline"] = "baseline"
+
+
+class VerifyTask(BaseTask):
+    """The tests run on the final files, with and without the change. The result is a VerifyResult."""
+
+    kind: Literal["verify"] = "verify"
+
+
+class ManagerTask(BaseTask):
+    role: str = MANAGER
+
+
+class PlanTask(ManagerTask):
+    """The model plans the job, or what is left of it. The result is a PlanResult.
+
+    The scheduler fills in these fields each time that it assigns the task.
+    """
+
+    kind: Literal["plan"] = "plan"
+    roles: dict[str, RoleCard] = {}
+    duties: Duties = BUILT_IN_DUTIES
+    kept: dict[str, tuple[str, ...]] = {}
+    """The finished tasks that a new plan may build on, each with its needs."""
+    unfinished: tuple[BaseTask, ...] = ()
+
+
+class AnswerTask(ManagerTask):
+    """The model writes the job's answer from the other tasks' results. The result is an AnswerResult."""
+
+    kind: Literal["answer"] = "answer"
+
+
+class ContinueTask(ManagerTask):
+    """The job takes over an earlier job's conversation and files. The result is a ContinueResult."""
+
+    kind: Literal["continue"] = "continue"
+
+
+class CurateTask(ManagerTask):
+    """The model says which memories the job's `conclusion` contradicts. The result is a CurateResult."""
+
+    kind: Literal["curate"] = "curate"
+    conclusion: str = ""
+
+
+AnyTask = Annotated[
+    AgentTask
+    | ReviewTask
+    | TestTask
+    | MergeTask
+    | VoteTask
+    | TallyTask
+    | ToolTask
+    | BaselineTask
+    | VerifyTask
+    | PlanTask
+    | AnswerTask
+    | ContinueTask
+    | CurateTask,
+    Field(discriminator="kind"),
+]
+WorkerKind = Literal["agent", "review", "test", "merge", "vote", "tally", "tool", "baseline", "verify"]
+ManagerKind = Literal["plan", "answer", "continue", "curate"]
+TaskKind = Literal[WorkerKind, ManagerKind]

@@ -1,0 +1,46 @@
+"""What a task's handler is given to work with."""
+
+from typing import TYPE_CHECKING, Literal
+
+from rolecall.files.history import History
+from rolecall.protocol.jobs import Question
+from rolecall.runtime.attempt import Attempt
+from rolecall.runtime.journal import Journal
+from rolecall.runtime.model_calls import ModelCaller
+from rolecall.services import Services
+
+if TYPE_CHECKING:
+    from rolecall.memory import Memory
+
+
+class WaitingForUser(BaseException):
+    """Ends the attempt. Another one replays the journal once a person has answered."""
+
+    def __init__(self, question: Question) -> None:
+        self.question = question
+
+
+class TaskContext:
+    def __init__(self, attempt: Attempt, services: Services) -> None:
+        self.attempt = attempt
+        self.assignment = attempt.message.payload
+        self.job_id, self.job = attempt.message.job, self.assignment.job
+        self.journal = Journal(attempt.stored_journal, attempt.lease, attempt.checkpoint)
+        self.model = ModelCaller(attempt, self.journal, services.settings, services.model)
+        self.history = History(self.job.snapshot, services.store.blobs, attempt.attachment)
+        self.settings = services.settings
+        self.store = services.store
+        self.redact = services.redact
+        self.document_index = services.document_index
+        self.shared = services.shared
+        self._services = services
+        attempt.stored_journal = ()
+
+    def memory(self) -> "Memory":
+        return self._services.memory(hurried=True)
+
+    def ask_user(self, kind: Literal["question", "tool"], text: str) -> str | None:
+        """Returns the user's answer, or None for a refusal. Raises WaitingForUser until there is one."""
+        if self.journal.position not in self.assignment.answers:
+            raise WaitingForUser(Question(kind=kind, text=text, place=self.journal.position))
+        return self.assignment.answers[self.journal.position]

@@ -1,0 +1,108 @@
+"""The tasks in which a role's agent follows an instruction, and how any task sets that agent to work."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TypeVar
+
+from pydantic import BaseModel
+
+from rolecall.errors import TaskFailed
+from rolecall.files.overview import overview
+from rolecall.prompts import render, shown_inputs, shown_past, today
+from rolecall.protocol.journal import Prompt
+from rolecall.protocol.task_results import AgentOutput, AgentResult
+from rolecall.protocol.tasks import BaseTask, GateTask, MergeTask
+from rolecall.runtime.agent import FINISH, Agent, Finish
+from rolecall.runtime.arguments import parsed, schema_of
+from rolecall.runtime.recall import recall_for, shown_memories
+from rolecall.text import one_line
+from rolecall_workers.checks.suite import test_command
+from rolecall_workers.context import WorkerContext
+from rolecall_workers.guided import policy_for
+from rolecall_workers.research.documents import JobDocuments
+from rolecall_workers.roles.role import Role
+from rolecall_workers.tasks.findings import finish_with_findings
+from rolecall_workers.tools import READ_OUTPUT, REPLAN
+from rolecall_workers.tools.escalating import assumptions
+from rolecall_workers.tools.toolbox import Toolbox
+
+R = TypeVar("R", bound=AgentOutput)
+
+
+class Summary(BaseModel):
+    summary: str
+
+
+WITH_SUMMARY = Finish(
+    "End the task. The summary is all that others will see of your work.",
+    schema_of(Summary),
+    accept=lambda arguments, _: AgentResult(summary=parsed(Summary, FINISH, arguments).summary),
+    from_text=lambda text: AgentResult(summary=text),
+)
+_NO_WEB_SEARCH = "The research was done without web search, which is not configured."
+
+
+def run(context: WorkerContext, task: BaseTask, role: Role) -> AgentResult:
+    result = run_agent(context, role, finish_with_findings(context) if role.cites else WITH_SUMMARY)
+    if role.cites and not context.settings.web_search:
+        return result.but(remarks=(*result.remarks, _NO_WEB_SEARCH))
+    return result
+
+
+def merge(context: WorkerContext, task: MergeTask, role: Role) -> AgentResult:
+    result = run(context, task, role)
+    if marked := context.workspace.with_conflict_markers():
+        raise TaskFailed(f"Conflict markers are still in {', '.join(marked)}.")
+    return result
+
+
+def run_agent(context: WorkerContext, role: Role, finish: Finish[R], choices: Sequence[str] = ()) -> R:
+    """Runs the role's agent until it finishes. With `choices`, it ends with a vote for one of them."""
+    policy, attempt = policy_for(context), context.attempt
+    guide = policy.vote_guide(choices) if choices else policy.role_guide() if role.is_stock else None
+    shaped = role.output.added_to(finish) if role.output and not choices else finish
+    finish = replace(
+        shaped, accept=lambda arguments, seen: shaped.accept(policy.finish_arguments(arguments), seen)
+    )
+    if context.assignment.clean_start and policy.draws_lessons:
+        attempt.lesson = _lesson(context)
+    prompt = context.journal.once(Prompt, lambda: _prompt(context, role))
+    agent = Agent(context, prompt, finish, _toolbox(context, role), guide)
+    result = agent.run(role.max_steps)
+    assumed = assumptions(agent.conversation.observations) if context.job.unattended else []
+    return result.but(lesson=attempt.lesson, remarks=(*result.remarks, *assumed))
+
+
+def _toolbox(context: WorkerContext, role: Role) -> Toolbox | None:
+    """Any tool may give a long output, so an agent with tools can read on from its first step."""
+    needs_reader = role.tools and all(tool.spec.name != READ_OUTPUT.id for tool in role.tools)
+    tools = [*role.tools, *([READ_OUTPUT] if needs_reader else []), *[REPLAN] * context.assignment.may_replan]
+    return Toolbox(context, tools) if tools else None
+
+
+def _lesson(context: WorkerContext) -> str | None:
+    prompt = render("rolecall_workers", "lesson", assignment=context.assignment)
+    return (
+        one_line(context.model.ask_for_text("You draw lessons from failed work.", prompt, "lesson"), 500)
+        or None
+    )
+
+
+def _prompt(context: WorkerContext, role: Role) -> Prompt:
+    assignment, recalled = context.assignment, recall_for(context)
+    prompt = render(
+        "rolecall_workers",
+        "task",
+        assignment=assignment,
+        files=overview(context.workspace.listing()),
+        test_command=test_command(context) if role.runs_commands else None,
+        documents=overview(JobDocuments(context).listed),
+        past=shown_past(context.job.past),
+        inputs=shown_inputs(assignment.inputs),
+        diff=context.workspace.diff() if isinstance(assignment.task, GateTask) else "",
+        memory=shown_memories(recalled),
+        lessons=[lesson for lesson in (*assignment.lessons, context.attempt.lesson) if lesson][-3:],
+        today=today(),
+    )
+    system = render("rolecall_workers", "system", role=role.prompt, steps=role.max_steps)
+    return Prompt(system=system, prompt=prompt, recalled=tuple(entry.text for entry in recalled))
