@@ -1,8 +1,8 @@
 """Rolecall's public Python interface: the names here, and nothing in the modules below."""
 
 from rolecall.client import Client
-from rolecall.client.handles import Job
-from rolecall.client.notebook import Notebook
+from rolecall.client.job import Job
+from rolecall.client.memory import Notebook
 from rolecall.client.options import JobOptions
 from rolecall.errors import InputError, RolecallError, UnknownJob, Unreachable, WaitTimeout
 from rolecall.protocol.evidence import Check, Finding, Issue, SuiteRun

@@ -8,8 +8,9 @@ from kombu.exceptions import KombuError
 from kombu.transport import redis
 from redis import RedisError
 
+from rolecall.errors import RedisAway
 from rolecall.store.address import SOCKET_TIMEOUT
-from rolecall.store.connection import Connection, RedisAway
+from rolecall.store.connection import Connection
 
 TASK = "rolecall.assign"
 

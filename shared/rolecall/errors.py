@@ -13,8 +13,16 @@ class UnknownJob(InputError):
     """No stored job has this id."""
 
 
+class UnknownEntry(InputError):
+    """No entry in memory has this id."""
+
+
 class Unreachable(RolecallError):
     """A service could not be reached, or cannot take the request just now."""
+
+
+class RedisAway(Unreachable):
+    """Redis cannot serve just now, and the same request may work later."""
 
 
 class Pruned(Unreachable):

@@ -98,7 +98,7 @@ def test_documents_that_are_pruned_on_the_way_in_are_sent_again_with_no_second_w
     with fleet.client() as client:
         # The team is asked for between the upload and the submission.
         monkeypatch.setattr(
-            client._desk, "need_team", lambda: redis.client.delete(*redis.client.keys("rolecall:blob:*"))
+            client._desk, "ensure_team", lambda: redis.client.delete(*redis.client.keys("rolecall:blob:*"))
         )
         assert client.submit("Read.", docs=docs, **ASK).status().state == "queued"
     assert len(redis.client.keys("rolecall:blob:*")) == 2

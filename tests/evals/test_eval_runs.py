@@ -9,8 +9,9 @@ from pathlib import Path
 import psutil
 import pytest
 
-from rolecall.client.desk import Desk
+from rolecall.config import load_settings
 from rolecall.protocol.messages import Cancel, Reason
+from rolecall.services import Services
 from rolecall_manager.evals.published import PYTEST
 from rolecall_manager.evals.reading import read_cases
 from support.benchmark_rows import hotpot, human_eval, mbpp
@@ -245,7 +246,7 @@ def test_a_plain_reply_that_a_cancel_overtook_is_not_paid_for_again(new_cluster,
     process = cluster.start(*command)
     eventually(asked.is_set)
     with cluster.client() as client:
-        job, store = client.job(model.requests[0].job), Desk().services.store
+        job, store = client.job(model.requests[0].job), Services(load_settings()).store
         [manager] = (psutil.Process(each.pid) for each in store.queues.members() if each.role == "manager")
         manager.suspend()
         try:

@@ -73,7 +73,8 @@ def test_each_role_is_offered_its_own_tools(run, model):
     run(plan=plan(*chain()))
     offered = {request.role: set(request.tools) for request in model.requests}
     assert {"write_file", "edit_file", "run_command"} <= offered["developer"] == offered["tester"]
-    assert offered["reviewer"] == {"list_files", "search_files", "read_file", "recall", "ask_user", "finish"}
+    reading = {"list_files", "search_files", "read_file", "read_output"}
+    assert offered["reviewer"] == {*reading, "recall", "ask_user", "finish"}
     assert {"search_docs", "fetch_url"} < offered["researcher"]
     assert not offered["researcher"] & {"write_file", "edit_file", "run_command"}
 

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from rolecall import InputError
 from rolecall.client.batch_files import read_batch
 from rolecall.client.batches import batch_of
-from rolecall.client.options import seconds_of
 from rolecall.client.plan_files import as_yaml, read_plan
+from rolecall.client.submissions import seconds_of
 from rolecall.config import Settings, load_settings
 from rolecall.protocol.roles import BUILT_IN_CARDS
 from rolecall.protocol.schedules import next_time

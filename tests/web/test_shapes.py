@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rolecall.protocol.plans import TaskSpec
-from rolecall.store.totals import Level, Sample
+from rolecall.protocol.totals import Level, Sample
 from rolecall_manager.web.history import MOST_POINTS, history_of
 from rolecall_manager.web.markdown import tree_of
 from rolecall_manager.web.transcripts import transcript_of

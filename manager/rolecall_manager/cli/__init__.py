@@ -1,4 +1,4 @@
-"""The command line: a thin face over the client."""
+"""The command line. Each module holds a few commands, which work through the client."""
 
 import io
 import logging
@@ -14,17 +14,16 @@ import typer
 from rolecall.errors import RolecallError
 from rolecall.processes import exit_status
 from rolecall_manager.cli import (
-    assisting,
+    cluster,
+    control,
     doctor,
-    evaluating,
-    inspecting,
-    keeping,
+    evaluate,
     memory,
-    operating,
-    scheduling,
-    serving,
-    steering,
-    submitting,
+    schedule,
+    serve,
+    status,
+    storage,
+    submit,
 )
 from rolecall_manager.cli.output import Warnings, tell
 
@@ -35,10 +34,10 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for group in (submitting, inspecting, steering, operating, serving, assisting, keeping, evaluating, doctor):
+for group in (submit, status, control, cluster, serve, storage, evaluate, doctor):
     app.add_typer(group.commands)
 app.add_typer(memory.commands, name="memory")
-app.add_typer(scheduling.commands, name="schedule")
+app.add_typer(schedule.commands, name="schedule")
 for part in app.registered_groups:
     for command in part.typer_instance.registered_commands if part.typer_instance else ():
         example = command.epilog or f"Example: rolecall {getattr(command.callback, '__name__', '')}"

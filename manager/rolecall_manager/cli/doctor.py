@@ -10,7 +10,7 @@ from pathlib import Path
 import typer
 
 from rolecall import RolecallError
-from rolecall.client.desk import Desk
+from rolecall.client.admin import AdminClient
 from rolecall.embedded import module_command
 from rolecall.errors import InputError, Unreachable
 from rolecall.files.git import users_git, word
@@ -30,19 +30,19 @@ def doctor(as_json: AsJson = False) -> None:
 
     Each model that has a server is asked to call a tool and to use its result, in two short requests.
     """
-    desk = Desk()
-    settings = desk.settings
+    client = AdminClient()
+    settings = client.settings
     models = [settings.model or LOCAL, *(role.model for role in settings.roles.values())]
     models += [name for name in settings.models if name != settings.embedder]
     models += [each.fallback for each in settings.models.values()]
     checks: dict[str, Callable[[], str]] = {
-        "Redis": lambda: desk.services.store.durability.check(),
-        "Chroma": lambda: desk.services.memory().check(),
+        "Redis": client.cluster.check_redis,
+        "Chroma": client.cluster.check_chroma,
         "git": _git,
-        "sandbox": partial(_workers_side, "sandbox"),
-        "roles": partial(_workers_side, "roles"),
+        "sandbox": partial(_in_a_worker, "sandbox"),
+        "roles": partial(_in_a_worker, "roles"),
     }
-    checks |= {f"model {name}": partial(_model, desk, name) for name in models if name}
+    checks |= {f"model {name}": partial(_model, client, name) for name in models if name}
     findings, status = [], 0
     for name, check in checks.items():
         try:
@@ -61,7 +61,7 @@ def doctor(as_json: AsJson = False) -> None:
 def health() -> None:
     """Succeed if a manager or a worker on this host is in touch with Redis. For a container's probe."""
     host = socket.gethostname()
-    roles = [member.role for member in Desk().services.store.queues.members() if member.host == host]
+    roles = [member.role for member in AdminClient().cluster.members() if member.host == host]
     if not roles:
         raise Unreachable(f"No manager or worker on {host} is in touch with Redis.")
     show(f"In touch: {', '.join(roles)}.")
@@ -74,19 +74,17 @@ def _git() -> str:
     return version
 
 
-def _workers_side(part: str) -> str:
+def _in_a_worker(part: str) -> str:
     done = subprocess.run(module_command("rolecall_workers.checkup", part), capture_output=True, text=True)
     if done.returncode:
         raise InputError((done.stderr.strip().splitlines() or ["It failed."])[-1].removeprefix("Error: "))
     return done.stdout.strip()
 
 
-def _model(desk: Desk, name: str) -> str:
+def _model(client: AdminClient, name: str) -> str:
     if is_local(name := check_model_name(name)):
         if name == LOCAL and not local.weights_of(name).exists():
             return f"{local.DESCRIPTION} will be downloaded at the first job ({local.DOWNLOAD})."
         local.check_weights(name)
         return f"{local.weights_of(name)} is in place."
-    from rolecall.models.probe import probe  # slow to import
-
-    return probe(desk.services.model(name), name, desk.settings)
+    return client.cluster.check_model(name)

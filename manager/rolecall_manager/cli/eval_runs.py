@@ -6,8 +6,8 @@ from itertools import count
 from pathlib import Path
 
 from rolecall import JobOptions
-from rolecall.client.desk import Desk
-from rolecall.client.options import budget_with, check_prices
+from rolecall.client.admin import AdminClient
+from rolecall.client.submissions import budget_with, check_prices
 from rolecall.model_names import is_local
 from rolecall.text import counted, one_line
 from rolecall_manager.cli import first_use, progress
@@ -36,23 +36,23 @@ def run(
     parallel: int | None,
     batch_max_cost: float | None,
 ) -> None:
-    every, desk = read_cases(file), Desk()
-    cases = selection.of(every)
+    every, client = read_cases(file), AdminClient()
+    cases, session = selection.of(every), client.session_for_evals()
     modes = running.modes_for(modes, cases)
-    samples = [desk.prepare(cases[0].goal, options | {"model": model}) for model in models]
+    samples = [client.prepare(cases[0].goal, options | {"model": model}) for model in models]
     for sample in samples:
         if budget_with(sample.spec.budget, batch_max_cost=batch_max_cost).batch_max_cost:
-            check_prices(sample, desk.settings)
+            check_prices(sample, client.settings)
     names = dict.fromkeys(sample.spec.model for sample in samples)
     arms = [Arm(mode=mode, model=model) for model in names for mode in modes]
     hidden = [each for case in every for each in case.hidden.values() if isinstance(each, Path)]
-    materials = Materials(desk.services, secret=[file, folder, *hidden])
+    materials = Materials(session.services, secret=[file, folder, *hidden])
     with Results.to_write(folder) as results:
-        agenda = running.agenda_of(desk, cases, arms, materials, results)
+        agenda = running.agenda_of(session, cases, arms, materials, results)
         if agenda:  # first, so that a model that cannot be used leaves the report as it was
-            first_use.fetch_local_model(desk, samples)
+            first_use.fetch_local_model(client, samples)
             for sample in samples:
-                first_use.check_models(desk, sample)
+                first_use.check_models(client, sample)
         design = results.adopt(file.name, running.terms_of(samples[0]), arms, [case.id for case in cases])
         if not (left := sum(len(each) for _, each in agenda)):
             return
@@ -63,12 +63,12 @@ def run(
         numbers = count(1)
         try:
             running.work_through(
-                desk,
-                Trials(desk, materials, results, design, batch_max_cost),
+                session,
+                Trials(session, materials, results, design, batch_max_cost),
                 agenda,
-                parallel or min(_room_in(desk, name) for name in names),
+                parallel or min(_room_in(client, name) for name in names),
                 on_trial=lambda trial: tell(f"[{next(numbers)}/{left}] {_outcome(trial, len(names) > 1)}"),
-                on_wait=partial(progress.Notices().check, desk),
+                on_wait=partial(progress.Notices().check, client),
             )
         except KeyboardInterrupt:
             tell(
@@ -88,8 +88,8 @@ def show_report(folder: Path, as_json: bool) -> bool:
     return bool(report["compared"] == report["cases"])
 
 
-def _room_in(desk: Desk, model: str) -> int:
-    return desk.settings.of_model(model).max_in_flight or (1 if is_local(model) else USUAL_PARALLEL)
+def _room_in(client: AdminClient, model: str) -> int:
+    return client.settings.of_model(model).max_in_flight or (1 if is_local(model) else USUAL_PARALLEL)
 
 
 def _outcome(trial: Trial, with_model: bool) -> str:

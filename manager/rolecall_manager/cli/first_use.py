@@ -11,8 +11,8 @@ from urllib.request import getproxies
 import typer
 
 from rolecall import InputError, JobOptions, Unreachable
-from rolecall.client.desk import Desk
-from rolecall.client.options import models_of
+from rolecall.client.admin import AdminClient
+from rolecall.client.submissions import models_of
 from rolecall.model_names import LOCAL, PROVIDERS, is_local
 from rolecall.models import local
 from rolecall.protocol.job_spec import Submission
@@ -26,17 +26,17 @@ _STRONGER = (
 )
 
 
-def prepared(desk: Desk, goal: str, options: JobOptions) -> Submission:
-    submission = desk.prepare(goal, options)
-    is_unchosen = not options.get("model") and not desk.settings.model
+def prepared(client: AdminClient, goal: str, options: JobOptions) -> Submission:
+    submission = client.prepare(goal, options)
+    is_unchosen = not options.get("model") and not client.settings.model
     if is_unchosen and not local.weights_of(LOCAL).exists() and (better := _offer_better()):
-        submission = desk.prepare(goal, options | {"model": better})
-    fetch_local_model(desk, [submission])
+        submission = client.prepare(goal, options | {"model": better})
+    fetch_local_model(client, [submission])
     return submission
 
 
-def fetch_local_model(desk: Desk, submissions: Sequence[Submission]) -> None:
-    """If any of the jobs needs it."""
+def fetch_local_model(client: AdminClient, submissions: Sequence[Submission]) -> None:
+    """Downloads the local model if any of the jobs needs it."""
     if not any(LOCAL in models_of(submission) for submission in submissions):
         return
     tell(
@@ -44,20 +44,20 @@ def fetch_local_model(desk: Desk, submissions: Sequence[Submission]) -> None:
         f" is here for trying Rolecall.\n{_STRONGER}"
     )
     # Workers on other hosts fetch it for themselves.
-    hosts = {member.host for member in desk.services.store.queues.members()}
+    hosts = {member.host for member in client.cluster.members()}
     if not local.weights_of(LOCAL).exists() and hosts <= {socket.gethostname()}:
         tell(f"It is downloaded once: {local.DOWNLOAD}. You can interrupt that and carry on later.")
         _download()
 
 
-def check_models(desk: Desk, submission: Submission) -> None:
-    """A job waits out an outage. Someone who sits before `run` would rather hear of a wrong address now."""
+def check_models(client: AdminClient, submission: Submission) -> None:
+    """Fails at once if a model's server is unreachable, which a job would wait out as an outage."""
     from rolecall.models.endpoints import is_loopback
     from rolecall.models.interface import Refused
     from rolecall.models.providers import endpoint_of
 
-    settings = desk.settings
-    if not desk.need_team():
+    settings = client.settings
+    if not client.cluster.ensure_team():
         return
     for model in models_of(submission):
         if is_local(model) or settings.of_model(model).fallback:

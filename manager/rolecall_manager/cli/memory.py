@@ -1,4 +1,4 @@
-"""memory: what the team remembers."""
+"""The `memory` commands."""
 
 import sys
 from collections.abc import Sequence

@@ -6,13 +6,14 @@ from collections.abc import Callable
 from graphlib import TopologicalSorter
 from typing import TYPE_CHECKING
 
-from rolecall import Event, Job, Result
-from rolecall.client.desk import Desk
+from rolecall import Job, Result
+from rolecall.client.admin import AdminClient
+from rolecall.client.events import describe
 from rolecall.client.reports import spending
 from rolecall.protocol.roles import MANAGER
 from rolecall.protocol.views import Awaited
-from rolecall.text import one_line, printable
-from rolecall_manager.cli.deciding import wanted
+from rolecall.text import printable
+from rolecall_manager.cli.approvals import what_is_awaited
 from rolecall_manager.cli.output import tell
 
 if TYPE_CHECKING:
@@ -31,52 +32,12 @@ _MARKS = {
 }
 
 
-def follow(desk: Desk, job: Job, decide: Callable[[Job, Awaited], None]) -> None:
+def follow(client: AdminClient, job: Job, decide: Callable[[Job, Awaited], None]) -> None:
     """`decide` is called when the job waits for a person who is there to ask."""
     if sys.stderr.isatty():
-        _in_terminal(desk, job, decide if sys.stdin.isatty() else None)
+        _in_terminal(client, job, decide if sys.stdin.isatty() else None)
     else:
-        _in_lines(desk, job)
-
-
-def describe(event: Event) -> str:
-    payload = event.payload
-    match event.action:
-        case "submit":
-            return one_line(payload["goal"])
-        case "assign":
-            again = f" again, round {payload['round']}" if payload["round"] > 1 else ""
-            return f"sent to the {event.receiver}{again}: {one_line(payload['task']['instruction'])}"
-        case "start":
-            return "started"
-        case "reply":
-            return f"{payload['purpose'] or 'thought'}: {payload['thought']}" if payload["thought"] else ""
-        case "tool":
-            return f"{payload['tool']} {payload['subject']}".strip() + (
-                " (failed)" if payload["failed"] else ""
-            )
-        case "test" | "setup":
-            return f"running `{payload['command']}`"
-        case "recall":
-            return (
-                "; ".join(f"recalled: {one_line(entry['text'], 80)}" for entry in payload["entries"])
-                or payload["error"]
-            )
-        case "report":
-            verdict = f" ({payload['verdict']})" if "verdict" in payload else ""
-            problems = " ".join(payload.get("check", {}).get("problems", ()))
-            return f"finished{verdict}: {one_line(problems or payload['summary'], 160)}"
-        case "fail":
-            return f"failed: {one_line(payload['error'], 160)}" if payload["kind"] != "fatal" else "failed"
-        case "ask":
-            return f"asks: {one_line(payload['text'], 200)}"
-        case "decide":
-            return one_line(payload["text"], 200) or ("approved" if payload["approved"] else "rejected")
-        case "retry":
-            return f"retried {one_line(payload.get('feedback', ''))}".strip()
-        case "end":
-            return str(payload["state"])
-    return f"{event.action}: {one_line(str(payload.get('reason', '')), 200)}"
+        _in_lines(client, job)
 
 
 class Notices:
@@ -86,29 +47,29 @@ class Notices:
         self._next = time.monotonic() + NOTICE_SECONDS
         self._told: set[str] = set()
 
-    def check(self, desk: Desk, job_id: str) -> None:
+    def check(self, client: AdminClient, job_id: str) -> None:
         if time.monotonic() > self._next:
             self._next = time.monotonic() + NOTICE_SECONDS
-            for notice in _notices(desk.through_outages(Job(desk, job_id).status)):
+            for notice in _notices(client.patient_status(job_id)):
                 if notice not in self._told:
                     self._told.add(notice)
                     tell(notice)
 
 
 def _notices(result: Result) -> list[str]:
-    return [*result.notices, *(wanted(result.id, awaited) for awaited in result.waiting_for)]
+    return [*result.notices, *(what_is_awaited(result.id, awaited) for awaited in result.waiting_for)]
 
 
-def _in_lines(desk: Desk, job: Job) -> None:
+def _in_lines(client: AdminClient, job: Job) -> None:
     notices = Notices()
-    for page in desk.pages(job.id, follow=True):
+    for page in client.follow(job.id):
         for event in page:
             if event.action != "submit" and (text := describe(event)):
                 tell(f"[{event.task or 'job'}] {text}")
-        notices.check(desk, job.id)
+        notices.check(client, job.id)
 
 
-def _in_terminal(desk: Desk, job: Job, decide: Callable[[Job, Awaited], None] | None) -> None:
+def _in_terminal(client: AdminClient, job: Job, decide: Callable[[Job, Awaited], None] | None) -> None:
     from rich.console import Console
     from rich.live import Live
 
@@ -118,14 +79,14 @@ def _in_terminal(desk: Desk, job: Job, decide: Callable[[Job, Awaited], None] | 
     with Live(
         console=Console(stderr=True), auto_refresh=False, redirect_stdout=False, redirect_stderr=False
     ) as live:
-        for page in desk.pages(job.id, follow=True):
+        for page in client.follow(job.id):
             for event in page:
                 if event.action == "assign" and event.receiver == MANAGER:
                     manager_task = event.task
                 elif event.task == manager_task and event.action in ("report", "fail"):
                     manager_task = ""
                 latest[event.task] = describe(event) or latest.get(event.task, "")
-            result = desk.through_outages(job.status)
+            result = client.patient_status(job.id)
             if decide and result.waiting_for:
                 live.update("", refresh=True)
                 live.stop()

@@ -9,7 +9,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 from pydantic import ValidationError
 
-from rolecall.client.intake import new_id
+from rolecall.client.uploads import new_id
 from rolecall.errors import InputError
 from rolecall.protocol.data import problems
 from rolecall_manager.evals.records import VERSION, Arm, Design, Terms, Trial

@@ -3,8 +3,9 @@
 from collections.abc import Callable, Sequence
 from typing import cast, get_args
 
-from rolecall.client.desk import Desk
-from rolecall.client.options import JobOptions, submission_for
+from rolecall.client.options import JobOptions
+from rolecall.client.session import Session
+from rolecall.client.submissions import submission_for
 from rolecall.errors import InputError
 from rolecall.protocol.job_spec import Mode, Submission
 from rolecall.text import counted
@@ -45,14 +46,14 @@ def terms_of(submission: Submission) -> Terms:
 
 
 def agenda_of(
-    desk: Desk, cases: Sequence[Case], arms: Sequence[Arm], materials: Materials, results: Results
+    session: Session, cases: Sequence[Case], arms: Sequence[Arm], materials: Materials, results: Results
 ) -> Agenda:
     """What is left to do. Work whose hidden tests or answers have changed is graded again."""
     agenda, changed = [], []
     for case in cases:
         try:
             options = cast(JobOptions, case.testing | {"model": arms[0].model})
-            submission_for(case.goal, options, desk.settings, {})
+            submission_for(case.goal, options, session.settings, {})
             shown, hidden = materials.fingerprint(case), hidden_fingerprint(case)
         except InputError as error:
             raise InputError(f"Case {case.id}: {error}") from None
@@ -72,7 +73,7 @@ def agenda_of(
 
 
 def work_through(
-    desk: Desk,
+    session: Session,
     trials: Trials,
     agenda: Agenda,
     parallel: int,
@@ -106,13 +107,13 @@ def work_through(
             advance(steps)
         if not running:
             return
-        for job_id in _ended(desk, list(running), on_wait):
+        for job_id in _ended(session, list(running), on_wait):
             advance(running.pop(job_id))
 
 
-def _ended(desk: Desk, ids: list[str], on_wait: Callable[[str], None]) -> list[str]:
+def _ended(session: Session, ids: list[str], on_wait: Callable[[str], None]) -> list[str]:
     """Waits until there is one."""
-    for still_open in desk.while_open(ids):
+    for still_open in session.while_open(ids):
         if len(still_open) < len(ids):
             return [job_id for job_id in ids if job_id not in still_open]
         on_wait(still_open[0])

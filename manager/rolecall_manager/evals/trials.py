@@ -11,10 +11,11 @@ from typing import Any, TypeVar, cast
 
 import msgpack
 
-from rolecall.client.desk import Desk
-from rolecall.client.handles import Job
-from rolecall.client.intake import store_jobs
-from rolecall.client.options import JobOptions, submission_for
+from rolecall.client.job import Job
+from rolecall.client.options import JobOptions
+from rolecall.client.session import Session
+from rolecall.client.submissions import submission_for
+from rolecall.client.uploads import store_jobs
 from rolecall.errors import InputError, JobFailed, Pruned, RolecallError
 from rolecall.models.prices import context_window_of
 from rolecall.protocol.job_spec import Submission
@@ -44,9 +45,14 @@ class Obstacle(RolecallError):
 
 class Trials:
     def __init__(
-        self, desk: Desk, materials: Materials, results: Results, design: Design, batch_max_cost: float | None
+        self,
+        session: Session,
+        materials: Materials,
+        results: Results,
+        design: Design,
+        batch_max_cost: float | None,
     ) -> None:
-        self._desk = desk
+        self._session = session
         self._materials = materials
         self._results = results
         self._design = design
@@ -85,13 +91,13 @@ class Trials:
         submission = self._materials.provided(case, self._submission(_goal(case), options))
         result, events = yield from self._job(submission, case, arm, shown)
         return _work_of(result, events, shown).but(
-            files=self._materials.change_of(self._desk.job(result.id)),
+            files=self._materials.change_of(self._session.record(result.id)),
             measures=Measures(**result.measures.model_dump(exclude={"roles"})),
         )
 
     def _plain_call(self, case: Case, arm: Arm, shown: str, options: dict[str, Any]) -> Steps[Work]:
         files, documents = self._materials.files_of(case), self._materials.documents_of(case)
-        window = context_window_of(arm.model, self._desk.settings)
+        window = context_window_of(arm.model, self._session.settings)
         window = min(window or 10**9, self._design.terms.max_tokens)  # or the call could not be paid for
         prompt, saw_part = plain.prompt_for(case, _goal(case), files, documents, window)
         plan = {"tasks": [{"id": PLAIN, "role": RESEARCHER, "tool": "_plain_call", "instruction": prompt}]}
@@ -130,7 +136,7 @@ class Trials:
 
     def _submission(self, goal: str, options: dict[str, Any]) -> Submission:
         given = cast(JobOptions, {"no_memory": True, "unattended": True} | options)
-        return submission_for(goal, given, self._desk.settings, self._desk.roles())
+        return submission_for(goal, given, self._session.settings, self._session.roles())
 
     def _job(
         self, submission: Submission, case: Case, arm: Arm, *marks: str
@@ -139,12 +145,12 @@ class Trials:
         batch, spec = self._design.batch, submission.spec
         key = f"{batch}/{digest([case.id, arm.mode, arm.model, *marks])}"
         spec = spec.but(key=key, batch=batch, budget=spec.budget.but(batch_max_cost=self._batch_max_cost))
-        self._desk.need_team()
-        job = Job(self._desk, store_jobs(self._desk.services, [submission.but(spec=spec)])[0])
+        self._session.ensure_team()
+        job = Job(self._session, store_jobs(self._session.services, [submission.but(spec=spec)])[0])
         if (result := job.status()).ended and obstacle_of(result, list(job.events())):
             job.retry(batch_max_cost=self._batch_max_cost)
         yield job.id
-        result, events = self._desk.through_outages(job.status), list(job.events())
+        result, events = self._session.through_outages(job.status), list(job.events())
         if obstacle := obstacle_of(result, events):
             raise Obstacle(obstacle)
         return result, events

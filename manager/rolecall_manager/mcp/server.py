@@ -1,4 +1,4 @@
-"""The MCP server's tools: a thin face over the client, with answers that fit an assistant's context.
+"""The MCP server's tools, which work through the client and give answers that fit an assistant's context.
 
 A tool's docstring is what the assistant reads.
 """
@@ -6,7 +6,8 @@ A tool's docstring is what the assistant reads.
 import asyncio
 import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
+from functools import partial
 from importlib.metadata import version
 from typing import Annotated, Any
 
@@ -17,12 +18,13 @@ from mcp.types import ToolAnnotations
 from pydantic import BaseModel, Field
 
 from rolecall import Job, JobOptions, Result, RolecallError
-from rolecall.client.desk import Desk
-from rolecall.protocol.job_spec import Mode
+from rolecall.client.admin import AdminClient
+from rolecall.client.events import describe
+from rolecall.client.options import request_types
 from rolecall.protocol.jobs import JobState
 from rolecall.protocol.views import Awaited, Usage
 from rolecall.text import clip, one_line, printable
-from rolecall_manager.cli.progress import describe
+from rolecall_manager.signatures import with_options
 
 PAGE_CHARACTERS = 40_000
 ANSWER_CHARACTERS = 4000
@@ -53,12 +55,15 @@ server = _StrictServer(
 JobId = Annotated[str, Field(description="The job's id.")]
 Offset = Annotated[int, Field(ge=0, description="Where to go on in a long text.")]
 
+_OFFERED = {"repo", "test", "setup", "docs", "mode", "approve", "unattended", "after", "key"}
+_OFFERED |= {"max_tokens", "max_cost", "deadline"}
+"""The job options that an assistant may set. Those that loosen a check or the sandbox are left out."""
 _READS = ToolAnnotations(read_only_hint=True, open_world_hint=False)
 _ADDS = ToolAnnotations(destructive_hint=False)
 _STOPS = ToolAnnotations(destructive_hint=True, open_world_hint=False)
 
 
-class Listed(BaseModel):
+class ListedJob(BaseModel):
     id: str
     state: JobState
     goal: str
@@ -66,7 +71,7 @@ class Listed(BaseModel):
     changed_files: bool
 
 
-class Standing(Listed):
+class JobStatus(ListedJob):
     answer: str | None
     error: str | None
     tasks: dict[str, str] = Field(description="Each task's state.")
@@ -76,27 +81,14 @@ class Standing(Listed):
 
 
 @server.tool(annotations=_ADDS)
+@partial(with_options, {name: hint for name, hint in request_types().items() if name in _OFFERED})
 def submit_job(
+    options: JobOptions,
     goal: Annotated[str, Field(description="What to do. The team sees nothing of this conversation.")],
-    repo: Annotated[str | None, Field(description="The project: an absolute path or a git URL.")] = None,
-    test: Annotated[str | None, Field(description="The test command, if not the usual one.")] = None,
-    setup: Annotated[str | None, Field(description="A command that installs the dependencies.")] = None,
-    docs: Annotated[list[str] | None, Field(description="Absolute paths or URLs to research.")] = None,
-    mode: Annotated[Mode, Field(description="The shape of the plan. With auto, a planner chooses.")] = "auto",
-    approve: Annotated[bool, Field(description="Stop at the plan until it is approved.")] = False,
-    unattended: Annotated[bool, Field(description="Agents assume, and never ask.")] = False,
-    after: Annotated[str | None, Field(description="A job to continue from, with its files.")] = None,
-    max_tokens: Annotated[int | None, Field(description="For the whole job.")] = None,
-    max_cost: Annotated[float | None, Field(description="In US dollars, for the whole job.")] = None,
-    deadline: Annotated[str | None, Field(description="Such as 30m or 2h.")] = None,
-    key: Annotated[str | None, Field(description="The same key gives the same job again.")] = None,
-) -> Standing:
-    """Hand the team a coding or research job. Returns at once. The user's files are not changed."""
-    options = JobOptions(repo=repo, test=test, setup=setup, docs=docs, mode=mode, after=after, key=key)
-    options |= JobOptions(approve=approve, unattended=unattended)
-    options |= JobOptions(max_tokens=max_tokens, max_cost=max_cost, deadline=deadline)
-    with _desk() as desk:
-        return _standing(desk.results(desk.send([desk.prepare(goal, options)]))[0])
+) -> JobStatus:
+    """Hand the team a coding or research job, and return at once. Paths must be absolute. No file changes."""
+    with _client() as client:
+        return _status(client.submit(goal, **options).status())
 
 
 @server.tool(annotations=_READS)
@@ -104,15 +96,15 @@ async def wait_for_job(
     job: JobId,
     context: Context[Any, Any],
     seconds: Annotated[float, Field(ge=0, le=3600, description="How long at most. 0 only looks.")] = 45,
-) -> Standing:
+) -> JobStatus:
     """Wait until a job ends, needs the user, or the time is up. If it is still under way, call again."""
     give_up_at, lines_read = time.monotonic() + seconds, 0
-    with _desk() as desk:
-        handle, pages = Job(desk, job), desk.pages(job, follow=True)
+    with _client() as client:
+        handle, pages = client.handle(job), client.follow(job)
         while True:
             result = await asyncio.to_thread(handle.status)
             if result.ended or result.waiting_for or time.monotonic() >= give_up_at:
-                return _standing(result)
+                return _status(result)
             page = await asyncio.to_thread(lambda: next(pages, []))
             lines_read += len(page)
             if news := [f"[{each.task or 'job'}] {text}" for each in page if (text := describe(each))]:
@@ -141,67 +133,68 @@ def apply_job(job: JobId) -> str:
 
 
 @server.tool(annotations=_READS)
-def list_jobs(state: JobState | None = None, limit: Annotated[int, Field(ge=1, le=100)] = 20) -> list[Listed]:
+def list_jobs(
+    state: JobState | None = None, limit: Annotated[int, Field(ge=1, le=100)] = 20
+) -> list[ListedJob]:
     """The newest jobs."""
-    with _desk() as desk:
-        return [Listed(**dict(_standing(result))) for result in desk.listed(limit, state, None)]
+    with _client() as client:
+        return [ListedJob(**dict(_status(result))) for result in client.jobs(limit, state)]
 
 
 @server.tool()
-def approve_job(job: JobId) -> Standing:
+def approve_job(job: JobId) -> JobStatus:
     """Pass on the user's approval of the plan or the tool call that a job waits on."""
     with _job(job) as handle:
-        return _standing(handle.approve())
+        return _status(handle.approve())
 
 
 @server.tool(annotations=_STOPS)
-def reject_job(job: JobId) -> Standing:
+def reject_job(job: JobId) -> JobStatus:
     """Refuse the plan, tool call or question that a job waits on. Refusing its plan cancels it."""
     with _job(job) as handle:
-        return _standing(handle.reject())
+        return _status(handle.reject())
 
 
 @server.tool(annotations=_ADDS)
-def answer_job(job: JobId, text: str) -> Standing:
+def answer_job(job: JobId, text: str) -> JobStatus:
     """Answer the question that a job waits on."""
     with _job(job) as handle:
-        return _standing(handle.answer(text))
+        return _status(handle.answer(text))
 
 
 @server.tool(annotations=_STOPS)
-def cancel_job(job: JobId) -> Standing:
+def cancel_job(job: JobId) -> JobStatus:
     """Stop a job. What it has finished is kept."""
     with _job(job) as handle:
-        return _standing(handle.cancel())
+        return _status(handle.cancel())
 
 
 @server.tool(annotations=_ADDS)
 def retry_job(
     job: JobId, feedback: Annotated[str | None, Field(description="What to change.")] = None
-) -> Standing:
+) -> JobStatus:
     """Go on with a job that has ended. One that succeeded needs feedback."""
     with _job(job) as handle:
-        return _standing(handle.retry(feedback=feedback))
+        return _status(handle.retry(feedback=feedback))
 
 
 @contextmanager
-def _desk() -> Iterator[Desk]:
-    """One for each call. An editor stays open all day, and must not keep an idle cluster running."""
+def _client() -> Iterator[AdminClient]:
+    """Each call has its own, since an editor stays open all day and must not keep an idle cluster running."""
     try:
-        desk = Desk()
-        with closing(desk.services):
-            yield desk
+        with AdminClient() as client:
+            yield client
     except RolecallError as error:
         raise ToolError(str(error)) from None
 
 
 @contextmanager
 def _job(job_id: str) -> Iterator[Job]:
-    with _desk() as desk:
-        yield Job(desk, job_id)
+    with _client() as client:
+        yield client.handle(job_id)
 
 
-def _standing(result: Result) -> Standing:
+def _status(result: Result) -> JobStatus:
     shortened = {
         "goal": printable(one_line(result.goal, 200)),
         "answer": result.answer and printable(clip(result.answer, ANSWER_CHARACTERS)),
@@ -209,7 +202,7 @@ def _standing(result: Result) -> Standing:
         "waiting_for": [each.but(text=printable(each.text)) for each in result.waiting_for],
         "tasks": {task.id: task.state for task in result.tasks},
     }
-    return Standing.model_validate(dict(result) | shortened)
+    return JobStatus.model_validate(dict(result) | shortened)
 
 
 def _page(text: str, offset: int) -> str:

@@ -1,7 +1,7 @@
 """What people do to a job: decide on its plan or a task's question, and retry it."""
 
 from rolecall.protocol.jobs import JobRecord, TaskRecord
-from rolecall.protocol.messages import Decide, RetryOrder
+from rolecall.protocol.messages import Decide, RetryOptions
 from rolecall.protocol.task_results import commit_of
 from rolecall_manager.scheduler import adoption, graph
 from rolecall_manager.scheduler.transitions import end, next_round, put, redo
@@ -21,7 +21,7 @@ def decided(job: JobRecord, message: Decide) -> JobRecord:
     return job.but(proposal=None)
 
 
-def retried(job: JobRecord, order: RetryOrder) -> JobRecord:
+def retried(job: JobRecord, order: RetryOptions) -> JobRecord:
     """Reopens a job. What was finished stays, and what was broken off goes on from its journal."""
     job = put(job, *map(_reopened, job.tasks.values())).with_spec(job.spec.but(budget=order.budget))
     job = job.but(state="running", replans=0, answer=None, verified=False, error=None, ended=None)

@@ -2,9 +2,9 @@
 
 import time
 
+from rolecall.protocol.totals import SAMPLE_SECONDS
 from rolecall.services import Services
 from rolecall.store import retention
-from rolecall.store.totals import SAMPLE_SECONDS
 from rolecall_manager.service.error_logging import logged
 
 LEAST_AGE = 30

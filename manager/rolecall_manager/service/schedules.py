@@ -11,13 +11,12 @@ from itertools import count
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
-from rolecall.client.desk import Desk
-from rolecall.client.handles import Job
-from rolecall.client.intake import store_jobs, with_uploads
+from rolecall.client.job import Job
+from rolecall.client.session import Session
+from rolecall.client.uploads import store_jobs, with_uploads
 from rolecall.errors import InputError
 from rolecall.protocol.schedules import Schedule, next_time
 from rolecall.services import Services
-from rolecall.store.schedules import Schedules
 from rolecall_manager.service.error_logging import logged
 
 PAUSE_SECONDS = 1
@@ -26,7 +25,7 @@ log = logging.getLogger(__name__)
 
 
 def keep_firing(services: Services) -> None:
-    schedules = Schedules(services.store.connection)
+    schedules = services.store.schedules
     while True:
         time.sleep(PAUSE_SECONDS)
         with logged("The schedules could not be read"):
@@ -62,7 +61,7 @@ def _write_report(services: Services, schedule: Schedule) -> str | None:
     """Writes the report under the first free name. Gives what went wrong, if anything did."""
     when = datetime.fromtimestamp(schedule.last_due or 0, ZoneInfo(schedule.zone))
     folder, stem = Path(schedule.out or ""), f"{schedule.name}-{when:%Y-%m-%d-%H%M%S}"
-    report = Job(Desk(services), schedule.last_job or "").report().encode()
+    report = Job(Session(services), schedule.last_job or "").report().encode()
     try:
         folder.mkdir(parents=True, exist_ok=True)
         for number in count(1):

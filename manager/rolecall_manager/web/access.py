@@ -34,7 +34,7 @@ _HEADERS = {
 
 
 def host_in(authority: str) -> str | None:
-    """The name or the address in HOST[:PORT]."""
+    """Returns the name or the address in HOST[:PORT]."""
     found = _AUTHORITY.fullmatch(authority.lower())
     return found and (found[1] or found[2])
 
@@ -43,7 +43,7 @@ def host_in(authority: str) -> str | None:
 class Access:
     token: str = field(repr=False)
     hosts: Collection[str] = ()
-    """Beside loopback's, and the address that a request arrives at."""
+    """The names that the server goes by, besides loopback's and the address that a request arrives at."""
 
     def is_token(self, given: str) -> bool:
         return hmac.compare_digest(given.encode(errors="replace"), self.token.encode())

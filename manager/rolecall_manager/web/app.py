@@ -9,15 +9,15 @@ from fastapi.security import HTTPBearer
 from fastapi.staticfiles import StaticFiles
 from starlette.types import ASGIApp
 
-from rolecall_manager.web import cluster, dashboard, failures, jobs, memory, steering, streams
+from rolecall_manager.web import cluster, control, dashboard, failures, jobs, memory, streams
 from rolecall_manager.web.access import Access, Guard
-from rolecall_manager.web.bodies import JsonBodies
-from rolecall_manager.web.site import Site
+from rolecall_manager.web.body_limits import JsonBodies
+from rolecall_manager.web.state import AppState
 
 STATIC = Path(__file__).with_name("static")
 
 
-def app_for(site: Site, access: Access) -> ASGIApp:
+def app_for(state: AppState, access: Access) -> ASGIApp:
     app = FastAPI(
         title="Rolecall",
         version=version("rolecall"),
@@ -30,10 +30,10 @@ def app_for(site: Site, access: Access) -> ASGIApp:
         exception_handlers=failures.HANDLERS,
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
-    app.state.site = site
+    app.state.shared = state
     # This only describes the token in the schema. The guard is what asks for it.
     guarded = APIRouter(dependencies=[Depends(HTTPBearer(auto_error=False))])
-    for part in (jobs, streams, steering, cluster, memory, dashboard):
+    for part in (jobs, streams, control, cluster, memory, dashboard):
         guarded.include_router(part.routes)
     app.include_router(guarded)
     app.get("/healthz", tags=["cluster"])(cluster.health)

@@ -3,46 +3,45 @@
 from fastapi import APIRouter, HTTPException, Response
 
 from rolecall import ClusterMeasures, InputError, Queues, Unreachable
-from rolecall.client.measures import of_cluster
+from rolecall_manager.web.bodies import ScaleRequest
 from rolecall_manager.web.metrics import CONTENT_TYPE, exposition
-from rolecall_manager.web.orders import Workers
-from rolecall_manager.web.site import SLOW, Here
+from rolecall_manager.web.state import SLOW, App
 
 routes = APIRouter(tags=["cluster"])
 
 
 @routes.get("/v1/queues")
-def queues(site: Here) -> Queues:
-    return site.store.queues.overview(site.desk.settings.cards())
+def queues(app: App) -> Queues:
+    return app.client.queues()
 
 
 @routes.put("/v1/workers/{role}", dependencies=SLOW)
-def scale(role: str, order: Workers, site: Here) -> Queues:
+def scale(role: str, body: ScaleRequest, app: App) -> Queues:
     """Sets how many worker processes a role of the embedded cluster has."""
-    if not site.is_embedded:
+    if not app.client.cluster.is_embedded:
         raise HTTPException(409, "This cluster is not the embedded one. Scale it where its workers run.")
-    if role not in (roles := site.desk.settings.cards()):
+    if role not in (roles := app.client.settings.cards()):
         raise InputError(f"There is no role {role!r}. There are {', '.join(roles)}.")
-    site.desk.services.supervisor.start_team(counts={role: order.count}, intent="scale")
-    return queues(site)
+    app.client.cluster.supervisor.start_team(counts={role: body.count}, intent="scale")
+    return queues(app)
 
 
 @routes.get("/v1/measures")
-def measures(site: Here) -> ClusterMeasures:
-    """How the roles have worked and how jobs have ended, since the cluster began."""
-    return of_cluster(site.store, site.desk.settings.cards())
+def measures(app: App) -> ClusterMeasures:
+    """Says how the roles have worked and how jobs have ended, since the cluster began."""
+    return app.client.measures()
 
 
 @routes.get("/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}})
-def metrics(site: Here) -> Response:
-    """For Prometheus."""
-    return Response(exposition(site.desk.services), media_type=CONTENT_TYPE)
+def metrics(app: App) -> Response:
+    """Gives the cluster's figures in Prometheus's format."""
+    return Response(exposition(app.client), media_type=CONTENT_TYPE)
 
 
-def health(site: Here) -> dict[str, str]:
-    """Whether Redis answers. It needs no token, so it says no more than that."""
+def health(app: App) -> dict[str, str]:
+    """Says whether Redis answers. It needs no token, so it says no more than that."""
     try:
-        site.store.connection.now()
+        app.client.cluster.now()
     except (Unreachable, InputError):
         raise Unreachable("Redis cannot be used just now.") from None
     return {"status": "ok"}

@@ -6,10 +6,10 @@ from fastapi import APIRouter, HTTPException, Query
 
 from rolecall.model_names import LOCAL
 from rolecall.protocol.data import Data
+from rolecall_manager.web.bodies import MarkdownRequest
 from rolecall_manager.web.history import History, history_of
 from rolecall_manager.web.markdown import Element, tree_of
-from rolecall_manager.web.orders import Prose
-from rolecall_manager.web.site import SLOW, Here
+from rolecall_manager.web.state import SLOW, App
 from rolecall_manager.web.transcripts import Transcript, transcript_of
 
 routes = APIRouter(prefix="/dashboard", tags=["dashboard"])
@@ -25,32 +25,32 @@ class Summary(Data):
 
 
 @routes.get("/summary")
-def summary(site: Here) -> Summary:
-    settings = site.desk.settings
+def summary(app: App) -> Summary:
+    settings = app.client.settings
     return Summary(
-        jobs=site.store.jobs.count_by_state(),
-        roles=list(site.desk.roles()),
-        scalable=list(settings.cards()) if site.is_embedded else [],
+        jobs=app.client.cluster.jobs_by_state(),
+        roles=list(app.client.cluster.roles()),
+        scalable=list(settings.cards()) if app.client.cluster.is_embedded else [],
         model=settings.model or LOCAL,
-        folders=list(map(str, site.admission.folders)),
-        urls=list(site.admission.urls),
+        folders=list(map(str, app.allowlist.folders)),
+        urls=list(app.allowlist.urls),
     )
 
 
 @routes.get("/history")
-def history(site: Here, seconds: Annotated[int, Query(ge=60, le=24 * 3600)] = 900) -> History:
-    return history_of(site.store.totals.samples(seconds), site.store.connection.now(), seconds)
+def history(app: App, seconds: Annotated[int, Query(ge=60, le=24 * 3600)] = 900) -> History:
+    return history_of(app.client.cluster.samples(seconds), app.client.cluster.now(), seconds)
 
 
 @routes.get("/jobs/{job_id}/transcript")
 def transcript(
-    job_id: str, site: Here, task: str, number: Annotated[int, Query(alias="round", ge=1, le=10**6)] = 1
+    job_id: str, app: App, task: str, number: Annotated[int, Query(alias="round", ge=1, le=10**6)] = 1
 ) -> Transcript:
-    if not (found := site.desk.job(job_id).tasks.get(task)):
+    if not (found := app.client.record(job_id).tasks.get(task)):
         raise HTTPException(404, f"Job {job_id} has no task {task!r}.")
-    return transcript_of(site.store.jobs.journal(job_id, task, number), found.definition)
+    return transcript_of(app.client.journal(job_id, task, number), found.definition)
 
 
 @routes.post("/markdown", dependencies=SLOW)
-def markdown(prose: Prose) -> Element:
-    return tree_of(prose.text)
+def markdown(body: MarkdownRequest) -> Element:
+    return tree_of(body.text)

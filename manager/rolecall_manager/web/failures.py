@@ -8,9 +8,8 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import JSONResponse
 
-from rolecall.errors import InputError, RolecallError, UnknownJob, Unreachable
+from rolecall.errors import InputError, RedisAway, RolecallError, UnknownJob, Unreachable
 from rolecall.protocol.data import MAX_PROBLEMS_SHOWN, Data, reason_in
-from rolecall.store.connection import RedisAway
 from rolecall.text import clip, printable_json, well_formed
 
 LONGEST_DETAIL = 4000
@@ -19,7 +18,7 @@ _BRANCHES = ("constrained-", "literal[")
 
 
 class PrintableJson(JSONResponse):
-    """curl prints it to a terminal."""
+    """JSON with its control characters escaped, since curl prints it to a terminal."""
 
     def render(self, content: Any) -> bytes:
         return printable_json(content, separators=(",", ":")).encode()
@@ -54,7 +53,7 @@ def refusal(error: Exception) -> JSONResponse:
 
 
 async def _answer(request: Request, error: Exception) -> JSONResponse:
-    if isinstance(error, RedisAway) and request.app.state.site.is_embedded:
+    if isinstance(error, RedisAway) and request.app.state.shared.client.cluster.is_embedded:
         error = Unreachable(f"{error} If the cluster was stopped, `rolecall up` starts it.")
     return refusal(error)
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 from rolecall.protocol.data import Data
-from rolecall.store.totals import SAMPLE_SECONDS, Sample
+from rolecall.protocol.totals import SAMPLE_SECONDS, Sample
 
 MOST_POINTS = 90
 LONGEST_GAP = 3 * SAMPLE_SECONDS

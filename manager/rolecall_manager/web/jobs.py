@@ -7,14 +7,14 @@ from fastapi import APIRouter, Depends, Query, Request, Response
 from pydantic import create_model
 
 from rolecall import Job, JobOptions, Result, UnknownJob
-from rolecall.client.views import result_of
 from rolecall.protocol.data import Data
 from rolecall.protocol.jobs import JobState
 from rolecall.protocol.views import UNLISTED
-from rolecall.store.jobs import PAGE
 from rolecall.text import printable
-from rolecall_manager.web.orders import NewJob
-from rolecall_manager.web.site import SLOW, Here, Site
+from rolecall_manager.web.bodies import Body, NewJob
+from rolecall_manager.web.state import SLOW, App, AppState
+
+LONGEST_PAGE = 500
 
 _listed: dict[str, Any] = {
     name: (field.annotation, field) for name, field in Result.model_fields.items() if name not in UNLISTED
@@ -29,43 +29,42 @@ class Diff(Data):
     diff: str
 
 
-async def _job(job_id: str, site: Here) -> Job:
-    return Job(site.desk, job_id)
+async def _job(job_id: str, app: App) -> Job:
+    return app.client.handle(job_id)
 
 
 NamedJob = Annotated[Job, Depends(_job)]
 
 
 @routes.post("", status_code=201, dependencies=SLOW)
-def submit(order: NewJob, site: Here, response: Response) -> Result:
+def submit(body: NewJob, app: App, response: Response) -> Result:
     """Answers once the job is stored."""
-    options = site.admission.options(order.given())
-    submission = site.desk.prepare(options.pop("goal"), cast(JobOptions, options))
-    site.admission.check_plan(submission.plan)
-    _check_line(site, submission.spec.after)
-    [job_id] = site.desk.send([submission])
-    response.headers["location"] = f"{routes.prefix}/{job_id}"
-    return Job(site.desk, job_id).status()
+    options = app.allowlist.options(Body.given(body))
+    submission = app.client.prepare(options.pop("goal"), cast(JobOptions, options))
+    app.allowlist.check_plan(submission.plan)
+    _check_earlier_jobs(app, submission.spec.after)
+    [job] = app.client.send(submission)
+    response.headers["location"] = f"{routes.prefix}/{job.id}"
+    return job.status()
 
 
 @routes.get("", response_model=list[ListedJob])
 def list_jobs(
-    site: Here,
+    app: App,
     request: Request,
     response: Response,
     state: JobState | None = None,
     batch: str | None = None,
     q: Annotated[str, Query(max_length=500, description="Words of the id, the key or the goal.")] = "",
-    limit: Annotated[int, Query(ge=1, le=PAGE)] = 100,
+    limit: Annotated[int, Query(ge=1, le=LONGEST_PAGE)] = 100,
     cursor: Annotated[int | None, Query(ge=0, lt=2**53, description="From the Link header.")] = None,
 ) -> list[Result]:
-    """The newest first. While there may be more, the Link header leads to the next page."""
-    found, below = site.store.jobs.page(limit, cursor, state, batch or None, q)
+    """Lists jobs, the newest first. While there may be more, the Link header leads to the next page."""
+    found, below = app.client.search(q, limit, cursor, state, batch or None)
     if below is not None:
         query = urlencode({**request.query_params, "cursor": below})
         response.headers["link"] = f'<{routes.prefix}?{query}>; rel="next"'
-    served = site.desk.served_roles()
-    return [result_of(each, served) for each in found]
+    return found
 
 
 @routes.get("/{job_id}")
@@ -75,7 +74,7 @@ def status(job: NamedJob) -> Result:
 
 @routes.get("/{job_id}/diff", dependencies=SLOW)
 def diff(job: NamedJob) -> Diff:
-    """The change as text. Bytes that are not UTF-8 are replaced, so use the patch to apply it."""
+    """Gives the change as text. Bytes that are not UTF-8 are replaced, so use the patch to apply it."""
     return Diff(id=job.id, diff=job.diff().decode(errors="replace"))
 
 
@@ -86,7 +85,7 @@ def diff(job: NamedJob) -> Diff:
     responses={200: {"content": {"text/x-diff": {}}}},
 )
 def patch(job: NamedJob) -> Response:
-    """The change, byte for byte, as `git apply` reads it."""
+    """Gives the change, byte for byte, as `git apply` reads it."""
     return Response(job.diff(), media_type="text/x-diff")
 
 
@@ -100,12 +99,12 @@ def report(job: NamedJob) -> Response:
     return Response(printable(job.report()), media_type="text/markdown")
 
 
-def _check_line(site: Site, after: str | None) -> None:
+def _check_earlier_jobs(app: AppState, after: str | None) -> None:
     """A job that has not yet taken up from the one before it will take over that one's files too."""
     while after:
         try:
-            spec = site.desk.job(after).spec
+            spec = app.client.record(after).spec
         except UnknownJob as error:
             raise UnknownJob(f"after: {error}") from None
-        site.admission.check_earlier(spec)
+        app.allowlist.check_earlier(spec)
         after = None if spec.past else spec.after

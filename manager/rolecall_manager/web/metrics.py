@@ -7,17 +7,16 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
 from prometheus_client.utils import floatToGoString
 
+from rolecall.client.admin import AdminClient
 from rolecall.protocol.jobs import ENDED
 from rolecall.protocol.roles import MANAGER
+from rolecall.protocol.totals import BUCKET_ENDS, Durations, RoleTotals
 from rolecall.protocol.views import Queue
-from rolecall.services import Services
-from rolecall.store import Store
-from rolecall.store.totals import BUCKET_ENDS, Durations, RoleTotals
 
 CONTENT_TYPE = CONTENT_TYPE_PLAIN_0_0_4
 
 _COUNTERS = {
-    "finished": ("tasks_finished", "Rounds of a task that gave a deliverable."),
+    "finished": ("tasks_finished", "Rounds of a task that gave a result."),
     "failed": ("tasks_failed", "Rounds of a task that ended in an error."),
     "resent": ("tasks_resent", "Tasks taken from a worker that was presumed dead."),
     "calls": ("model_calls", "Model calls that used tokens."),
@@ -33,20 +32,21 @@ _COUNTERS = {
 }
 
 
-def exposition(services: Services) -> bytes:
-    return generate_latest(_Cluster(services.store, list(services.settings.cards())))
+def exposition(client: AdminClient) -> bytes:
+    return generate_latest(_Collector(client))
 
 
-class _Cluster:
-    def __init__(self, store: Store, team: list[str]) -> None:
-        self._store, self._team = store, team
+class _Collector:
+    def __init__(self, client: AdminClient) -> None:
+        self._client = client
 
     def collect(self) -> Iterator[Metric]:
-        overview, outcomes = self._store.queues.overview(self._team), self._store.totals.outcomes()
+        overview, cluster = self._client.queues(), self._client.cluster
+        totals, outcomes = cluster.totals([*overview.roles, MANAGER])
         yield from _levels(overview.roles)
-        yield from _totals(self._store.totals.of_roles([*overview.roles, MANAGER]))
+        yield from _totals(totals)
         yield GaugeMetricFamily("rolecall_managers", "Manager processes.", len(overview.managers))
-        yield _gauge("jobs", "Stored jobs.", self._store.jobs.count_by_state(), "state")
+        yield _gauge("jobs", "Stored jobs.", cluster.jobs_by_state(), "state")
         yield _counter("jobs_ended", "Endings of jobs.", {state: outcomes[state] for state in ENDED}, "state")
         yield CounterMetricFamily("rolecall_jobs_verified", "Jobs that ended verified.", outcomes["verified"])
         ratings = {rating: outcomes[rating] for rating in ("good", "bad")}

@@ -6,6 +6,7 @@ import signal
 import socket
 import threading
 import time
+from contextlib import suppress
 from typing import NoReturn
 
 import uvicorn
@@ -13,7 +14,7 @@ import uvicorn
 from rolecall.errors import InputError, Unreachable
 from rolecall_manager.web.access import Access
 from rolecall_manager.web.app import app_for
-from rolecall_manager.web.site import Site
+from rolecall_manager.web.state import AppState
 
 GRACE_SECONDS = 3
 WATCH_SECONDS = 1
@@ -34,20 +35,20 @@ def listen(host: str, port: int) -> socket.socket:
     return listener
 
 
-def open_cluster(site: Site) -> None:
-    """Someone else's Redis may come up later, and its workers are not ours to start."""
+def open_cluster(app: AppState) -> None:
+    """Starts the embedded cluster. Another cluster's Redis is only tried, and may come up later."""
     try:
-        site.store.connection.now()
-        if site.is_embedded:
-            site.desk.need_team()
+        app.client.cluster.now()
+        if app.client.cluster.is_embedded:
+            app.client.cluster.ensure_team()
     except Unreachable as error:
         log.warning("%s Requests get 503 until that passes.", error)
 
 
-def run(site: Site, access: Access, listener: socket.socket) -> NoReturn:
+def run(app: AppState, access: Access, listener: socket.socket) -> NoReturn:
     server = uvicorn.Server(
         uvicorn.Config(
-            app_for(site, access),
+            app_for(app, access),
             lifespan="off",
             ws="none",
             log_config=None,
@@ -57,18 +58,16 @@ def run(site: Site, access: Access, listener: socket.socket) -> NoReturn:
             timeout_graceful_shutdown=GRACE_SECONDS,
         )
     )
-    site.is_stopping = lambda: server.should_exit
+    app.is_stopping = lambda: server.should_exit
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, server.handle_exit)  # uvicorn raises the signal again when it is done
-    threading.Thread(target=_keep_supervised, args=(site,), daemon=True).start()
+    threading.Thread(target=_keep_supervised, args=(app,), daemon=True).start()
     server.run([listener])
     os._exit(0)  # a request that still waits for a manager would keep its thread, and so the process
 
 
-def _keep_supervised(site: Site) -> None:
-    """Brings back a supervisor that was killed. One that `down` has stopped stays stopped."""
+def _keep_supervised(app: AppState) -> None:
     while True:
         time.sleep(WATCH_SECONDS)
-        if site.desk.services.supervisor.was_killed():
-            site.desk.services.close()
-            open_cluster(site)
+        with suppress(Unreachable):  # requests say so, until the cluster is back
+            app.client.cluster.revive()

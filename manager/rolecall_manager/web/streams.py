@@ -10,7 +10,7 @@ from fastapi import APIRouter, Header, HTTPException, Query, Response
 from fastapi.responses import StreamingResponse
 
 from rolecall import Event, Unreachable
-from rolecall_manager.web.site import Here, Site
+from rolecall_manager.web.state import App, AppState
 
 MAX_STREAMS = 500
 SHORTEST_PAUSE, LONGEST_PAUSE = 0.05, 1
@@ -28,38 +28,37 @@ routes = APIRouter(tags=["jobs"])
 )
 def events(
     job_id: str,
-    site: Here,
+    app: App,
     after: Annotated[str, Query(pattern=_PLACE, description="The id of the last event seen.")] = "0",
     last_event_id: Annotated[str | None, Header(pattern=_PLACE, description="Outranks `after`.")] = None,
     follow: Annotated[bool, Query(description="Go on until the job ends.")] = True,
 ) -> Response:
     """Each event's data is a line of `rolecall logs --json`."""
     after = last_event_id or after
-    if site.desk.job(job_id).ended and not site.store.jobs.events(job_id, after):
+    if app.client.record(job_id).ended and not app.client.poll(job_id, after)[1]:
         return Response(status_code=204)  # the one answer after which an EventSource does not reconnect
-    if site.open_streams >= MAX_STREAMS:
+    if app.open_streams >= MAX_STREAMS:
         raise HTTPException(429, f"{MAX_STREAMS} event streams are open, which is the limit.")
     return StreamingResponse(
-        _stream(site, job_id, after, follow),
+        _stream(app, job_id, after, follow),
         media_type="text/event-stream",
         headers={"x-accel-buffering": "no"},
     )
 
 
-async def _stream(site: Site, job_id: str, after: str, follow: bool) -> AsyncIterator[str]:
+async def _stream(app: AppState, job_id: str, after: str, follow: bool) -> AsyncIterator[str]:
     def read() -> tuple[bool, list[Event]]:
-        """In this order, so that the log of a job which is seen to have ended is whole."""
         try:
-            goes_on = follow and bool(site.store.jobs.still_open([job_id]))
-            return goes_on, site.store.jobs.events(job_id, after)
+            is_open, page = app.client.poll(job_id, after)
+            return follow and is_open, page
         except Unreachable:
             return True, []
 
     pause, last_sent = SHORTEST_PAUSE, time.monotonic()
-    site.open_streams += 1
+    app.open_streams += 1
     try:
-        while not site.is_stopping():
-            goes_on, page = await anyio.to_thread.run_sync(read, limiter=site.stream_readers)
+        while not app.is_stopping():
+            goes_on, page = await anyio.to_thread.run_sync(read, limiter=app.stream_readers)
             if page:
                 yield "".join(map(_frame, page))
                 after, pause, last_sent = page[-1].id, SHORTEST_PAUSE, time.monotonic()
@@ -72,7 +71,7 @@ async def _stream(site: Site, job_id: str, after: str, follow: bool) -> AsyncIte
             await anyio.sleep(pause)
             pause = min(pause * 1.2, LONGEST_PAUSE)
     finally:
-        site.open_streams -= 1
+        app.open_streams -= 1
 
 
 def _frame(event: Event) -> str:

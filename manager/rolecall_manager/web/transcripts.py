@@ -6,9 +6,8 @@ from typing import Any
 from pydantic import BaseModel
 
 from rolecall.models.interface import Reply
-from rolecall.protocol.journal import Prompt, ToolIntent, ToolResult
+from rolecall.protocol.journal import Prompt, StoredEntry, ToolIntent, ToolResult
 from rolecall.protocol.tasks import AnyTask, ToolTask
-from rolecall.store.leases import StoredEntry
 
 
 class Action(BaseModel):

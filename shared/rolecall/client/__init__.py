@@ -1,32 +1,36 @@
-"""The Python client. The command line, the HTTP API and MCP work through the modules beside it."""
+"""The client, which is the one way in to a cluster. `Client` is public, and admin.py extends it."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import islice
 from pathlib import Path
 from typing import Any, Self, Unpack
 
 from rolecall.client import measures
 from rolecall.client.batch_files import Row
 from rolecall.client.batches import batch_of
-from rolecall.client.desk import Desk
-from rolecall.client.handles import Job
-from rolecall.client.notebook import Notebook
+from rolecall.client.job import Job
+from rolecall.client.memory import Notebook
 from rolecall.client.options import JobOptions
+from rolecall.client.session import Session
 from rolecall.config import load_settings
 from rolecall.protocol.jobs import JobState
 from rolecall.protocol.views import ClusterMeasures, Queues, Result
 from rolecall.services import Services
+from rolecall.store.jobs import PAGE
 
 
 class Client:
     """Starts what it needs of the embedded cluster, and keeps that running until it is closed."""
 
     def __init__(self, config: str | Path | None = None) -> None:
-        self._desk = Desk(Services(load_settings(Path(config) if config else None)))
-        self.memory = Notebook(self._desk.services)
+        self._settings = load_settings(Path(config) if config else None)
+        self._services = Services(self._settings)
+        self._session = Session(self._services)
+        self.memory = Notebook(self._services)
 
     def submit(self, goal: str, **options: Unpack[JobOptions]) -> Job:
-        """Returns once the job is stored. With a `key` that is known, gives the job that has it."""
-        return Job(self._desk, self._desk.send([self._desk.prepare(goal, options)])[0])
+        """Returns once the job is stored. If a job has the same `key`, that job is returned instead."""
+        return Job(self._session, self._session.send([self._session.prepare(goal, options)])[0])
 
     def submit_batch(
         self,
@@ -34,33 +38,34 @@ class Client:
         batch_max_cost: float | None = None,
         **defaults: Unpack[JobOptions],
     ) -> list[Job]:
-        """Each row has a `goal` and any options of its own. All are submitted, or none."""
+        """Submits all the rows, or none. Each has a `goal` and any options of its own."""
         numbered = [Row(f"row {number}", dict(row)) for number, row in enumerate(rows, 1)]
-        submissions = batch_of(numbered, defaults, batch_max_cost, self._desk.settings, self._desk.roles())
-        return [Job(self._desk, job_id) for job_id in self._desk.send(submissions)]
+        submissions = batch_of(numbered, defaults, batch_max_cost, self._settings, self._session.roles())
+        return [Job(self._session, job_id) for job_id in self._session.send(submissions)]
 
     def job(self, job_id: str) -> Job:
-        return Job(self._desk, self._desk.job(job_id).id)
+        return Job(self._session, self._session.record(job_id).id)
 
     def jobs(
         self, limit: int | None = None, state: JobState | None = None, batch: str | None = None
     ) -> list[Result]:
-        """The newest first."""
-        return self._desk.listed(limit, state, batch)
+        """Lists jobs, the newest first."""
+        stored = self._services.store.jobs.newest_first(min(limit or PAGE, PAGE), state, batch)
+        return self._session.results_of(islice(stored, limit))
 
     def wait(self, jobs: Sequence[Job], timeout: float | None = None) -> list[Result]:
-        """Raises WaitTimeout if some job has not ended in time. The jobs go on."""
-        return self._desk.wait([job.id for job in jobs], timeout)
+        """Waits for the jobs to end. After `timeout` it raises WaitTimeout, and the jobs go on."""
+        return self._session.wait([job.id for job in jobs], timeout)
 
     def queues(self) -> Queues:
-        return self._desk.services.store.queues.overview(self._desk.settings.cards())
+        return self._services.store.queues.overview(self._settings.cards())
 
     def measures(self) -> ClusterMeasures:
-        """Of all jobs so far, pruned ones included."""
-        return measures.of_cluster(self._desk.services.store, self._desk.settings.cards())
+        """Returns the measures of all jobs so far, pruned ones included."""
+        return measures.of_cluster(self._services.store, self._settings.cards())
 
     def close(self) -> None:
-        self._desk.services.close()
+        self._services.close()
 
     def __enter__(self) -> Self:
         return self

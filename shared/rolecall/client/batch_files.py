@@ -8,17 +8,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from rolecall.client.options import JobOptions
+from rolecall.client.options import LIST_OPTIONS, OPTIONS
 from rolecall.documents.formats import OFFICE_CONTAINER, Unreadable
 from rolecall.documents.workbooks import UNCALCULATED, visible_sheets
 from rolecall.errors import InputError
 from rolecall.tables import Records, csv_records, field_name, sheet_records
 from rolecall.text import input_text, read_input_bytes
 
-FIELDS = {"goal", *JobOptions.__annotations__}
+FIELDS = {"goal", *OPTIONS}
 CODE_FENCE = re.compile(r"\A\s*```\w*\n(.*)```\s*\Z", re.DOTALL)
 
-_LISTS = ("docs", "setup_env")
 _TOTALS = {"total", "totals", "grand total", "sum", "合计", "总计"}
 _FORMULA_ERROR = re.compile(r"#(N/A|NAME\?|(REF|VALUE|DIV/0|NUM|NULL|SPILL|CALC|ERROR)!)")
 
@@ -67,7 +66,7 @@ def _workbook_rows(raw: bytes) -> Iterator[Row]:
 
 
 def _json_rows(text: str) -> Iterator[Row]:
-    """One object a line, or a list of them, or objects spread over several lines as `jq` prints them."""
+    """Reads one object a line, a list of objects, or objects spread over lines as `jq` prints them."""
     decoder, position, line = json.JSONDecoder(), 0, 1
     while start := re.compile(r"\S").search(text, position):
         line += text.count("\n", position, start.start())
@@ -108,9 +107,9 @@ def _table_rows(records: Records | None) -> Iterator[Row]:
 
 def _value(field: str, cell: str) -> Any:
     """Undoes what a spreadsheet does to numbers, where that has one reading."""
-    if field in _LISTS:
+    if field in LIST_OPTIONS:
         return [part.strip() for part in re.split(r"[\n;]", cell) if part.strip()]
-    if field not in ("max_tokens", "max_cost", "priority", "rounds"):
+    if field not in OPTIONS or OPTIONS[field].metavar not in ("N", "USD"):
         return cell
     number = unicodedata.normalize("NFKC", cell).replace("\N{MINUS SIGN}", "-").strip("$ ")
     if field == "max_tokens" and re.fullmatch(r"\d{1,3}([,.'\s]\d{3})+", number):

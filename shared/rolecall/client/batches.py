@@ -9,8 +9,9 @@ from difflib import get_close_matches
 from typing import cast
 
 from rolecall.client.batch_files import FIELDS, Row
-from rolecall.client.intake import new_id
-from rolecall.client.options import JobOptions, budget_with, check_prices, models_of, submission_for
+from rolecall.client.options import JobOptions
+from rolecall.client.submissions import budget_with, check_prices, models_of, submission_for
+from rolecall.client.uploads import new_id
 from rolecall.config import Settings
 from rolecall.errors import InputError
 from rolecall.protocol.job_spec import Submission
@@ -77,7 +78,7 @@ def batch_of(
 
 
 def highest_cost(submissions: Sequence[Submission], settings: Settings) -> float | None:
-    """As if every token were the dearest kind. None where a price is unknown."""
+    """Returns the cost if every token were of the dearest kind, or None if a price is unknown."""
     from rolecall.models.interface import Tokens
     from rolecall.models.prices import cost_of, price_of
 

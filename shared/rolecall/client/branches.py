@@ -5,7 +5,7 @@ import textwrap
 from contextlib import suppress
 from pathlib import Path
 
-from rolecall.client.desk import Desk
+from rolecall.client.session import Session
 from rolecall.errors import InputError, UnknownJob
 from rolecall.files.git import GitError
 from rolecall.files.history import History
@@ -18,23 +18,23 @@ from rolecall.text import one_line
 log = logging.getLogger("rolecall")
 
 
-def patch_of(desk: Desk, job: JobRecord) -> Patch | None:
-    return Patch(History.of_job(job, desk.services.store.blobs), job.files) if job.files else None
+def patch_of(session: Session, job: JobRecord) -> Patch | None:
+    return Patch(History.of_job(job, session.services.store.blobs), job.files) if job.files else None
 
 
-def apply(desk: Desk, job: JobRecord, repo: str | Path | None, with_uncommitted: bool) -> str:
+def apply(session: Session, job: JobRecord, repo: str | Path | None, with_uncommitted: bool) -> str:
     if not job.ended:
-        raise InputError(f"JobRecord {job.id} has not ended. Wait for it with `rolecall wait {job.id}`.")
+        raise InputError(f"Job {job.id} has not ended. Wait for it with `rolecall wait {job.id}`.")
     if not job.files:
-        raise InputError(f"JobRecord {job.id} changed no files.")
+        raise InputError(f"Job {job.id} changed no files.")
     target = repo or job.spec.repo
     if not target or is_url(str(target)):
-        raise InputError(f"JobRecord {job.id} did not start from a folder. Name a checkout with --repo.")
+        raise InputError(f"Job {job.id} did not start from a folder. Name a checkout with --repo.")
     line = [job]
     with suppress(UnknownJob):  # pruning takes from a line only the jobs before its first change
         while (spec := line[0].spec).after and spec.past and spec.past.gave_files:
-            line.insert(0, desk.job(spec.after))
-    commits = [(patch, _message(each)) for each in line if (patch := patch_of(desk, each))]
+            line.insert(0, session.record(spec.after))
+    commits = [(patch, _message(each)) for each in line if (patch := patch_of(session, each))]
     branch = f"rolecall/{job.id}"
     try:
         left_off = make_branch(expanded(target), branch, job.spec.head, commits, with_uncommitted)
@@ -56,7 +56,5 @@ def _message(job: JobRecord) -> str:
     body += (job.answer or "").split("\n\n")[:5]
     wrapped = ["\n".join(textwrap.fill(line, 72) for line in paragraph.splitlines()) for paragraph in body]
     trailers = [f"Tests: {one_line(run.command)} ({run})"] if run else []
-    trailers.append(
-        f"Rolecall-JobRecord: {job.id} ({job.state}, {'verified' if job.verified else 'unverified'})"
-    )
+    trailers.append(f"Rolecall-Job: {job.id} ({job.state}, {'verified' if job.verified else 'unverified'})")
     return "\n\n".join(filter(None, [subject, *wrapped, "\n".join(trailers)])).replace("\0", "")

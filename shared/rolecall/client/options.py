@@ -1,225 +1,113 @@
-"""A job's options as users give them, checked and made into a submission."""
+"""The options of a job. Python, batch files, the command line, HTTP and MCP all take them from here."""
 
-import re
-from collections.abc import Collection, Mapping, Sequence
-from functools import cache
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, Literal, get_args, get_type_hints
 
-from pydantic import ConfigDict, TypeAdapter, ValidationError, with_config
+from pydantic import BeforeValidator, ConfigDict, Field, with_config
 from typing_extensions import TypedDict
 
-from rolecall.client.plan_files import read_plan
-from rolecall.config import Settings
-from rolecall.errors import InputError
-from rolecall.files.snapshots import check_exists, is_url
-from rolecall.model_names import LOCAL, check_model_name, is_local
-from rolecall.models.local import check_weights, weights_of
-from rolecall.paths import expanded
-from rolecall.protocol.data import problems
-from rolecall.protocol.job_spec import Budget, JobSpec, Mode, Submission, Testing
-from rolecall.protocol.plans import MAX_TEXT, spelled
-from rolecall.protocol.roles import RoleCard, duties_of
-from rolecall.text import well_formed
+from rolecall.protocol.job_spec import Mode
+from rolecall.protocol.plans import MAX_TEXT
 
-_SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}
-_PRIORITIES = {"low": -1, "normal": 0, "high": 1}
+
+@dataclass(frozen=True)
+class Option:
+    help: str
+    metavar: str | None = None
+    """Stands for the value in the command line's help. A flag has none."""
+    json: Any = None
+    """The value's type in a request. An option that has none cannot be given over HTTP or MCP."""
+
+
+def _as_plan(value: Any) -> Any:
+    if isinstance(value, str):
+        raise ValueError('give the plan itself, as {"tasks": [...]}, and not a file\'s name')
+    return {"tasks": value} if isinstance(value, list) else value
+
+
+def _as_list(value: Any) -> Any:
+    return [value] if isinstance(value, str) else value
+
+
+Name = Annotated[str, Field(max_length=4096)]
+Text = Annotated[str, Field(max_length=MAX_TEXT)]
+Names = Annotated[list[Name], Field(max_length=1000), BeforeValidator(_as_list)]
+Tokens = Annotated[int, Field(ge=1, le=10**12)]
+Dollars = Annotated[float, Field(gt=0, le=10**9)]
+Duration = Annotated[float | Name, Field(description="Seconds, or a duration such as 90s, 15m or 1h30m.")]
+Priority = Annotated[int, Field(ge=-10, le=10)] | Literal["low", "normal", "high"]
+InlinePlan = Annotated[
+    dict[str, Any],
+    BeforeValidator(_as_plan),
+    Field(examples=[{"tasks": [{"id": "study", "role": "researcher", "instruction": "Find the parser."}]}]),
+]
 
 
 @with_config(ConfigDict(extra="forbid", coerce_numbers_to_str=True))
 class JobOptions(TypedDict, total=False):
-    """The command line's job options, by the same names. docs/commands.md describes each."""
+    """The options of `Client.submit`. They have the same names on the command line."""
 
-    repo: str | Path | None
-    test: str | None
-    setup: str | None
-    setup_env: Sequence[str] | None
-    test_timeout: float | str | None
-    allow_network: bool | None
-    allow_test_edits: bool | None
-    tolerate_failing: bool | None
-    docs: Sequence[str | Path] | str | Path | None
-    mode: Mode | None
-    panel: bool | None
-    approve: bool | None
-    unattended: bool | None
-    after: str | None
-    role: str | None
-    plan: str | Path | Mapping[str, Any] | None
-    model: str | None
-    rounds: int | None
-    max_tokens: int | None
-    max_cost: float | None
-    deadline: float | str | None
-    priority: int | str | None
-    key: str | None
-    no_memory: bool | None
-
-
-def submission_for(
-    goal: str, given: JobOptions, settings: Settings, roles: Mapping[str, RoleCard]
-) -> Submission:
-    """Everything but the files, which are uploaded only once all is known to be right."""
-    try:
-        options = _options().validate_python(_tidied(_given(dict(given))))
-        spec = _spec(_goal(goal), options, settings, roles)
-    except ValidationError as error:
-        raise InputError(f"The job's options are not valid: {problems(error)}.") from None
-    plan = read_plan(options["plan"], roles, {}) if "plan" in options else None
-    if plan and spec.mode not in ("auto", "plan", "team"):
-        raise InputError(f"A plan runs as it is written, so it cannot be combined with the mode {spec.mode}.")
-    # A model named for the job outranks those that the settings give to single roles.
-    own_models = {name: None if "model" in options else card.model for name, card in roles.items()}
-    cards = {name: roles[name].but(model=model and _model(model)) for name, model in own_models.items()}
-    duties = duties_of(cards, settings.team.chosen_duties())
-    has_criteria = plan and any(task.accept for task in plan.tasks)
-    if not duties.review and (spec.mode == "reflect" or spec.panel or has_criteria):
-        raise InputError("The job asks for a review, and no role in the settings' [team] is a gate.")
-    submission = Submission(spec=spec, plan=plan, roles=cards, duties=duties)
-    if spec.budget.max_cost:
-        check_prices(submission, settings)
-    return submission
+    repo: Annotated[
+        str | Path | None, Option("The project: a checkout, a folder or a git URL.", "DIR|URL", Name)
+    ]
+    test: Annotated[str | None, Option("The test command. By default, the project's usual one.", "CMD", Text)]
+    setup: Annotated[str | None, Option("Installs the project's dependencies, with network.", "CMD", Text)]
+    setup_env: Annotated[
+        Sequence[str] | None, Option("The worker's variables that the setup may see.", "NAME", Names)
+    ]
+    test_timeout: Annotated[
+        float | str | None, Option("The limit on one run of the tests. 10m by default.", "DURATION", Duration)
+    ]
+    allow_network: Annotated[bool | None, Option("Give the tests and agents' commands network.", json=bool)]
+    allow_test_edits: Annotated[
+        bool | None, Option("Let agents change your tests and their settings.", json=bool)
+    ]
+    tolerate_failing: Annotated[bool | None, Option("Accept tests that failed before the change.", json=bool)]
+    docs: Annotated[
+        Sequence[str | Path] | str | Path | None, Option("Documents for the researcher.", "PATH|URL", Names)
+    ]
+    mode: Annotated[Mode | None, Option("auto, react, plan, reflect, team or debate.", "MODE", Mode)]
+    role: Annotated[str | None, Option("The role that does a react or reflect job.", "ROLE", Name)]
+    plan: Annotated[
+        str | Path | Mapping[str, Any] | None,
+        Option("A plan in JSON or YAML, to run as written.", "FILE", InlinePlan),
+    ]
+    panel: Annotated[bool | None, Option("Review by three reviewers and an arbiter.", json=bool)]
+    approve: Annotated[bool | None, Option("Stop at the plan until it is approved.", json=bool)]
+    unattended: Annotated[bool | None, Option("Agents assume, and never ask.", json=bool)]
+    after: Annotated[
+        str | None,
+        Option("Continue from this job and its files.", "JOB", Annotated[Name, Field(min_length=1)]),
+    ]
+    model: Annotated[
+        str | None, Option("openai:NAME, anthropic:NAME, ollama:NAME, local or local:GGUF.", "MODEL", Name)
+    ]
+    rounds: Annotated[int | None, Option("How often a gate may send a task back. 2 by default.", "N", int)]
+    max_tokens: Annotated[int | None, Option("For the whole job. 20,000,000 by default.", "N", Tokens)]
+    max_cost: Annotated[float | None, Option("For the whole job, in US dollars.", "USD", Dollars)]
+    deadline: Annotated[
+        float | str | None, Option("From submission, such as 30m or 2h.", "DURATION", Duration)
+    ]
+    priority: Annotated[
+        int | str | None, Option("From -10 to 10, or low, normal or high. Higher goes first.", "N", Priority)
+    ]
+    key: Annotated[str | None, Option("Submitting again with this key gives the same job.", "KEY", Name)]
+    no_memory: Annotated[bool | None, Option("Recall nothing and remember nothing.", json=bool)]
 
 
-def models_of(submission: Submission, settings: Settings | None = None) -> set[str]:
-    """With `settings`, their fallbacks too."""
-    tasks = submission.plan.tasks if submission.plan else ()
-    named = {
-        submission.spec.model,
-        *(card.model for card in submission.roles.values()),
-        *(task.model for task in tasks),
+_DECLARED = {name: get_args(hint) for name, hint in get_type_hints(JobOptions, include_extras=True).items()}
+OPTIONS: dict[str, Option] = {name: option for name, (_, option) in _DECLARED.items()}
+PYTHON_TYPES = {name: get_args(union)[:-1] for name, (union, _) in _DECLARED.items()}
+"""The types that each option's value may have, apart from None."""
+LIST_OPTIONS = [name for name, option in OPTIONS.items() if option.json is Names]
+
+
+def request_types() -> dict[str, Any]:
+    """Returns the annotation of each option that a JSON request may hold."""
+    return {
+        name: Annotated[option.json | None, Field(description=option.help)]
+        for name, option in OPTIONS.items()
+        if option.json
     }
-    fallbacks = {settings.of_model(name).fallback for name in named if name and settings}
-    return set(filter(None, named | fallbacks))
-
-
-def budget_with(
-    budget: Budget,
-    max_tokens: int | None = None,
-    max_cost: float | None = None,
-    deadline: float | str | None = None,
-    batch_max_cost: float | None = None,
-) -> Budget:
-    seconds = None if deadline is None else seconds_of(deadline, "The deadline")
-    changes = {
-        "max_tokens": max_tokens,
-        "max_cost": max_cost,
-        "deadline": seconds,
-        "batch_max_cost": batch_max_cost,
-    }
-    try:
-        return Budget(**dict(budget) | _given(changes))
-    except ValidationError as error:
-        raise InputError(f"The budget is not valid: {problems(error)}.") from None
-
-
-def check_prices(submission: Submission, settings: Settings) -> None:
-    from rolecall.models.prices import price_of
-
-    for model in models_of(submission, settings):
-        if price_of(model, settings) is None:
-            raise InputError(
-                f"The price of {model} is unknown, so a cap on cost cannot be kept."
-                f' Set `price` under [models."{model}"] in the settings, or use --max-tokens.'
-            )
-
-
-def seconds_of(duration: float | str, what: str) -> float:
-    text = str(duration).strip().lower()
-    part = r"(\d+(?:\.\d+)?)\s*([smhd]?)\s*"
-    if len(text) > 40 or not re.fullmatch(rf"(?:\d+(?:\.\d+)?\s*[smhd]\s*)*{part}", text):
-        raise InputError(f"{what} is not a duration: {duration!r}. Write it like 90s, 15m or 1h30m.")
-    return sum(float(number) * _SECONDS[unit] for number, unit in re.findall(part, text))
-
-
-def _spec(goal: str, options: dict[str, Any], settings: Settings, roles: Collection[str]) -> JobSpec:
-    _check_places(options)
-    if options.get("approve") and options.get("unattended"):
-        raise InputError("An unattended job has nobody to approve its plan.")
-    role, mode = _role(options, roles), options.get("mode", "auto")
-    priority = str(options.get("priority", 0)).strip().lower()
-    limits = (options.get(name) for name in ("max_tokens", "max_cost", "deadline"))
-    spec = {name: options.get(name) for name in ("panel", "approve", "unattended", "rounds")} | {
-        "goal": goal,
-        "after": options.get("after") or None,
-        "mode": "react" if role and mode == "auto" else mode,
-        "role": role,
-        "model": _model(options.get("model") or settings.model or LOCAL),
-        "repo": str(options["repo"]) if "repo" in options else None,
-        "docs": tuple(map(str, options.get("docs", ()))),
-        "testing": _testing(options, settings),
-        "budget": budget_with(Budget(), *limits),
-        "memory": not options.get("no_memory"),
-        "priority": _PRIORITIES.get(priority, priority),
-        "key": options.get("key") or None,
-    }
-    return JobSpec(**_given(spec))
-
-
-def _check_places(options: dict[str, Any]) -> None:
-    if options.get("repo") == "":
-        raise InputError("The repository's name is empty.")
-    if "repo" in options:
-        check_exists(str(options["repo"]))
-    for source in options.get("docs", ()):
-        if not is_url(str(source)) and not expanded(source).exists():
-            raise InputError(f"The documents {source} are not a file, a folder or a URL.")
-
-
-def _role(options: dict[str, Any], roles: Collection[str]) -> str | None:
-    if "role" not in options:
-        return None
-    if (role := spelled(options["role"], roles)) not in roles:
-        raise InputError(f"There is no role {role!r}. There are {', '.join(roles)}.")
-    if options.get("mode", "auto") not in ("auto", "react", "reflect") or "plan" in options:
-        raise InputError("A role can be named only with the modes react and reflect, and without a plan.")
-    return role
-
-
-def _testing(options: dict[str, Any], settings: Settings) -> Testing:
-    if keys := ", ".join(sorted(settings.key_variables().intersection(options.get("setup_env", ())))):
-        raise InputError(f"{keys} is one of Rolecall's own keys, which never enter a sandbox.")
-    timeout = options.get("test_timeout")
-    testing = {name: options.get(name) for name in ("setup_env", "tolerate_failing", "allow_test_edits")} | {
-        "test": options.get("test", "").strip() or None,
-        "setup": options.get("setup", "").strip() or None,
-        "network": options.get("allow_network"),
-        "timeout": None if timeout is None else seconds_of(timeout, "The test timeout"),
-    }
-    return Testing(**_given(testing))
-
-
-def _tidied(options: dict[str, Any]) -> dict[str, Any]:
-    lists = {
-        name: [options[name]] for name in ("docs", "setup_env") if isinstance(options.get(name), str | Path)
-    }
-    mode = {"mode": options["mode"].strip().lower()} if isinstance(options.get("mode"), str) else {}
-    return options | lists | mode
-
-
-def _goal(goal: object) -> str:
-    if not isinstance(goal, str) or not goal.strip():
-        raise InputError("The goal is empty. Say what the team should do.")
-    if len(goal) > MAX_TEXT:
-        raise InputError(
-            f"The goal has {len(goal):,} characters, and the limit is {MAX_TEXT:,}."
-            " Put long material in a file."
-        )
-    return well_formed(goal.strip())
-
-
-def _model(name: str) -> str:
-    name = check_model_name(name)
-    if not is_local(name) or name == LOCAL:
-        return name
-    check_weights(name)
-    return f"{LOCAL}:{weights_of(name)}"
-
-
-def _given(values: dict[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in values.items() if value is not None}
-
-
-@cache
-def _options() -> TypeAdapter[Any]:
-    return TypeAdapter(JobOptions)

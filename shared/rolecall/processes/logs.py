@@ -12,10 +12,9 @@ from contextvars import ContextVar
 from datetime import UTC, datetime
 
 from rolecall.config import Settings
-from rolecall.errors import Interrupted
+from rolecall.errors import Interrupted, RedisAway
 from rolecall.protocol.messages import Assign
 from rolecall.services import Services
-from rolecall.store.connection import RedisAway
 from rolecall.text import printable
 
 _URL_PASSWORD = re.compile(r"(://[^/\s:@]*:)[^/\s]+@")

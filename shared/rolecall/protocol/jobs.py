@@ -138,10 +138,9 @@ class JobRecord(Data):
 
     @property
     def findings(self) -> list[Finding]:
-        """The findings in the order in which the answer numbers them. A dropped task's are left out."""
-        return findings_in(
-            task.latest for task in self.tasks.values() if not (task.retired or task.is_dropped)
-        )
+        """The findings in the order in which the answer numbers them, of the tasks that it is shown."""
+        tasks = (task for task in self.tasks.values() if not (task.retired or task.is_dropped))
+        return findings_in(task.latest for task in tasks if task.kind != "merge")
 
     @property
     def remarks(self) -> list[str]:

@@ -1,8 +1,11 @@
 """The entries of a task's journal. The model's `Reply` is one too."""
 
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from rolecall.protocol.data import Data
+
+StoredEntry = tuple[str, dict[str, Any]]
+"""An entry's tag and its fields."""
 
 
 class JournalEntry(Data):

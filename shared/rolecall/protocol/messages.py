@@ -73,7 +73,7 @@ class Decision(Data):
     plan: Plan | None = None
 
 
-class RetryOrder(Data):
+class RetryOptions(Data):
     ended: float
     """The time at which the job ended. It tells a late or repeated order from a new one."""
     from_task: str | None = None
@@ -138,7 +138,7 @@ class Decide(Envelope):
 class Retry(Envelope):
     sender: str = USER
     action: Literal["retry"] = "retry"
-    payload: RetryOrder
+    payload: RetryOptions
 
 
 class Abort(Envelope):

@@ -11,7 +11,15 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 
-from rolecall.errors import Conflict, Interrupted, JobFailed, ReplanNeeded, RolecallError, Unreachable
+from rolecall.errors import (
+    Conflict,
+    Interrupted,
+    JobFailed,
+    RedisAway,
+    ReplanNeeded,
+    RolecallError,
+    Unreachable,
+)
 from rolecall.processes.logs import about, working_on
 from rolecall.protocol.messages import Ask, Assign, Fail, Failure, FailureKind, Report
 from rolecall.protocol.roles import RoleCard
@@ -20,7 +28,6 @@ from rolecall.protocol.views import Member
 from rolecall.runtime.attempt import Attempt
 from rolecall.runtime.context import WaitingForUser
 from rolecall.services import Services
-from rolecall.store.connection import RedisAway
 from rolecall.text import clip, well_formed
 
 Work = Callable[[Attempt], AnyResult]

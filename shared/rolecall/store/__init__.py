@@ -7,6 +7,7 @@ from rolecall.store.inbox import Inbox
 from rolecall.store.jobs import Jobs
 from rolecall.store.memories import WaitingMemories
 from rolecall.store.queues import RoleQueues
+from rolecall.store.schedules import Schedules
 from rolecall.store.totals import Totals
 
 
@@ -18,6 +19,7 @@ class Store:
         self.jobs = Jobs(self.connection, self.durability)
         self.inbox = Inbox(self.connection)
         self.queues = RoleQueues(self.connection)
+        self.schedules = Schedules(self.connection)
         self.totals = Totals(self.connection)
         self.blobs = Blobs(self.connection, patient)
         self.memories = WaitingMemories(self.connection)

@@ -14,7 +14,7 @@ import redis
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 
-from rolecall.errors import InputError, Unreachable
+from rolecall.errors import InputError, RedisAway, Unreachable
 from rolecall.lazy import lazy
 from rolecall.store.address import address_of
 from rolecall.store.batching import CommandBatcher, is_read_only
@@ -34,10 +34,6 @@ log = logging.getLogger(__name__)
 _PASSING = ("MISCONF", "BUSY", "NOREPLICAS", "UNBLOCKED", "LOADING", "MASTERDOWN")
 _WHILE_FROZEN = ("heartbeat", "freeze")
 _BATCHED = ("claim", "write")
-
-
-class RedisAway(Unreachable):
-    """Redis cannot serve just now, and the same request may work later."""
 
 
 class WrongFormat(RedisAway):
@@ -137,7 +133,8 @@ class Connection:
             if running := client.execute_command(*self.command("upgrade", {"format": FORMAT}, stored)):
                 raise InputError(
                     f"{running} managers and workers of an earlier Rolecall are using Redis at"
-                    f" {self.address}. Stop them, as `rolecall down` does, and try again. Their jobs will go on."
+                    f" {self.address}. Stop them, as `rolecall down` does, and try again."
+                    " Their jobs will go on."
                 )
 
     def close(self) -> None:

@@ -10,11 +10,12 @@ from typing import cast, get_args
 from rolecall.errors import Pruned, UnknownJob
 from rolecall.protocol.job_spec import Submission
 from rolecall.protocol.jobs import JobRecord, JobState, Rating, TaskRecord
+from rolecall.protocol.journal import StoredEntry
 from rolecall.protocol.messages import Event, Submit
 from rolecall.protocol.views import Usage
 from rolecall.store.connection import Connection
 from rolecall.store.durability import Durability
-from rolecall.store.leases import StoredEntry, unpack_entry
+from rolecall.store.leases import unpack_entry
 
 PAGE = 500
 SIFTED_AT_ONCE = 2000

@@ -9,11 +9,11 @@ import msgpack
 
 from rolecall.errors import Interrupted, TaskFailed
 from rolecall.protocol import format_1
+from rolecall.protocol.journal import StoredEntry
 from rolecall.store.connection import Connection, patiently
 
 JOURNAL_FORMAT = 2
 
-StoredEntry = tuple[str, dict[str, Any]]
 """A journal entry as it is stored: its tag and its fields."""
 
 

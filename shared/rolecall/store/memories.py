@@ -4,8 +4,9 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 
+from rolecall.errors import RedisAway
 from rolecall.protocol.memories import MemoryWrite
-from rolecall.store.connection import Connection, RedisAway
+from rolecall.store.connection import Connection
 
 TURN_SECONDS = 10
 PAUSE_SECONDS = 0.05

@@ -1,49 +1,15 @@
-"""What the cluster has done since it began, and how its queues stood over the last day."""
+"""Reads the cluster's totals, and keeps a day's samples of its queues."""
 
 import json
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
 
+from rolecall.protocol.totals import BUCKET_ENDS, SAMPLE_SECONDS, Durations, Level, RoleTotals, Sample
 from rolecall.protocol.views import Queues
 from rolecall.store.connection import Connection
 from rolecall.store.jobs import time_of
 
-BUCKET_ENDS = (*(4**number / 16 for number in range(9)), float("inf"))
-"""In seconds. See `observe` in lua/layout.lua."""
-SAMPLE_SECONDS = 10
 SAMPLES_KEPT = 24 * 3600 // SAMPLE_SECONDS
-
-
-@dataclass(frozen=True)
-class Durations:
-    buckets: tuple[int, ...]
-    """How many fell between one of BUCKET_ENDS and the next."""
-    seconds: float
-
-
-@dataclass(frozen=True)
-class RoleTotals:
-    counts: Counter[str]
-    """calls, input, output, unpriced, resent, good, bad, and whatever attempts count."""
-    cost: float
-    waits: Durations
-    runs: Durations
-
-
-@dataclass(frozen=True)
-class Level:
-    queued: int
-    running: int
-    oldest_s: float
-    done: int
-    """Attempts that have reported, since the cluster began."""
-
-
-@dataclass(frozen=True)
-class Sample:
-    time: float
-    roles: dict[str, Level]
 
 
 class Totals:

@@ -28,7 +28,7 @@ export function tasks(visit, id, round) {
   if (!all.length) return h("section.card", empty("No tasks", "The job has no plan."));
   const chosen =
     all.find((task) => task.id === id) ??
-    all.find((task) => task.role !== "manager" && task.id[0] !== "_") ??
+    all.find((task) => task.role !== "manager" && !["baseline", "verify"].includes(task.kind)) ??
     all[0];
   const link = (task) =>
     h(

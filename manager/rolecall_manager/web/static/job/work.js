@@ -9,19 +9,19 @@ const NAMES = { _baseline: "tests before", _verify: "final tests", _after: "earl
 export const nameOf = (id) => (Object.hasOwn(NAMES, id) ? NAMES[id] : id);
 
 /** A job that pauses with no task's question open waits for its plan to be approved. */
-const isPlanned = (work) =>
-  work.has("plan") && [...work.values()].every((task) => task.events.at(-1).action !== "ask");
+const isAsking = (work) => [...work.values()].some((task) => task.events.at(-1).action === "ask");
 
 /** By task, in order of first assignment. The manager's own calls are among them. */
 export function workOf(events) {
   const work = new Map();
+  let planner;
   const close = (span, time) => span && (span.to ??= time);
   for (const event of events) {
     const { action, payload, task: id, time } = event;
     if (action === "end") for (const each of work.values()) close(each.spans.at(-1), time);
-    if (!id && action === "pause" && isPlanned(work))
-      work.get("plan").spans.push({ kind: "waiting", from: time });
-    if (!id && action === "decide") close(work.get("plan")?.spans.at(-1), time);
+    if (action === "report" && payload.plan) planner = work.get(id);
+    if (!id && action === "pause" && !isAsking(work)) planner?.spans.push({ kind: "waiting", from: time });
+    if (!id && action === "decide") close(planner?.spans.at(-1), time);
     if (action === "assign" && !work.has(id))
       work.set(id, { id, role: event.receiver, spans: [], replies: [], events: [] });
     const task = work.get(id);

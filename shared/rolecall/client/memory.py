@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from pydantic import ValidationError
 
-from rolecall.errors import InputError
+from rolecall.errors import InputError, UnknownEntry
 from rolecall.files.snapshots import origin_of
 from rolecall.protocol.data import problems
 from rolecall.protocol.memories import Entry, Hit
@@ -28,6 +28,8 @@ log = logging.getLogger("rolecall")
 
 
 class Notebook:
+    """The team's long-term memory, which is `client.memory`."""
+
     def __init__(self, services: Services) -> None:
         self._services = services
 
@@ -67,22 +69,22 @@ class Notebook:
         return self._services.memory().add(entries)
 
     def search(self, query: str, k: int = 5, tags: Tags = None) -> list[Hit]:
-        """Always the best matches, however poor."""
+        """Returns the best matches, however poor they are."""
         if not query.strip():
             raise InputError("The query is empty.")
         return self._services.memory().search(well_formed(query), k, tags=tags)
 
     def entries(self, tags: Tags = None, limit: int | None = None) -> list[Entry]:
-        """The newest first."""
+        """Lists entries, the newest first."""
         return self._services.memory().entries(tags, limit)
 
     def forget(self, ids: Sequence[str]) -> list[Entry]:
-        """Gives what was deleted, which includes any summary of it."""
+        """Deletes entries and any summaries of them, and returns all that was deleted."""
         self._check_known(ids)
         return self._services.memory().forget(ids)
 
     def export(self) -> Iterator[str]:
-        """JSON Lines, without their line ends."""
+        """Yields all of memory as JSON Lines, without the line ends."""
         return self._services.memory().export()
 
     def restore(self, path: str | Path) -> int:
@@ -92,7 +94,7 @@ class Notebook:
     def _check_known(self, ids: Sequence[str]) -> None:
         known = {entry.id for entry in self._services.memory().get(ids)}
         if unknown := [name for name in ids if name not in known]:
-            raise InputError(f"Memory has no entry {', '.join(unknown)}. Nothing was changed.")
+            raise UnknownEntry(f"Memory has no entry {', '.join(unknown)}. Nothing was changed.")
 
 
 def _entry(text: str, tags: Tags, repo: str | Path | None, **fields: Any) -> Entry:

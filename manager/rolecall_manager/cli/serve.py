@@ -1,4 +1,4 @@
-"""serve: the HTTP API and the dashboard."""
+"""The commands that serve other programs: `serve` for HTTP and the dashboard, and `mcp` for editors."""
 
 import logging
 import os
@@ -9,8 +9,8 @@ from typing import Annotated
 import typer
 
 from rolecall import InputError
-from rolecall.client.desk import Desk
-from rolecall.config import SERVER_TOKEN
+from rolecall.client.admin import AdminClient
+from rolecall.config import SERVER_TOKEN, load_settings
 from rolecall_manager.cli.output import show, tell
 
 commands = typer.Typer()
@@ -34,20 +34,20 @@ def serve(
     from rolecall.processes.logs import start_logging
     from rolecall_manager.web import server
     from rolecall_manager.web.access import Access, host_in
-    from rolecall_manager.web.admission import Admission
-    from rolecall_manager.web.site import Site
+    from rolecall_manager.web.allowlist import Allowlist
+    from rolecall_manager.web.state import AppState
 
-    desk, own_token = Desk(), _own_token()
-    settings = desk.settings
+    client, own_token = AdminClient(), _own_token()
+    settings = client.settings
     logging.getLogger("rolecall").handlers.clear()  # the terminal's, which would say each warning again
     start_logging(settings)
     names = {name: host_in(name) for name in (*(allow_host or ()), *settings.serve.allow_hosts)}
     if wrong := [name for name, found in names.items() if not found]:
         raise InputError(f"Cannot allow the host {wrong[0]!r}. Give a bare name, such as rolecall.example.")
     folders = [*(allow_folder or ()), *settings.serve.allow_folders]
-    site = Site(desk, Admission(settings, folders, [*(allow_url or ()), *settings.serve.allow_urls]))
+    state = AppState(client, Allowlist(settings, folders, [*(allow_url or ()), *settings.serve.allow_urls]))
     listener = server.listen(host, port)
-    server.open_cluster(site)
+    server.open_cluster(state)
 
     address, port = listener.getsockname()[:2]
     address = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(address, address)
@@ -58,7 +58,19 @@ def serve(
     tell(f"Serving. {'The token is that in ROLECALL_TOKEN. ' if own_token else ''}Ctrl-C stops it.")
     link = f"http://[{address}]:{port}/" if ":" in address else f"http://{address}:{port}/"
     show(link if own_token else f"{link}?token={access.token}")
-    server.run(site, access, listener)
+    server.run(state, access, listener)
+
+
+@commands.command(epilog="Example: rolecall mcp --config rolecall.toml")
+def mcp() -> None:
+    """Let an editor's assistant hand over jobs and collect them.
+
+    The editor starts this command, which speaks MCP on standard input and output.
+    """
+    from rolecall_manager.mcp.server import server
+
+    load_settings()  # so that a bad file stops the server now, where the editor shows why
+    server.run()
 
 
 def _own_token() -> str:

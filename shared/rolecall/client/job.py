@@ -6,50 +6,50 @@ from pathlib import Path
 from typing import Any, get_args
 
 from rolecall.client import branches
-from rolecall.client.desk import Desk
-from rolecall.client.options import budget_with, check_prices
 from rolecall.client.plan_files import read_plan
 from rolecall.client.reports import report_of
 from rolecall.client.saving import save_result
+from rolecall.client.session import Session
+from rolecall.client.submissions import budget_with, check_prices
 from rolecall.client.views import awaited_by
 from rolecall.errors import InputError
 from rolecall.files.git import GitError
 from rolecall.protocol import jobs
-from rolecall.protocol.messages import Cancel, Decide, Decision, Event, Reason, Retry, RetryOrder
+from rolecall.protocol.messages import Cancel, Decide, Decision, Event, Reason, Retry, RetryOptions
 from rolecall.protocol.views import Result
 from rolecall.text import well_formed
 
 
 class Job:
-    def __init__(self, desk: Desk, job_id: str) -> None:
+    def __init__(self, session: Session, job_id: str) -> None:
         self.id = job_id
-        self._desk = desk
+        self._session = session
 
     def __repr__(self) -> str:
         return f"Job({self.id!r})"
 
     def status(self) -> Result:
-        return self._desk.results([self.id])[0]
+        return self._session.results([self.id])[0]
 
     def wait(self, timeout: float | None = None) -> Result:
-        return self._desk.wait([self.id], timeout)[0]
+        return self._session.wait([self.id], timeout)[0]
 
     def events(self, follow: bool = False, after: str = "0") -> Iterator[Event]:
-        """The job's log. With `follow`, goes on until the job ends."""
-        return chain.from_iterable(self._desk.pages(self.id, follow, after))
+        """Yields the job's log. With `follow`, it goes on until the job ends."""
+        return chain.from_iterable(self._session.pages(self.id, follow, after))
 
     def diff(self) -> bytes:
-        """The change as `git apply` reads it. Bytes, as a file in it may have any encoding."""
-        patch = branches.patch_of(self._desk, self._desk.job(self.id))
+        """Returns the change as `git apply` reads it, in bytes, since its files may have any encoding."""
+        patch = branches.patch_of(self._session, self._session.record(self.id))
         return patch.text() if patch else b""
 
     def report(self) -> str:
-        patch = branches.patch_of(self._desk, self._desk.job(self.id))
+        patch = branches.patch_of(self._session, self._session.record(self.id))
         return report_of(self.status(), patch.summary() if patch else "")
 
     def save(self, folder: str | Path) -> None:
         """Writes report.md, changes.patch and files/, replacing an earlier result but no other file."""
-        report, patch = self.report(), branches.patch_of(self._desk, self._desk.job(self.id))
+        report, patch = self.report(), branches.patch_of(self._session, self._session.record(self.id))
         try:
             save_result(Path(folder), report, patch)
         except (OSError, GitError) as error:
@@ -57,13 +57,13 @@ class Job:
 
     def apply(self, repo: str | Path | None = None, *, with_uncommitted: bool = False) -> str:
         """Puts the change on a new branch, and gives its name. The checkout's files stay as they are."""
-        return branches.apply(self._desk, self._desk.job(self.id), repo, with_uncommitted)
+        return branches.apply(self._session, self._session.record(self.id), repo, with_uncommitted)
 
     def cancel(self) -> Result:
-        """A job that has already ended stays as it is."""
-        if not self._desk.job(self.id).ended:
+        """Stops the job. One that has already ended stays as it is."""
+        if not self._session.record(self.id).ended:
             message = Cancel(job=self.id, payload=Reason(reason="Cancelled by the user."))
-            self._desk.steer(message, lambda job: job.ended is not None)
+            self._session.request(message, lambda job: job.ended is not None)
         return self.status()
 
     def retry(
@@ -77,7 +77,7 @@ class Job:
         batch_max_cost: float | None = None,
     ) -> Result:
         """Goes on with a job that has ended, and keeps its finished work. A budget is the new total."""
-        job, feedback = self._desk.job(self.id), well_formed((feedback or "").strip()) or None
+        job, feedback = self._session.record(self.id), well_formed((feedback or "").strip()) or None
         names = [
             task.id
             for task in self.status().tasks
@@ -91,14 +91,14 @@ class Job:
             raise InputError(f"Job {self.id} succeeded. Say what to do again, with --from or --feedback.")
         budget = budget_with(job.spec.budget, max_tokens, max_cost, deadline, batch_max_cost)
         if max_cost or batch_max_cost:
-            check_prices(job.submission, self._desk.settings)
-        order = RetryOrder(ended=job.ended, from_task=from_task, feedback=feedback, budget=budget)
-        self._desk.steer(Retry(job=self.id, payload=order), lambda now: now.ended != job.ended)
+            check_prices(job.submission, self._session.settings)
+        order = RetryOptions(ended=job.ended, from_task=from_task, feedback=feedback, budget=budget)
+        self._session.request(Retry(job=self.id, payload=order), lambda now: now.ended != job.ended)
         return self.status()
 
     def approve(self, plan: str | Path | Mapping[str, Any] | None = None) -> Result:
         """Approves the plan or the tool call that waits. A `plan` runs in place of the proposed one."""
-        job = self._desk.job(self.id)
+        job = self._session.record(self.id)
         finished = {name: task.needs for name, task in job.tasks.items() if task.result and not task.retired}
         edited = read_plan(plan, job.submission.roles, finished) if plan else None
         return self._decide(Decision(plan=edited), ("plan",) if plan else ("plan", "tool"), "an approval")
@@ -114,17 +114,17 @@ class Job:
         return self._decide(Decision(text=well_formed(text)), ("question",), "an answer")
 
     def rate(self, rating: jobs.Rating) -> Result:
-        """Your verdict on a job that has ended. It replaces an earlier one."""
-        job = self._desk.job(self.id)
+        """Records your verdict on a job that has ended, in place of any earlier one."""
+        job = self._session.record(self.id)
         if rating not in get_args(jobs.Rating):
             raise InputError(f"A rating is good or bad, and not {rating!r}.")
         if job.ended is None:
             raise InputError(f"Job {self.id} has not ended, so it cannot be rated yet.")
-        self._desk.services.store.jobs.rate(job, rating)
+        self._session.services.store.jobs.rate(job, rating)
         return self.status()
 
     def _decide(self, decision: Decision, kinds: tuple[str, ...], what: str) -> Result:
-        job = self._desk.job(self.id)
+        job = self._session.record(self.id)
         awaited = next((each for each in awaited_by(job) if each.kind in kinds), None)
         if not awaited:
             raise InputError(f"Job {self.id} is not waiting for {what}. See `rolecall status {self.id}`.")
@@ -135,5 +135,7 @@ class Job:
                 return task.serial != serial or not task.question
             return now.ended is not None or now.plans != serial or not now.proposal
 
-        self._desk.steer(Decide(job=self.id, task=awaited.task, serial=serial, payload=decision), has_acted)
+        self._session.request(
+            Decide(job=self.id, task=awaited.task, serial=serial, payload=decision), has_acted
+        )
         return self.status()

@@ -41,10 +41,10 @@ def with_uploads(services: Services, submissions: Sequence[Submission]) -> list[
 
 
 def store_jobs(services: Services, submissions: Sequence[Submission]) -> list[str]:
-    """All or none. Gives their ids, in order."""
+    """Stores all the jobs or none, and returns their ids in order."""
     return services.store.jobs.submit({new_id("j"): submission for submission in submissions})
 
 
 def new_id(letter: str) -> str:
-    """Starts with a letter, so that no spreadsheet takes it for a number."""
+    """Returns an id that starts with a letter, so that no spreadsheet takes it for a number."""
     return f"{letter}{secrets.token_hex(6)}"

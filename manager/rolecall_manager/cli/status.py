@@ -1,4 +1,4 @@
-"""status, jobs, logs, diff and result. They only read, so they need only Redis."""
+"""The commands that read jobs: `status`, `jobs`, `logs`, `diff` and `result`. They need only Redis."""
 
 import sys
 from pathlib import Path
@@ -7,14 +7,14 @@ from typing import Annotated
 import typer
 
 from rolecall import Client, JobMeasures, Measures
+from rolecall.client.events import describe
 from rolecall.client.reports import spending, standing
 from rolecall.protocol.jobs import JobState
 from rolecall.protocol.views import UNLISTED
 from rolecall.text import one_line
-from rolecall_manager.cli.deciding import wanted
+from rolecall_manager.cli.approvals import what_is_awaited
+from rolecall_manager.cli.arguments import Batch, JobId, job_named
 from rolecall_manager.cli.output import AsJson, show, show_json, table, tell, when
-from rolecall_manager.cli.progress import describe
-from rolecall_manager.cli.selecting import Batch, JobId, job_named
 
 JOBS_SHOWN = 50
 
@@ -37,7 +37,7 @@ def status(job_id: JobId, as_json: AsJson = False) -> None:
         f"Goal: {one_line(result.goal, 200)}",
         result.error,
         *result.notices,
-        *(wanted(result.id, awaited) for awaited in result.waiting_for),
+        *(what_is_awaited(result.id, awaited) for awaited in result.waiting_for),
     ]
     lines += [
         f"Used: {spending(result.usage)}",

@@ -5,13 +5,13 @@ from typing import Annotated
 
 import typer
 
-from rolecall import InputError, Job, Result
-from rolecall.client.desk import Desk
+from rolecall import InputError, Result
+from rolecall.client.admin import AdminClient
 from rolecall.client.reports import standing
 from rolecall.protocol.jobs import Rating
 from rolecall.text import counted
+from rolecall_manager.cli.arguments import Batch, JobId, JobIds, WaitingJobId, job_named, selected
 from rolecall_manager.cli.output import AsJson, show, show_json, tell
-from rolecall_manager.cli.selecting import Batch, JobId, JobIds, WaitingJobId, job_named, selected
 
 commands = typer.Typer()
 
@@ -32,8 +32,8 @@ def apply(
 
     Of a batch, only the verified changes are applied.
     """
-    desk = Desk()
-    results = selected(desk, job_ids, batch)
+    client = AdminClient()
+    results = selected(client, job_ids, batch)
     chosen = [result for result in results if not batch or (result.verified and result.changed_files)]
     made, errors = [], []
     for result in chosen:
@@ -41,7 +41,7 @@ def apply(
             made.append(
                 {
                     "id": result.id,
-                    "branch": Job(desk, result.id).apply(repo, with_uncommitted=with_uncommitted),
+                    "branch": client.handle(result.id).apply(repo, with_uncommitted=with_uncommitted),
                     "verified": result.verified,
                 }
             )
@@ -66,9 +66,9 @@ def apply(
 @commands.command(epilog="Example: rolecall cancel JOB")
 def cancel(job_ids: JobIds = None, batch: Batch = None, as_json: AsJson = False) -> None:
     """Stop jobs. What they have finished is kept."""
-    desk = Desk()
+    client = AdminClient()
     # From the last, so that none gets a turn because one before it has just been cancelled.
-    results = [Job(desk, result.id).cancel() for result in reversed(selected(desk, job_ids, batch))]
+    results = [client.handle(result.id).cancel() for result in reversed(selected(client, job_ids, batch))]
     if as_json and (batch or len(results) > 1):
         show_json(results)
     else:

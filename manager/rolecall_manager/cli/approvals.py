@@ -15,8 +15,8 @@ from rolecall.protocol.views import Awaited
 from rolecall_manager.cli.output import tell
 
 
-def wanted(job_id: str, awaited: Awaited) -> str:
-    """With the commands that give it."""
+def what_is_awaited(job_id: str, awaited: Awaited) -> str:
+    """Says what the job waits for, and which commands give it."""
     if awaited.kind == "question":
         return f"{_subject(awaited)}\nAnswer with `rolecall answer {job_id} TEXT`."
     edit = ", give another with `--plan FILE`," if awaited.plan else ""

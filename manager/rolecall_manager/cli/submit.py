@@ -1,4 +1,4 @@
-"""run, submit and wait."""
+"""The commands that hand over jobs: `run`, `submit` and `wait`."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -7,16 +7,15 @@ from typing import Annotated
 import typer
 
 from rolecall import InputError, Job, JobOptions, Result
-from rolecall.client.batch_files import read_batch
-from rolecall.client.batches import batch_of, highest_cost
-from rolecall.client.desk import Desk
+from rolecall.client.admin import AdminClient
+from rolecall.client.batches import highest_cost
 from rolecall.client.reports import standing
 from rolecall.protocol.job_spec import JobSpec
 from rolecall.text import counted, one_line
-from rolecall_manager.cli import deciding, first_use, progress
+from rolecall_manager.cli import approvals, first_use, progress
+from rolecall_manager.cli.arguments import Batch, JobIds, selected
 from rolecall_manager.cli.job_options import with_job_options
 from rolecall_manager.cli.output import AsJson, show, show_json, tell
-from rolecall_manager.cli.selecting import Batch, JobIds, selected
 
 DIFF_LINES_SHOWN = 80
 
@@ -28,16 +27,16 @@ GOAL = typer.Argument(help="What the team should do.", show_default=False)
 @with_job_options
 def run(options: JobOptions, goal: Annotated[str, GOAL], as_json: AsJson = False) -> None:
     """Submit a job, show its progress and print the result."""
-    desk, job = Desk(), None
+    client, job = AdminClient(), None
     try:
-        submission = first_use.prepared(desk, goal, options)
-        tell(_terms(submission.spec))
-        first_use.check_models(desk, submission)
-        job = Job(desk, desk.send([submission])[0])
+        submission = first_use.prepared(client, goal, options)
+        tell(_summary_of(submission.spec))
+        first_use.check_models(client, submission)
+        job = client.send(submission)[0]
         tell(f"Job {job.id}")
-        progress.follow(desk, job, deciding.decide)
+        progress.follow(client, job, approvals.decide)
     except (KeyboardInterrupt, typer.Abort):
-        _give_up(desk, job)
+        _give_up(client, job)
         raise KeyboardInterrupt from None
     result = job.status()
     if as_json:
@@ -59,17 +58,17 @@ def submit(
     as_json: AsJson = False,
 ) -> None:
     """Submit jobs and print their ids."""
-    desk = Desk()
+    client = AdminClient()
     if batch and goal is not None:
         raise InputError("Give a goal or --batch, and not both.")
     if batch_max_cost is not None and not batch:
         raise InputError("--batch-max-cost needs --batch. For one job, use --max-cost.")
     if batch:
-        ids = _submit_batch(desk, batch, options, batch_max_cost)
+        ids = _submit_batch(client, batch, options, batch_max_cost)
     else:
-        ids = desk.send([first_use.prepared(desk, goal or "", options)])
+        ids = [client.send(first_use.prepared(client, goal or "", options))[0].id]
     if as_json:
-        show_json(desk.results(ids) if batch else desk.results(ids)[0])
+        show_json(client.results(ids) if batch else client.results(ids)[0])
     else:
         show("\n".join(ids))
 
@@ -84,11 +83,11 @@ def wait(
     as_json: AsJson = False,
 ) -> None:
     """Return when all the jobs have ended."""
-    desk, notices = Desk(), progress.Notices()
-    ids = [result.id for result in selected(desk, job_ids, batch)]
-    for still_open in desk.while_open(ids, timeout):
-        notices.check(desk, still_open[0])
-    results = desk.wait(ids, timeout)
+    client, notices = AdminClient(), progress.Notices()
+    ids = [result.id for result in selected(client, job_ids, batch)]
+    for still_open in client.while_open(ids, timeout):
+        notices.check(client, still_open[0])
+    results = client.wait([client.handle(job_id) for job_id in ids], timeout)
     if as_json:
         show_json(results)
     else:
@@ -101,22 +100,22 @@ def wait(
     _exit_by(results)
 
 
-def _submit_batch(desk: Desk, file: Path, defaults: JobOptions, max_cost: float | None) -> list[str]:
-    submissions = batch_of(read_batch(file), defaults, max_cost, desk.settings, desk.roles())
-    first_use.fetch_local_model(desk, submissions)
-    ids = desk.send(submissions)
+def _submit_batch(client: AdminClient, file: Path, defaults: JobOptions, max_cost: float | None) -> list[str]:
+    submissions = client.prepare_batch(file, defaults, max_cost)
+    first_use.fetch_local_model(client, submissions)
+    ids = [job.id for job in client.send(*submissions)]
     tokens, cost = (
         sum(each.spec.budget.max_tokens for each in submissions),
-        highest_cost(submissions, desk.settings),
+        highest_cost(submissions, client.settings),
     )
     most = "an unknown cost, as a model's price is unknown" if cost is None else f"${cost:,.2f}"
-    name = desk.job(ids[-1]).spec.batch  # an earlier one's, if the keys were known
+    name = client.record(ids[-1]).spec.batch  # an earlier one's, if the keys were known
     tell(f"Batch {name}: {counted(len(ids), 'job')}, for at most {tokens:,} tokens and {most}.")
     tell(f"Next: `rolecall jobs --batch {name}`, then `rolecall apply --batch {name}`.")
     return ids
 
 
-def _terms(spec: JobSpec) -> str:
+def _summary_of(spec: JobSpec) -> str:
     budget = spec.budget
     caps = [f"{budget.max_tokens:,} tokens"]
     caps += [f"${budget.max_cost:g}"] if budget.max_cost else []
@@ -136,12 +135,12 @@ def _show_result(job: Job, result: Result) -> None:
         tell(f"\nNext: `rolecall apply {job.id}`, or `rolecall result {job.id} --out DIR`.")
 
 
-def _give_up(desk: Desk, job: Job | None) -> None:
+def _give_up(client: AdminClient, job: Job | None) -> None:
     """Ctrl-C stops the spending, and takes down what was started for this command alone."""
     if job:
         tell(f"Cancelling. `rolecall retry {job.id}` goes on from here.")
         job.cancel()
-    desk.services.supervisor.leave()
+    client.cluster.supervisor.leave()
 
 
 def _exit_by(results: Sequence[Result]) -> None:

@@ -1,4 +1,4 @@
-"""eval: measures modes and models on a set of cases."""
+"""The `eval` command, which measures modes and models on a set of cases."""
 
 from pathlib import Path
 from typing import Annotated, Any

@@ -4,9 +4,9 @@ from fastapi import APIRouter, HTTPException
 
 from rolecall import Job, Result
 from rolecall.client.plan_files import read_plan
+from rolecall_manager.web.bodies import Answer, Approval, Decision, RatingRequest, RetryRequest
 from rolecall_manager.web.jobs import NamedJob
-from rolecall_manager.web.orders import Answer, Approval, Decision, Opinion, RetryRequest
-from rolecall_manager.web.site import SLOW, Here
+from rolecall_manager.web.state import SLOW, App
 
 routes = APIRouter(prefix="/v1/jobs/{job_id}", tags=["steering"], dependencies=SLOW)
 
@@ -17,43 +17,43 @@ def cancel(job: NamedJob) -> Result:
 
 
 @routes.post("/retry")
-def retry(job: NamedJob, order: RetryRequest | None = None) -> Result:
+def retry(job: NamedJob, body: RetryRequest | None = None) -> Result:
     """Goes on with a job that has ended, and keeps its finished work. A budget is the new total."""
-    return job.retry(**order.given() if order else {})
+    return job.retry(**body.given() if body else {})
 
 
 @routes.post("/approve")
-def approve(job: NamedJob, site: Here, order: Approval | None = None) -> Result:
+def approve(job: NamedJob, app: App, body: Approval | None = None) -> Result:
     """Accepts the plan or the tool call that waits. A `plan` runs in place of the proposed one."""
-    _check_subject(job, order)
-    if not order or order.plan is None:
+    _check_subject(job, body)
+    if not body or body.plan is None:
         return job.approve()
-    stored = site.desk.job(job.id)
-    site.admission.check_plan(read_plan(order.plan, stored.submission.roles, dict.fromkeys(stored.tasks, ())))
-    return job.approve(order.plan)
+    stored = app.client.record(job.id)
+    app.allowlist.check_plan(read_plan(body.plan, stored.submission.roles, dict.fromkeys(stored.tasks, ())))
+    return job.approve(body.plan)
 
 
 @routes.post("/reject")
-def reject(job: NamedJob, order: Decision | None = None) -> Result:
+def reject(job: NamedJob, body: Decision | None = None) -> Result:
     """A rejected plan cancels the job. After a rejected tool call or question, the agent goes on."""
-    _check_subject(job, order)
+    _check_subject(job, body)
     return job.reject()
 
 
 @routes.post("/answer")
-def answer(job: NamedJob, order: Answer) -> Result:
-    _check_subject(job, order)
-    return job.answer(order.text)
+def answer(job: NamedJob, body: Answer) -> Result:
+    _check_subject(job, body)
+    return job.answer(body.text)
 
 
 @routes.post("/rate")
-def rate(job: NamedJob, order: Opinion) -> Result:
-    return job.rate(order.rating)
+def rate(job: NamedJob, body: RatingRequest) -> Result:
+    return job.rate(body.rating)
 
 
-def _check_subject(job: Job, order: Decision | None) -> None:
+def _check_subject(job: Job, body: Decision | None) -> None:
     """A page that has fallen behind must not approve a tool call that its reader has never seen."""
-    if order and order.about is not None:
+    if body and body.about is not None:
         waiting = job.status().waiting_for
-        if not waiting or waiting[0].text != order.about:
+        if not waiting or waiting[0].text != body.about:
             raise HTTPException(409, "about: the job no longer waits for that. Look at it again.")

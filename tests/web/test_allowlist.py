@@ -7,9 +7,9 @@ import pytest
 
 from rolecall import InputError, JobOptions
 from rolecall.config import Settings
-from rolecall_manager.web.admission import Admission
+from rolecall_manager.web.allowlist import Allowlist
+from rolecall_manager.web.bodies import NewJob
 from rolecall_manager.web.failures import NotAllowed
-from rolecall_manager.web.orders import NewJob
 from support.scripts import finish, plan, project, script, task
 
 SECRET = "the-secret-ingredient"
@@ -115,7 +115,7 @@ def test_variables_and_folders_are_not_to_be_had_through_an_earlier_job(api, cli
 def test_rolecalls_own_files_stay_closed_inside_an_allowed_folder(tmp_path):
     project(tmp_path, {"data/home/redis.conf": SECRET, "etc/rolecall.toml": SECRET}, commit=False)
     settings = Settings(home=tmp_path / "data/home", file=tmp_path / "etc/rolecall.toml")
-    admission = Admission(settings, [tmp_path], [])
+    admission = Allowlist(settings, [tmp_path], [])
     for docs in (".", "data", "data/home/redis.conf", "etc", "etc/rolecall.toml"):
         with pytest.raises(NotAllowed, match="own data"):
             admission.options({"docs": [docs]})
@@ -125,12 +125,12 @@ def test_rolecalls_own_files_stay_closed_inside_an_allowed_folder(tmp_path):
 
 def test_with_no_folder_allowed_not_even_the_working_one_is(tmp_path):
     with pytest.raises(NotAllowed, match="allows none"):
-        Admission(Settings(home=tmp_path), [], []).options({"repo": "."})
+        Allowlist(Settings(home=tmp_path), [], []).options({"repo": "."})
 
 
 def test_a_url_must_lie_below_an_allowed_one(tmp_path):
     starts = ["https://git.example/team", "git@git.example:team/", "https://docs.example"]
-    admission = Admission(Settings(home=tmp_path), [], starts)
+    admission = Allowlist(Settings(home=tmp_path), [], starts)
     for url in ("https://git.example/team/a.git", "git@git.example:team/a", "https://docs.example/a%20b?c=d"):
         assert admission.options({"repo": url, "docs": [url]}) == {"repo": url, "docs": [url]}
     for url in (
@@ -148,4 +148,4 @@ def test_a_url_must_lie_below_an_allowed_one(tmp_path):
             admission.options({"repo": url})
     for start in ("file:///", "https://", "git.example"):
         with pytest.raises(InputError, match="--allow-url"):
-            Admission(Settings(home=tmp_path), [], [start])
+            Allowlist(Settings(home=tmp_path), [], [start])

@@ -1,4 +1,4 @@
-"""prune, backup and restore: looking after what is stored."""
+"""The commands that look after what is stored: `prune`, `backup` and `restore`."""
 
 from dataclasses import asdict
 from pathlib import Path
@@ -8,9 +8,8 @@ import typer
 
 from rolecall import InputError
 from rolecall.client import backups
-from rolecall.client.desk import Desk
-from rolecall.client.options import seconds_of
-from rolecall.store import retention
+from rolecall.client.admin import AdminClient
+from rolecall.client.submissions import seconds_of
 from rolecall.text import counted
 from rolecall_manager.cli.output import AsJson, show, show_json
 
@@ -36,12 +35,8 @@ def prune(
         raise InputError(
             f"--older-than needs a unit, such as {older_than.strip()[:9]}d for days or h for hours."
         )
-    desk, seconds = Desk(), None if older_than is None else seconds_of(older_than, "--older-than")
-    if older_than is None and keep is None:
-        keep, seconds = retention.rules_of(desk.settings)
-    if keep is None and seconds is None:
-        raise InputError("Say which jobs to delete, with --older-than 30d or --keep 1000.")
-    pruning = retention.prune(desk.services.store.connection, keep, seconds)
+    seconds = None if older_than is None else seconds_of(older_than, "--older-than")
+    pruning = AdminClient().cluster.prune(keep, seconds)
     if as_json:
         return show_json(asdict(pruning))
     spared = f" Kept {counted(pruning.spared, 'more job')} that a schedule or a later job needs."
@@ -51,13 +46,13 @@ def prune(
 @commands.command(epilog="Example: rolecall backup rolecall.zip")
 def backup(file: Path, as_json: AsJson = False) -> None:
     """Write all jobs, schedules and memory to one file. The cluster may be running."""
-    _report(f"Backed up to {file}", backups.back_up(Desk().services, file), as_json)
+    _report(f"Backed up to {file}", AdminClient().cluster.back_up(file), as_json)
 
 
 @commands.command(epilog="Example: ROLECALL_HOME=~/restored rolecall restore rolecall.zip")
 def restore(file: Path, as_json: AsJson = False) -> None:
     """Read a backup into a cluster that has no jobs. Unfinished jobs go on when it is started."""
-    _report(f"Restored from {file}", backups.restore(Desk().services, file), as_json)
+    _report(f"Restored from {file}", AdminClient().cluster.restore(file), as_json)
 
 
 def _report(what: str, contents: backups.Contents, as_json: bool) -> None:

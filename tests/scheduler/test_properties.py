@@ -1,13 +1,13 @@
-"""Drives the scheduler with random graphs, and with failed, repeated, late and reordered messages."""
+"""Drives the scheduler with random teams and graphs, and failed, repeated, late and reordered messages."""
 
 import random
 
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rolecall.protocol.evidence import Check, Deliverable, Finding, Question, SuiteRun
-from rolecall.protocol.job_spec import Budget, JobSpec, Submission
-from rolecall.protocol.jobs import ENDED, Job
+from rolecall.protocol.evidence import Finding
+from rolecall.protocol.job_spec import Budget
+from rolecall.protocol.jobs import ENDED, JobRecord, Question
 from rolecall.protocol.messages import (
     Ask,
     Assign,
@@ -21,85 +21,100 @@ from rolecall.protocol.messages import (
     Reason,
     Report,
     Retry,
-    RetryOrder,
+    RetryOptions,
     Submit,
     Withdraw,
 )
 from rolecall.protocol.plans import Plan, TaskSpec, faults
-from rolecall.protocol.roles import BUILT_IN_CARDS
+from rolecall.protocol.roles import BUILT_IN_CARDS, RoleCard, duties_of
+from rolecall.protocol.task_results import findings_in
 from rolecall.store.jobs import changed_fields
 from rolecall_manager.scheduler import advance
+from rolecall_manager.scheduler.adoption import kept_by_a_new_plan
+from support.scheduling import new_job, result_for
 
 MOST_MESSAGES = 20_000
+# Most look like an id that the scheduler or a pattern makes, or like the start of one.
+IDS = ["a", "review", "Review", "review-security", "review-2", "review-of-a", "test", "verify", "baseline"]
+IDS += ["merge-5", "main", "answer-2", "plan.1", "a b", "1", "评审"]
+CUSTOM_ROLES = {
+    f"role-{gate}-{writes}": RoleCard(description="Works.", gate=gate, writes=writes)
+    for gate in (False, True)
+    for writes in (False, True)
+}
 
 
-def random_plan(chance, finished=()):
-    names = chance.sample("abcdefghij", chance.randint(1, 7))
-    tasks = []
-    for place, name in enumerate(names):
-        earlier = [*names[:place], *(other for other in finished if other not in names)]
-        tasks.append(
-            TaskSpec(
+def random_team(chance):
+    """The built-in roles or custom ones, each perhaps changed, with the duties that the settings give."""
+    if chance.random() < 0.3:
+        return BUILT_IN_CARDS, {}
+    every = BUILT_IN_CARDS | CUSTOM_ROLES
+    roles = {name: every[name] for name in chance.sample(list(every), chance.randint(1, 6))}
+    roles |= {name: chance.choice(list(every.values())) for name in roles if chance.random() < 0.2}
+    gates = [name for name, card in roles.items() if card.gate]
+    duties = {duty: chance.choice(list(roles)) for duty in ("research", "develop", "merge")}
+    duties |= {duty: chance.choice(gates) for duty in ("test", "review") if gates}
+    return roles, {duty: role for duty, role in duties.items() if chance.random() < 0.5}
+
+
+def random_plan(chance, roles, finished=None):
+    finished = finished or {}
+    while True:
+        names, tasks = chance.sample(IDS, chance.randint(1, 7)), []
+        for place, name in enumerate(names):
+            earlier = [*names[:place], *(other for other in finished if other not in names)]
+            needs = tuple(chance.sample(earlier, chance.randint(0, min(3, len(earlier)))))
+            special = [{"tool": "list_files"}, {"advisory": True}, {"votes_on": needs}, {"tally": True}]
+            task = TaskSpec(
                 id=name,
-                role=chance.choice(list(BUILT_IN_CARDS)),
-                instruction="Work.",
-                needs=tuple(chance.sample(earlier, chance.randint(0, min(3, len(earlier))))),
+                role=chance.choice(list(roles)),
+                instruction=chance.choice(["Work.", "Work again."]),
+                needs=needs,
                 accept=("Good",) if chance.random() < 0.2 else (),
                 optional=chance.random() < 0.2,
+                **chance.choice([{}] * 20 + special),
             )
-        )
-    plan = Plan(tasks=tuple(tasks), answer=(chance.choice(names),) if chance.random() < 0.3 else ())
-    assert not faults(plan, BUILT_IN_CARDS, finished=finished)
-    return plan
+            tasks.append(task)
+        plan = Plan(tasks=tuple(tasks), answer=(chance.choice(names),) if chance.random() < 0.3 else ())
+        if not faults(plan, roles, finished):
+            return plan
 
 
 def random_job(chance):
-    given_plan = random_plan(chance) if chance.random() < 0.4 else None
-    spec = JobSpec(
-        goal="Goal.",
-        model="openai:none",
-        mode="auto" if given_plan else chance.choice(["auto", "team", "plan", "react", "reflect", "debate"]),
+    roles, duties = random_team(chance)
+    can_review = bool(duties_of(roles, duties).review)
+    plan = random_plan(chance, roles) if chance.random() < 0.4 else None
+    modes = ["auto", "team", "plan", "react", "debate", *["reflect"] * can_review]
+    return new_job(
+        plan,
+        roles,
+        duties,
+        mode="auto" if plan else chance.choice(modes),
         snapshot=chance.choice([None, "base"]),
         rounds=chance.randint(0, 3),
-        panel=chance.random() < 0.2,
+        panel=can_review and chance.random() < 0.3,
         approve=chance.random() < 0.2,
+        memory=chance.random() < 0.5,
     )
-    return Job(id="j", submission=Submission(spec=spec, plan=given_plan, roles=BUILT_IN_CARDS), created=0)
 
 
 def random_reply(chance, message, job, trouble):
     assignment, task = message.payload, job.tasks[message.task]
     if chance.random() < trouble / 2:
-        kinds = (
-            ["task"]
-            if message.receiver == "manager" or message.task == "_baseline"
-            else ["task", "task", "conflict", "misfit"]
-        )
+        is_plain = task.role == "manager" or task.kind == "baseline"
+        kinds = ["task"] if is_plain else ["task", "task", "conflict", "replan"]
         return Fail.replying(message, Failure(error="Broke.", kind=chance.choice(kinds * 5 + ["fatal"])))
-    if (
-        chance.random() < 0.05
-        and message.receiver != "manager"
-        and message.task not in ("_baseline", "_verify")
-    ):
+    is_agent = task.kind in ("agent", "review", "test", "merge", "vote")
+    if is_agent and chance.random() < 0.05:
         return Ask.replying(message, Question(kind="question", text="Which?", place=len(assignment.answers)))
+    fields = {"summary": str(chance.randint(0, 3)), "tree": str(chance.randint(0, 3))}
+    if task.kind == "plan":
+        fields["plan"] = random_plan(chance, assignment.task.roles, assignment.task.kept)
+    if is_agent and not task.writes:
+        fields["findings"] = (Finding(claim=message.attempt, source="a", quote="b", confidence=1),)
+    commit = f"commit-{chance.random()}" if task.writes else None
     objects = task.gate and chance.random() < trouble
-    run = SuiteRun(command="t", status=int(objects), output="")
-    deliverable = Deliverable(
-        summary=str(chance.randint(0, 3)),
-        findings=(Finding(claim=message.attempt, source="a", quote="b", confidence=1),)
-        if message.receiver == "researcher" and message.task not in ("_baseline", "_verify")
-        else (),
-        plan=random_plan(chance, [each.task for each in assignment.inputs])
-        if message.task == "plan"
-        else None,
-        verdict=("revise" if objects else "approve") if task.gate else None,
-        check=Check(run=run, problems=("Failed.",) * objects, fails_without_change=True)
-        if task.gate and task.writes
-        else None,
-        files=f"commit-{chance.random()}" if task.writes else None,
-        tree=str(chance.randint(0, 3)),
-    )
-    return Report.replying(message, deliverable)
+    return Report.replying(message, result_for(assignment, objects, commit=commit, **fields))
 
 
 class World:
@@ -121,6 +136,8 @@ class World:
             assert job is self.job
             assert not sent
         assert self.job.state in ENDED
+        assert "cannot start" not in (self.job.error or ""), "the job was stuck"
+        assert JobRecord.model_validate_json(self.job.encode()) == self.job
         assert not self.open_attempts
         assert not any(task.state in ("pending", "queued") for task in self.job.tasks.values())
 
@@ -143,8 +160,8 @@ class World:
             assert not self.job.proposal
             assert message.attempt not in self.attempts
             self.check_dependencies(message)
-            if message.task == "answer":  # it cites them by number, and the report lists them
-                shown = [finding for each in message.payload.inputs for finding in each.deliverable.findings]
+            if message.payload.task.kind == "answer":  # it cites them by number, and the report lists them
+                shown = findings_in(each.result for each in message.payload.inputs)
                 assert shown == self.job.findings
             self.attempts.add(message.attempt)
             self.open_attempts.add(message.attempt)
@@ -153,7 +170,11 @@ class World:
             self.open_attempts.remove(message.attempt)  # its reply stays in flight, and comes late
         elif isinstance(message, Pause):
             serial = self.job.tasks[message.task].serial if message.task else self.job.plans
-            edited = random_plan(self.chance) if not message.task and self.chance.random() < 0.3 else None
+            is_edited = not message.task and self.chance.random() < 0.3
+            finished = {
+                name: task.needs for name, task in kept_by_a_new_plan(self.job).items() if task.result
+            }
+            edited = random_plan(self.chance, self.job.submission.roles, finished) if is_edited else None
             decision = Decision(approved=self.chance.random() < 0.9, text="This.", plan=edited)
             self.in_flight.append(Decide(job="j", task=message.task, serial=serial, payload=decision))
         elif isinstance(message, End):
@@ -162,7 +183,7 @@ class World:
     def check_dependencies(self, message):
         for need in (self.job.tasks[name] for name in message.payload.task.needs):
             assert not need.retired
-            assert need.state == "finished" or (need.state == "skipped" and need.spec.optional)
+            assert need.state == "finished" or (need.state == "skipped" and need.definition.optional)
 
 
 @settings(max_examples=400)
@@ -173,8 +194,8 @@ def test_every_job_ends_once_in_order_whatever_the_messages_do(seed):
     assert world.ends == 1
     if not world.trouble and not world.job.spec.approve:
         assert world.job.state == "succeeded"
-    if world.job.state == "succeeded" and "_verify" in world.job.tasks:
-        assert world.job.tasks["_verify"].deliverable.verdict == "approve"
+    if world.job.state == "succeeded" and (verify := world.job.find("verify")):
+        assert verify.result.verdict == "approve"
 
 
 @settings(max_examples=300)
@@ -191,7 +212,7 @@ def test_a_job_that_is_cancelled_or_has_failed_can_be_retried_to_an_end(seed):
     world.run_to_the_end()
     world.trouble = world.chance.choice([0, world.trouble])
     from_task = world.chance.choice([None, *world.job.tasks])
-    order = RetryOrder(
+    order = RetryOptions(
         ended=world.job.ended,
         from_task=from_task,
         feedback=world.chance.choice([None, "Better."]),

@@ -1,16 +1,15 @@
-"""The front desk: what the Python client and the command line both do with a cluster."""
+"""A client's connection to a cluster. It sends jobs and messages, and waits through outages of Redis."""
 
 import logging
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from itertools import islice
 from typing import TypeVar
 
-from rolecall.client.intake import store_jobs, with_uploads
-from rolecall.client.options import JobOptions, submission_for
+from rolecall.client.options import JobOptions
+from rolecall.client.submissions import submission_for
+from rolecall.client.uploads import store_jobs, with_uploads
 from rolecall.client.views import result_of
-from rolecall.config import load_settings
 from rolecall.errors import Pruned, Unreachable, WaitTimeout
 from rolecall.protocol.job_spec import Submission
 from rolecall.protocol.jobs import JobRecord
@@ -18,24 +17,24 @@ from rolecall.protocol.messages import Event, Incoming
 from rolecall.protocol.roles import RoleCard
 from rolecall.protocol.views import Result
 from rolecall.services import Services
-from rolecall.store.jobs import PAGE
+from rolecall.store.jobs import StoredJob
 from rolecall.text import counted
 
 OUTAGE_SECONDS = 60
-STEERING_SECONDS = 30
+ANSWER_SECONDS = 30
 SHORTEST_POLL, LONGEST_POLL = 0.02, 0.2
 
 T = TypeVar("T")
 log = logging.getLogger("rolecall")
 
 
-class Desk:
-    def __init__(self, services: Services | None = None) -> None:
-        self.services = services or Services(load_settings())
-        self.settings = self.services.settings
+class Session:
+    def __init__(self, services: Services) -> None:
+        self.services = services
+        self.settings = services.settings
 
     def prepare(self, goal: str, options: JobOptions) -> Submission:
-        """Asks the cluster for its roles only after all that can be checked without it has been."""
+        """Checks a job without sending it. What needs no cluster is checked before one is started."""
         submission_for(goal, options | {"role": None, "plan": None}, self.settings, self.settings.cards())
         return submission_for(goal, options, self.settings, self.roles())
 
@@ -43,13 +42,13 @@ class Desk:
         complete = with_uploads(self.services, submissions)
         for remark in dict.fromkeys(remark for each in complete for remark in each.spec.remarks):
             log.warning("%s", remark)
-        self.need_team()
+        self.ensure_team()
         with suppress(Pruned):
             return store_jobs(self.services, complete)
         return store_jobs(self.services, with_uploads(self.services, submissions))
 
-    def need_team(self) -> bool:
-        """Starts one unless the cluster has its own. True if it reaches models as this process would."""
+    def ensure_team(self) -> bool:
+        """Starts the embedded manager and workers. Returns True if they reach models as this process does."""
         if not self.settings.autostart:
             return False
         answer = self.services.supervisor.start_team()
@@ -64,25 +63,24 @@ class Desk:
         known = own | announced | {name: own[name] for name in self.settings.roles if name in own}
         return {name: known[name] for name in self.settings.team.roles or known}
 
-    def job(self, job_id: str) -> JobRecord:
+    def record(self, job_id: str) -> JobRecord:
         return self.services.store.jobs.get(job_id).job
 
     def results(self, ids: Sequence[str]) -> list[Result]:
-        served, jobs = self.served_roles(), self.services.store.jobs
+        jobs = self.services.store.jobs
         found = jobs.load(ids)
-        return [result_of(found.get(job_id) or jobs.get(job_id), served) for job_id in ids]
+        return self.results_of(found.get(job_id) or jobs.get(job_id) for job_id in ids)
 
-    def listed(self, limit: int | None, state: str | None, batch: str | None) -> list[Result]:
-        served = self.served_roles()
-        stored = self.services.store.jobs.newest_first(min(limit or PAGE, PAGE), state, batch)
-        return [result_of(each, served) for each in islice(stored, limit)]
+    def results_of(self, stored: Iterable[StoredJob]) -> list[Result]:
+        served = {member.role for member in self.services.store.queues.members()}
+        return [result_of(each, served) for each in stored]
 
-    def steer(self, message: Incoming, has_acted: Callable[[JobRecord], bool]) -> None:
+    def request(self, message: Incoming, has_acted: Callable[[JobRecord], bool]) -> None:
         """Returns once a manager has acted on the message, so that the next command sees its effect."""
-        self.need_team()
+        self.ensure_team()
         self.services.store.inbox.send(message)
-        for _ in _polls(STEERING_SECONDS):
-            if has_acted(self.job(message.job)):
+        for _ in _polls(ANSWER_SECONDS):
+            if has_acted(self.record(message.job)):
                 return
         raise Unreachable(
             "No manager has answered. The request is stored, and the next to run will act on it."
@@ -96,7 +94,7 @@ class Desk:
             if not still_open:
                 return
             if not turn:
-                self.through_outages(self.need_team, left)
+                self.through_outages(self.ensure_team, left)
             yield still_open
         names = ", ".join(still_open[:10])
         raise WaitTimeout(f"{counted(len(still_open), 'job')} had not ended after {timeout:g} s: {names}.")
@@ -107,7 +105,7 @@ class Desk:
         return self.through_outages(lambda: self.results(ids))
 
     def pages(self, job_id: str, follow: bool, after: str = "0") -> Iterator[list[Event]]:
-        """A job's log. While following, an empty page comes a few times a second."""
+        """Yields a job's log. While it is followed, an empty page comes a few times a second."""
         turns = self.while_open([job_id]) if follow else iter(())
         while True:
             is_open = next(turns, None)
@@ -119,7 +117,7 @@ class Desk:
                 return
 
     def through_outages(self, read: Callable[[], T], seconds: float = OUTAGE_SECONDS) -> T:
-        """Outlasts a restart of Redis, and brings back a supervisor that was killed."""
+        """Calls `read` again and again while Redis is away, for up to `seconds`."""
         give_up_at = time.monotonic() + min(seconds, OUTAGE_SECONDS)
         while True:
             try:
@@ -128,12 +126,13 @@ class Desk:
                 if time.monotonic() > give_up_at:
                     raise
             time.sleep(0.5)
-            if self.services.supervisor.was_killed():
-                self.services.close()
-                self.need_team()
+            self.revive()
 
-    def served_roles(self) -> set[str]:
-        return {member.role for member in self.services.store.queues.members()}
+    def revive(self) -> None:
+        """Brings back a supervisor that was killed. One that `down` has stopped stays stopped."""
+        if self.services.supervisor.was_killed():
+            self.services.close()
+            self.ensure_team()
 
 
 def _polls(timeout: float | None) -> Iterator[float]:

@@ -10,14 +10,14 @@ from typing import Annotated
 import typer
 
 from rolecall import Client, InputError, Queues, Unreachable
-from rolecall.client.desk import OUTAGE_SECONDS
-from rolecall.config import load_settings
-from rolecall.embedded import Supervisor, module_command
+from rolecall.client.admin import AdminClient
+from rolecall.client.cluster import MAX_PROCESSES
+from rolecall.client.session import OUTAGE_SECONDS
+from rolecall.embedded import module_command
 from rolecall.text import printable
-from rolecall_manager.cli import completing
+from rolecall_manager.cli import completion
 from rolecall_manager.cli.output import AsJson, show, show_json, table, tell
 
-MAX_PROCESSES = 256
 MAX_CONCURRENCY = 10_000
 
 commands = typer.Typer()
@@ -34,13 +34,13 @@ Concurrency = typer.Option(
 def up(
     counts: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[ROLE=N]...", show_default=False, autocompletion=completing.counts),
+        typer.Argument(metavar="[ROLE=N]...", show_default=False, autocompletion=completion.counts),
     ] = None,
     concurrency: Annotated[int | None, Concurrency] = None,
     detach: Annotated[bool, typer.Option("--detach", "-d", help="Return when all is ready.")] = False,
 ) -> None:
     """Start the embedded cluster, with one process for each role unless told otherwise."""
-    wanted, supervisor = _counts(counts or []), Supervisor(load_settings())
+    wanted, supervisor = _counts(counts or []), AdminClient().cluster.supervisor
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.default_int_handler)
     try:
@@ -56,11 +56,11 @@ def up(
 @commands.command(epilog="Example: rolecall scale developer=3 researcher=0")
 def scale(
     counts: Annotated[
-        list[str], typer.Argument(metavar="ROLE=N...", show_default=False, autocompletion=completing.counts)
+        list[str], typer.Argument(metavar="ROLE=N...", show_default=False, autocompletion=completion.counts)
     ],
 ) -> None:
     """Change how many worker processes a role has. The others are left alone."""
-    answer = Supervisor(load_settings()).start_team(counts=_counts(counts), intent="scale")
+    answer = AdminClient().cluster.supervisor.start_team(counts=_counts(counts), intent="scale")
     tell(
         f"Running: {_listed(answer['counts'])}."
         + ("" if answer["was_running"] else " `rolecall down` stops it.")
@@ -70,7 +70,7 @@ def scale(
 @commands.command(epilog="Example: rolecall down")
 def down() -> None:
     """Stop the embedded cluster. Jobs and memory are kept, and unfinished jobs go on at the next start."""
-    tell("Stopped." if Supervisor(load_settings()).down() else "Nothing was running.")
+    tell("Stopped." if AdminClient().cluster.supervisor.down() else "Nothing was running.")
 
 
 @commands.command(epilog="Example: ROLECALL_REDIS_URL=redis://:PASSWORD@HOST rolecall manager")
@@ -81,7 +81,7 @@ def manager() -> None:
 
 @commands.command(epilog="Example: ROLECALL_REDIS_URL=redis://:PASSWORD@HOST rolecall worker developer")
 def worker(
-    role: Annotated[str, typer.Argument(autocompletion=completing.roles)],
+    role: Annotated[str, typer.Argument(autocompletion=completion.roles)],
     concurrency: Annotated[int, Concurrency] = 8,
 ) -> None:
     """Run one worker process, for a cluster across hosts."""
@@ -121,7 +121,7 @@ def _watch_in_terminal(client: Client) -> None:
 
 
 def _each_second(client: Client) -> Iterator[Queues | Unreachable]:
-    """Outlasts a restart of Redis, and starts nothing that `down` has stopped."""
+    """Yields the queues, or the error while Redis restarts. It starts nothing that `down` stopped."""
     answered = time.monotonic()
     while True:
         try:

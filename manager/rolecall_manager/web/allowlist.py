@@ -20,7 +20,7 @@ _URL_START = re.compile(r"(https?|ssh)://[^/?#\s]+(/\S*)?|[\w.-]+@[\w.-]+:[^?#\s
 _WAY_OUT = re.compile(r"\.\.|\\|[\x00-\x1f\x7f]|%")
 
 
-class Admission:
+class Allowlist:
     def __init__(self, settings: Settings, folders: Sequence[Path], urls: Sequence[str]) -> None:
         self.folders = tuple(dict.fromkeys(map(_existing_folder, folders)))
         self.urls = tuple(map(_url_start, urls))
@@ -28,7 +28,7 @@ class Admission:
         self._models = {LOCAL, settings.model, *settings.models}
 
     def options(self, given: dict[str, Any]) -> dict[str, Any]:
-        """With each path resolved, so that what is read is what was checked."""
+        """Returns the options with each path resolved, so that what is read is what was checked."""
         if given.get("setup_env"):
             raise NotAllowed("setup_env: a job sent over HTTP cannot see the workers' variables.")
         self._check_model("model", given.get("model"))

@@ -1,26 +1,18 @@
-"""schedule: recurring jobs."""
+"""The `schedule` commands, for recurring jobs."""
 
-import math
-import re
 from pathlib import Path
 from typing import Annotated, Any
-from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import typer
-from cronsim import CronSimError
 
 from rolecall import InputError, JobOptions
-from rolecall.client.desk import Desk
-from rolecall.client.intake import new_id, with_uploads
-from rolecall.files.snapshots import origin_of
-from rolecall.protocol.schedules import Schedule, next_time
-from rolecall.store.schedules import Schedules
+from rolecall.client.admin import AdminClient
+from rolecall.client.schedules import first_time
+from rolecall.protocol.schedules import Schedule
 from rolecall.text import one_line
 from rolecall_manager.cli import first_use
 from rolecall_manager.cli.job_options import with_job_options
 from rolecall_manager.cli.output import AsJson, show, show_json, table, tell, when
-
-MAX_SCHEDULES = 1000
 
 commands = typer.Typer(help="Recurring jobs.", no_args_is_help=True)
 
@@ -56,32 +48,10 @@ def add(
 
     if "key" in options or "after" in options:
         raise InputError("A schedule takes neither --key nor --after. Use --name and --continue.")
-    if name is not None and not re.fullmatch(r"\w[\w.-]{0,63}", name):
-        raise InputError(f"The name {name!r} is not 1 to 64 letters, digits, dots, - or _.")
-    desk, zone = Desk(), zone or get_localzone_name() or "UTC"
-    _first_time(cron, zone, 0)
-    submission = first_use.prepared(desk, goal, options | {"unattended": not options.get("approve")})
-    spec, schedules = submission.spec, Schedules(desk.services.store.connection)
-    if spec.repo and origin_of(spec.repo) != spec.repo and "://" in spec.repo:
-        raise InputError(
-            "A schedule is stored, so its repository's URL cannot hold a password. Let git supply it."
-        )
-    spec = spec.but(repo=spec.repo and origin_of(spec.repo), docs=tuple(map(origin_of, spec.docs)))
-    with_uploads(desk.services, [submission.but(spec=spec)])  # so that what cannot be read is found now
-    schedule = Schedule(
-        name=name or new_id("s"),
-        cron=cron,
-        zone=zone,
-        submission=submission.but(spec=spec),
-        continues=continues,
-        out=str(out.absolute()) if out else None,
-        created=(now := desk.services.store.connection.now()),
-        due=_first_time(cron, zone, now),
-    )
-    if len(schedules.all()) >= MAX_SCHEDULES:
-        raise InputError(f"There are {MAX_SCHEDULES:,} schedules, which is the limit.")
-    if not schedules.add(schedule):
-        raise InputError(f"There is a schedule named {name} already. Remove it first.")
+    client, zone = AdminClient(), zone or get_localzone_name() or "UTC"
+    first_time(cron, zone, 0)  # so that a wrong expression is found before a model is downloaded
+    submission = first_use.prepared(client, goal, options | {"unattended": not options.get("approve")})
+    schedule = client.schedules.add(submission, cron, zone, name, continues, out)
     tell(
         f"First due at {when(schedule.due)}. It fires only while a manager runs: see `rolecall up --detach`."
     )
@@ -94,7 +64,7 @@ def add(
 @commands.command("list", epilog="Example: rolecall schedule list --json")
 def list_schedules(as_json: AsJson = False) -> None:
     """List the schedules."""
-    schedules = Schedules(Desk().services.store.connection).all()
+    schedules = AdminClient().schedules.all()
     if as_json:
         return show_json([_shown(schedule) for schedule in schedules])
     rows = [
@@ -119,24 +89,7 @@ def list_schedules(as_json: AsJson = False) -> None:
 @commands.command(epilog="Example: rolecall schedule remove morning")
 def remove(name: str) -> None:
     """Remove a schedule. The jobs that it made are kept."""
-    if not Schedules(Desk().services.store.connection).remove(name):
-        raise InputError(f"There is no schedule {name!r}. `rolecall schedule list` shows them.")
-
-
-def _first_time(cron: str, zone: str, after: float) -> float:
-    try:
-        ZoneInfo(zone)
-    except (ZoneInfoNotFoundError, ValueError, OSError):
-        raise InputError(f"There is no time zone {zone!r}. Write it like Europe/Paris or UTC.") from None
-    try:
-        due = next_time(cron, zone, after)
-    except CronSimError as error:
-        raise InputError(
-            f'{cron!r} is not a cron expression: {str(error).lower()}. Write it like "0 7 * * 1-5".'
-        ) from None
-    if math.isinf(due):
-        raise InputError(f"The cron expression {cron!r} never comes round.")
-    return due
+    AdminClient().schedules.remove(name)
 
 
 def _shown(schedule: Schedule) -> dict[str, Any]:

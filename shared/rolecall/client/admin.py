@@ -1,0 +1,81 @@
+"""The client of the command line, HTTP and MCP. What it adds to the public one may still change."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from pathlib import Path
+
+from rolecall.client import Client
+from rolecall.client.batch_files import read_batch
+from rolecall.client.batches import batch_of
+from rolecall.client.cluster import Cluster
+from rolecall.client.job import Job
+from rolecall.client.options import JobOptions
+from rolecall.client.schedules import RecurringJobs
+from rolecall.client.session import Session
+from rolecall.protocol.job_spec import Submission
+from rolecall.protocol.jobs import JobRecord
+from rolecall.protocol.journal import StoredEntry
+from rolecall.protocol.messages import Event
+from rolecall.protocol.views import Result
+
+
+class AdminClient(Client):
+    def __init__(self, config: str | Path | None = None) -> None:
+        super().__init__(config)
+        self.settings = self._settings
+        self.cluster = Cluster(self._session)
+        self.schedules = RecurringJobs(self._services)
+
+    def prepare(self, goal: str, options: JobOptions) -> Submission:
+        """Does the first half of `submit`, so that the caller can look at the job before `send`."""
+        return self._session.prepare(goal, options)
+
+    def prepare_batch(self, file: Path, defaults: JobOptions, max_cost: float | None) -> list[Submission]:
+        return batch_of(read_batch(file), defaults, max_cost, self.settings, self._session.roles())
+
+    def send(self, *submissions: Submission) -> list[Job]:
+        return [self.handle(job_id) for job_id in self._session.send(submissions)]
+
+    def handle(self, job_id: str) -> Job:
+        """Does what `job` does, without checking that the job exists."""
+        return Job(self._session, job_id)
+
+    def record(self, job_id: str) -> JobRecord:
+        return self._session.record(job_id)
+
+    def results(self, ids: Sequence[str]) -> list[Result]:
+        return self._session.results(ids)
+
+    def patient_status(self, job_id: str) -> Result:
+        """Returns a job's status, after waiting for Redis if that is restarting."""
+        return self._session.through_outages(partial(self.results, [job_id]))[0]
+
+    def search(
+        self,
+        text: str,
+        limit: int,
+        cursor: int | None = None,
+        state: str | None = None,
+        batch: str | None = None,
+    ) -> tuple[list[Result], int | None]:
+        """Returns a page of the newest jobs that match, and the cursor of the next if there may be one."""
+        found, cursor = self._services.store.jobs.page(limit, cursor, state, batch, text)
+        return self._session.results_of(found), cursor
+
+    def while_open(self, ids: Sequence[str], timeout: float | None) -> Iterator[list[str]]:
+        return self._session.while_open(ids, timeout)
+
+    def follow(self, job_id: str) -> Iterator[list[Event]]:
+        return self._session.pages(job_id, follow=True)
+
+    def poll(self, job_id: str, after: str) -> tuple[bool, list[Event]]:
+        """Says whether a job is open, and then reads its next events, so that an ended job's log is whole."""
+        jobs = self._services.store.jobs
+        return bool(jobs.still_open([job_id])), jobs.events(job_id, after)
+
+    def journal(self, job_id: str, task: str, round_number: int) -> list[StoredEntry]:
+        return self._services.store.jobs.journal(job_id, task, round_number)
+
+    def session_for_evals(self) -> Session:
+        """An evaluation stores files and jobs of its own making, which no other caller may do."""
+        return self._session

@@ -1,0 +1,44 @@
+"""Puts an event of a job's log into words."""
+
+from rolecall.protocol.messages import Event
+from rolecall.text import one_line
+
+
+def describe(event: Event) -> str:
+    payload = event.payload
+    match event.action:
+        case "submit":
+            return one_line(payload["goal"])
+        case "assign":
+            again = f" again, round {payload['round']}" if payload["round"] > 1 else ""
+            return f"sent to the {event.receiver}{again}: {one_line(payload['task']['instruction'])}"
+        case "start":
+            return "started"
+        case "reply":
+            return f"{payload['purpose'] or 'thought'}: {payload['thought']}" if payload["thought"] else ""
+        case "tool":
+            return f"{payload['tool']} {payload['subject']}".strip() + (
+                " (failed)" if payload["failed"] else ""
+            )
+        case "test" | "setup":
+            return f"running `{payload['command']}`"
+        case "recall":
+            return (
+                "; ".join(f"recalled: {one_line(entry['text'], 80)}" for entry in payload["entries"])
+                or payload["error"]
+            )
+        case "report":
+            verdict = f" ({payload['verdict']})" if "verdict" in payload else ""
+            problems = " ".join(payload.get("check", {}).get("problems", ()))
+            return f"finished{verdict}: {one_line(problems or payload['summary'], 160)}"
+        case "fail":
+            return f"failed: {one_line(payload['error'], 160)}" if payload["kind"] != "fatal" else "failed"
+        case "ask":
+            return f"asks: {one_line(payload['text'], 200)}"
+        case "decide":
+            return one_line(payload["text"], 200) or ("approved" if payload["approved"] else "rejected")
+        case "retry":
+            return f"retried {one_line(payload.get('feedback', ''))}".strip()
+        case "end":
+            return str(payload["state"])
+    return f"{event.action}: {one_line(str(payload.get('reason', '')), 200)}"
