@@ -1,9 +1,12 @@
 """Whole jobs against servers that enforce the rules of today's providers."""
 
+import json
 import os
+import sys
 import threading
 from collections import Counter
 from itertools import pairwise
+from pathlib import Path
 
 import pytest
 
@@ -24,6 +27,9 @@ max_steps = 41
 [roles.caller]
 prompt = "Call."
 output = { properties = { tags = { type = "array" } } }
+[roles.clerk]
+prompt = "Keep the tracker."
+tools = ["mcp:tracker"]
 [models."anthropic:claude-opus-5-5"]
 summarise_after = 20000
 [models."openai:gpt-6-sol"]
@@ -39,6 +45,8 @@ summarise_after = 3000
 [models."openai:mistaken"]
 effort = "minimal"
 """
+MCP_SERVER = [sys.executable, str(Path(__file__).parents[1] / "support/mcp_union_server.py")]
+SETTINGS += f"[mcp_servers.tracker]\ncommand = {json.dumps(MCP_SERVER)}\n"
 
 
 @pytest.fixture(scope="module")
@@ -116,6 +124,18 @@ def test_an_adaptation_is_said_once_in_the_log_of_each_job_that_it_touches(run, 
             "The schema of finish is shown in a form that every provider takes.": 1,
         }
     assert set(provider.refusals) == {USE_RESPONSES}
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_an_mcp_tool_with_a_union_or_a_bare_array_breaks_no_request_of_its_role(run, model, name):
+    steps = [call("find", title="the crash"), call("label", labels=["bug", 1])]
+    model.respond = provider = StrictProvider(script(main=steps))
+    job, result = run(role="clerk", model=name)
+    assert (result.state, provider.refusals) == ("succeeded", [])
+    assert [request.last for request in asked(model, "main")[1:]] == ["Found the crash.", "Added 2 labels."]
+    assert sorted(adaptations(job)) == [
+        f"The schema of {tool} is shown in a form that every provider takes." for tool in ("find", "label")
+    ]
 
 
 def test_a_server_without_tools_is_named_in_the_log(run, model):
