@@ -223,6 +223,18 @@ def test_a_wrong_setting_is_named_with_the_providers_reason(talk_to, server, set
 
 
 @pytest.mark.parametrize(
+    ("value", "complaint"),
+    [
+        ("yaml", 'invalid format: "yaml"; expected "json" or a valid JSON Schema object'),
+        ({"type": "nonsense"}, "invalid JSON schema in format"),
+    ],
+)
+def test_a_wrong_body_field_is_no_outage_though_ollama_answers_500(talk_to, value, complaint):
+    with pytest.raises(Refused, match=f"500: {complaint}.*Correct `extra_body`"):
+        talk_to("ollama:m", extra_body={"format": value}).ask(http_error(500, {"error": complaint}))
+
+
+@pytest.mark.parametrize(
     ("line", "problem"),
     [
         ('extra_headers = { "a b" = "hush" }', "header's name"),

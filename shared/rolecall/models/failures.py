@@ -51,6 +51,7 @@ _CANNOT_LOAD = re.compile(
 )
 _LASTING = re.compile(
     r"jinja exception|template: .*executing|while executing|must be of type|to generate parser"
+    r"|invalid (json schema in )?format"
 )
 _UNREADABLE_CALL = re.compile(
     r"tool_use_failed|error parsing tool call|failed to parse (input at pos|tool call)"
@@ -120,7 +121,7 @@ class Complaint(Exception):
             "extra_body": [rf"\b{re.escape(name)}\b" for name in settings.extra_body],
         }
         named = (name for name, own in patterns.items() if own and re.search("|".join(own), self.words, re.I))
-        return next(named, None) if self.status in (400, 422) else None
+        return next(named, None) if self.status in (400, 422) or _LASTING.search(self.words) else None
 
     def quoted(self, secrets: tuple[str, ...]) -> str:
         return one_line(without_secrets(printable(self.message), secrets), 400).rstrip(".")
