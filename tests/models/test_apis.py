@@ -21,6 +21,7 @@ from rolecall.models.interface import (
     UserMessage,
 )
 from rolecall.models.prices import price_of
+from rolecall.models.probe import probe
 from rolecall.models.providers import open_model
 from rolecall.models.schemas import portable
 from support.model_server import Raw, call, cut_off, document, http_error, refusal, say, stream
@@ -88,6 +89,20 @@ def test_a_failed_or_unfinished_response_is_an_outage(responses):
     for events in ([failed], [{"type": "response.created", "response": {"status": "in_progress"}}]):
         with pytest.raises(Outage):
             responses.ask(stream(*events))
+
+
+def test_a_response_that_used_its_whole_limit_is_cut_off_though_llama_cpp_calls_it_complete(responses):
+    assert responses.ask(say("Half").but(usage=(900, 16)), max_tokens=16).ending == "cut_off"
+    assert responses.ask(say("Whole.").but(usage=(900, 15)), max_tokens=16).ending == "complete"
+
+
+def test_a_call_that_was_read_from_the_text_is_not_reported_as_native(openai, server):
+    written = say('[{"arguments": {"door": "front"}, "name": "door_code"}]')
+    server.respond = lambda request: say(f"It is {request.last}.") if request.step else written
+    assert probe(openai.model, "openai:m", Settings()).endswith(
+        "It called a tool as JSON in text, and used the result."
+        " It writes calls into its text, so they are read from there."
+    )
 
 
 def test_thinking_that_the_server_no_longer_takes_is_dropped_once_and_for_good(anthropic, server):

@@ -131,6 +131,7 @@ def test_whatever_models_return_the_history_stays_valid_for_every_provider(talk_
     for (name, sent), withheld, must_call in steps:
         speaker = model(name)
         reply = speaker.step(sent, tools=speaker.tools[withheld:], must_call=must_call)
+        reply = reply.but(adaptations=())  # they go to the job's log, and not to the journal
         assert Reply.model_validate(msgpack.unpackb(msgpack.packb(reply.model_dump()))) == reply
         assert Reply.model_validate_json(reply.model_dump_json()) == reply
         turns = speaker.request.turns

@@ -129,6 +129,8 @@ class Chat:
         if target is not known:
             with self._learning:
                 self._target = replace(target, quirks=self._target.quirks | target.quirks)
+        if draft.ending == "complete" and draft.tokens.output == body.get("max_output_tokens"):
+            draft.ending = "cut_off"  # llama.cpp's Responses API calls every reply complete
         draft.drops_reasoning = request.turns is not asked.turns
         draft.adaptations = target.quirks.described() + [_REASONING_DROPPED] * draft.drops_reasoning
         return draft

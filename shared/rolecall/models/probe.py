@@ -19,6 +19,7 @@ from rolecall.models.interface import (
     UserMessage,
 )
 from rolecall.models.prices import price_of
+from rolecall.models.replies import CALLS_IN_TEXT
 from rolecall.text import one_line
 
 SECONDS = 300
@@ -54,7 +55,7 @@ def probe(model: Model, name: str, settings: Settings) -> str:
         timer.cancel()
     price = price_of(name, settings, profile.is_cloud)
     adaptations = dict.fromkeys([*first.adaptations, *last.adaptations])
-    as_text = AS_TEXT in adaptations or settings.of_model(name).actions == "schema"
+    as_text = adaptations.keys() & {AS_TEXT, CALLS_IN_TEXT} or settings.of_model(name).actions == "schema"
     facts = [
         f"It speaks {profile.api}.",
         f"Its window is {profile.window:,} tokens."

@@ -13,6 +13,7 @@ from rolecall.models.written_calls import calls_written_in
 from rolecall.text import one_line, printable
 
 MAX_CALLS = 64
+CALLS_IN_TEXT = "writes calls into its text, so they are read from there"
 
 _VALID_ID = re.compile(r"[A-Za-z0-9_-]{1,40}")
 _OPENING_THOUGHT = re.compile(r"\s*<(think|thinking|thought|reasoning)>(.*?)(?:</\1>|\Z)", re.S | re.I)
@@ -64,7 +65,7 @@ def finished(draft: Draft, request: Request, model: str) -> Reply:
         echo=_echo(draft.echo),
         refusal=one_line(printable(draft.refusal), 400),
         drops_reasoning=draft.drops_reasoning,
-        adaptations=tuple(draft.adaptations),
+        adaptations=(*draft.adaptations, *([CALLS_IN_TEXT] if calls and not draft.calls else [])),
     )
 
 
