@@ -1,4 +1,4 @@
-"""Celery, set up alike where it publishes and where it consumes. It only delivers; leases decide."""
+"""Sets Celery up for the manager and the workers. It only delivers; leases decide who runs a task."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -20,30 +20,29 @@ def queue_of(role: str) -> str:
 
 
 class Publisher:
-    """For one thread."""
+    """This publishes assignments. Each thread needs its own publisher."""
 
     def __init__(self, app: Celery) -> None:
         self._app = app
         self._producer: Any = None
 
     def publish(self, messages: Iterable[tuple[str, Any]]) -> None:
-        """Each message to its role's queue, in one round trip."""
+        """Sends each message to its role's queue, all in one round trip."""
         try:
-            producer = self._producer = self._producer or self._app.amqp.Producer(self._connection())
-            with producer.batch():
+            if not self._producer:
+                connection = self._app.connection_for_write().ensure_connection(max_retries=0)
+                self._producer = self._app.amqp.Producer(connection)
+            options = {"producer": self._producer, "ignore_result": True, "argsrepr": "", "declare": []}
+            with self._producer.batch():
                 for role, message in messages:
-                    options = {"producer": producer, "ignore_result": True, "argsrepr": "", "declare": []}
                     self._app.send_task(TASK, [message], queue=queue_of(role), **options)
         except (KombuError, RedisError, OSError) as error:
             self._producer = None  # its connection may lead to a server that is no longer the primary
             raise RedisAway(f"Cannot publish to the queues: {error}") from None
 
-    def _connection(self) -> Any:
-        return self._app.connection_for_write().ensure_connection(max_retries=0)
-
 
 def _transport(connection: Connection) -> type:
-    """Kombu's, connecting as the store does. By itself it would not verify a server's certificate."""
+    """Returns a Kombu transport that connects as the store does. Kombu's own verifies no certificate."""
 
     class Channel(redis.Channel):  # type: ignore[misc]
         connection_class = connection.options["connection_class"]
@@ -58,13 +57,13 @@ def _transport(connection: Connection) -> type:
 def celery_app(connection: Connection) -> Celery:
     app = Celery("rolecall", set_as_current=False, fixups=[])
     app.conf.update(
-        # Not `broker_url`, which a CELERY_BROKER_URL meant for another program would override.
+        # `broker_url` is not used, as a CELERY_BROKER_URL meant for another program would override it.
         broker_read_url="redis://rolecall",
         broker_write_url="redis://rolecall",
         broker_transport=_transport(connection),
         broker_transport_options={
             "global_keyprefix": connection.prefix,
-            "health_check_interval": SOCKET_TIMEOUT,  # how long a silent server is waited for
+            "health_check_interval": SOCKET_TIMEOUT,  # a silent server is given up after this
             "priority_steps": [0],
             "ack_emulation": False,
         },
@@ -74,7 +73,7 @@ def celery_app(connection: Connection) -> Celery:
         accept_content=["json"],
         task_serializer="json",
         task_ignore_result=True,
-        result_backend_thread_safe=True,  # there is none, and each thread would search for it anew
+        result_backend_thread_safe=True,  # there is no backend, and each thread would look for one
         # Late acknowledgement would run a slow task twice, and bring back a dead worker's after an hour.
         task_acks_late=False,
         task_publish_retry=False,

@@ -1,4 +1,4 @@
-"""Pinned files from the Hugging Face hub: fetched once, resumed if interrupted, checked by hash."""
+"""Downloads pinned files from the Hugging Face hub once, resumes if interrupted, and checks hashes."""
 
 import hashlib
 import os
@@ -14,7 +14,7 @@ from rolecall.config import cache_folder
 from rolecall.errors import Unreachable
 
 Progress = Callable[[str, int, int], None]
-"""Told what is being done, how much of it is done, and how much there is."""
+"""A progress callback is given the activity, the amount done, and the total amount."""
 
 TRIES = 4
 

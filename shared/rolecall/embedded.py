@@ -1,6 +1,6 @@
-"""The line to the embedded cluster's supervisor, which is started if none is running.
+"""Connects to the embedded cluster's supervisor, and starts one if none is running.
 
-An open line is what counts as using the cluster. The supervisor is run as a module, never imported.
+An open connection is what counts as using the cluster. The supervisor is run as a module, never imported.
 """
 
 import fcntl
@@ -21,18 +21,20 @@ from rolecall.config import Settings
 from rolecall.errors import InputError, Unreachable
 
 SUPERVISED = "ROLECALL_SUPERVISED"
-"""Set in the supervisor's own children, which neither start it nor keep it running."""
+"""This variable is set in the supervisor's own processes, which neither start it nor keep it running."""
 
 START_SECONDS = 60
 
 
-class Home:
-    """The embedded cluster's folder."""
+class ClusterPaths:
+    """This names the files in the embedded cluster's home folder."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
         self.address = path / "supervisor.json"
         self.logs = path / "logs"
+        self.pid_files = path / "children"
+        self.supervisor_lock = path / "supervisor.lock"
 
     def create(self) -> None:
         try:
@@ -50,38 +52,38 @@ def module_command(module: str, *arguments: str) -> list[str]:
     return [sys.executable, "-P", "-m", module, *arguments]
 
 
-class Supervisor:
+class SupervisorClient:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self._home = Home(settings.home)
-        self._line: BinaryIO | None = None
+        self._home = ClusterPaths(settings.home)
+        self._stream: BinaryIO | None = None
         self._lock = threading.Lock()
 
     def url_of(self, part: str) -> str:
-        """Starts "redis" or "chroma" if need be."""
+        """Returns the URL of "redis" or "chroma", starting that server if need be."""
         return str(self.ask("need", part=part)["url"])
 
     def start_team(self, **options: Any) -> dict[str, Any]:
-        """The manager and the workers, which get this process's environment and settings."""
+        """Starts the manager and the workers, with this process's environment and settings."""
         return self.ask("team", environment=self._environment(), **options)
 
     def ask(self, operation: str, **arguments: Any) -> dict[str, Any]:
         with self._lock:
             deadline = time.monotonic() + START_SECONDS
             while time.monotonic() < deadline:
-                self._line = self._line or self._dial() or self._start()
+                self._stream = self._stream or self._connect() or self._start()
                 if (reply := self._exchange(operation, arguments)) is not None:
                     return reply
         raise Unreachable(f"The embedded cluster keeps stopping. See {self._home.logs}.")
 
     def down(self) -> bool:
-        """Returns when every process has ended. False if none was running."""
+        """Stops the cluster and waits until every process has ended. Returns False if none was running."""
         if self._home.address.exists() and self._ask_if_running("ping") is None:
             self.ask("ping")  # the last supervisor was killed, and a new one ends whatever it left
         return self._stop("down")
 
     def leave(self) -> None:
-        """As `down`, unless someone else or some job needs the cluster."""
+        """Stops the cluster, unless another client or a job needs it."""
         self._stop("leave")
 
     def _stop(self, operation: str) -> bool:
@@ -90,38 +92,38 @@ class Supervisor:
             self.wait_until_gone()
         elif not answer and self._home.path.exists():
             self.close()
-            with (self._home.path / "supervisor.lock").open("a") as lock:
+            with self._home.supervisor_lock.open("a") as lock:
                 fcntl.flock(lock, fcntl.LOCK_SH)  # it may be in the middle of stopping by itself
         return answer is not None
 
     def _ask_if_running(self, operation: str) -> dict[str, Any] | None:
         with self._lock:
-            self._line = self._line or self._dial()
+            self._stream = self._stream or self._connect()
             return self._exchange(operation, {})
 
     def was_killed(self) -> bool:
-        """Whether the supervisor that this line led to has gone without being told to."""
-        return self._line is not None and self._ask_if_running("ping") is None and self._home.address.exists()
+        """Says whether this client's supervisor died without being told to stop."""
+        return bool(self._stream) and self._ask_if_running("ping") is None and self._home.address.exists()
 
     def wait_until_gone(self) -> None:
         with suppress(OSError):
-            if self._line:
-                self._line.read()
+            if self._stream:
+                self._stream.read()
         self.close()
 
     def close(self) -> None:
-        line, self._line = self._line, None
-        if line:
-            line.close()
+        stream, self._stream = self._stream, None
+        if stream:
+            stream.close()
 
     def _exchange(self, operation: str, arguments: dict[str, Any]) -> dict[str, Any] | None:
-        """None where the supervisor has gone, or was just stopping."""
-        if not self._line:
+        """Sends a request and returns the reply, or None if the supervisor has gone or is stopping."""
+        if not self._stream:
             return None
         try:
-            reply = _request(self._line, {"operation": operation, **arguments})
+            reply = _request(self._stream, {"operation": operation, **arguments})
         except BaseException:
-            self.close()  # its answer would be taken for the next question's
+            self.close()  # otherwise the late reply would be taken for the next request's
             raise
         if reply is None:
             self.close()
@@ -129,17 +131,17 @@ class Supervisor:
             raise (InputError if reply["is_input"] else Unreachable)(reply["error"])
         return reply
 
-    def _dial(self) -> BinaryIO | None:
+    def _connect(self) -> BinaryIO | None:
         try:
             address = json.loads(self._home.address.read_text())
             with socket.create_connection(("127.0.0.1", address["port"]), timeout=10) as connection:
-                line: Any = connection.makefile("rwb", buffering=0)
+                stream: Any = connection.makefile("rwb", buffering=0)
                 # After a crash the port may be another program's, so both sides prove themselves.
                 hello = {"token": address["token"], "user": SUPERVISED not in os.environ}
-                if _request(line, hello) == {"proof": address["proof"]}:
+                if _request(stream, hello) == {"proof": address["proof"]}:
                     connection.settimeout(None)
-                    return line  # type: ignore[no-any-return]
-                line.close()
+                    return stream  # type: ignore[no-any-return]
+                stream.close()
         except (OSError, ValueError):
             pass
         return None
@@ -150,15 +152,15 @@ class Supervisor:
         self._home.create()
         log = self._home.logs / "supervisor.log"
         with FileLock(self._home.path / "start.lock"), log.open("ab") as output:
-            if line := self._dial():
-                return line
+            if stream := self._connect():
+                return stream
             # The process forks and its parent ends, so that the supervisor is no child of the caller's.
             command = module_command("rolecall_manager.cluster", str(self._home.path))
             subprocess.run(
                 command, stdin=subprocess.DEVNULL, stdout=output, stderr=output, cwd=self._home.path
             )
-            if line := self._dial():
-                return line
+            if stream := self._connect():
+                return stream
         raise Unreachable(f"The embedded cluster did not start. See {log}.")
 
     def _environment(self) -> dict[str, str]:
@@ -171,12 +173,12 @@ class Supervisor:
         return environment
 
 
-def _request(line: BinaryIO, request: dict[str, Any]) -> dict[str, Any] | None:
+def _request(stream: BinaryIO, request: dict[str, Any]) -> dict[str, Any] | None:
     try:
         unsent = memoryview(json.dumps(request).encode() + b"\n")
         while unsent:
-            unsent = unsent[line.write(unsent) :]
-        reply: dict[str, Any] = json.loads(line.readline(2**20))
+            unsent = unsent[stream.write(unsent) :]
+        reply: dict[str, Any] = json.loads(stream.readline(2**20))
     except (OSError, ValueError):
         return None
     return reply

@@ -1,4 +1,4 @@
-"""A property that is worked out once for each object."""
+"""Defines a property that is computed once for each object."""
 
 import threading
 from collections.abc import Callable
@@ -8,17 +8,17 @@ T = TypeVar("T")
 
 
 class lazy(Generic[T]):
-    """Python 3.11's `cached_property` has one lock for all objects, so one task's setup would hold up all."""
+    """This replaces `cached_property`, which in Python 3.11 has one lock for all objects of a class."""
 
-    def __init__(self, work_out: Callable[[Any], T]) -> None:
-        self._work_out, self._name = work_out, work_out.__name__
+    def __init__(self, compute: Callable[[Any], T]) -> None:
+        self._compute, self._name = compute, compute.__name__
 
-    def __get__(self, owner: object, _: type) -> T:
-        if owner is None:
+    def __get__(self, instance: object, _: type) -> T:
+        if instance is None:
             return self  # type: ignore[return-value]
-        known = vars(owner)
-        with known.setdefault("_lazy_lock", threading.RLock()):
-            if self._name not in known:
-                known[self._name] = self._work_out(owner)
-        value: T = known[self._name]
+        attributes = vars(instance)
+        with attributes.setdefault("_lazy_lock", threading.RLock()):
+            if self._name not in attributes:
+                attributes[self._name] = self._compute(instance)
+        value: T = attributes[self._name]
         return value

@@ -1,4 +1,4 @@
-"""Paths as users name them, to read from or to write to."""
+"""Expands the paths that users name, and writes to them safely."""
 
 import logging
 import os
@@ -12,13 +12,13 @@ from rolecall.errors import InputError
 
 
 def expanded(path: str | Path) -> Path:
-    """`Path.expanduser` raises where no user has the name, as in the slip ~notes for ~/notes."""
+    """Expands ~. Unlike `Path.expanduser`, it does not raise on a slip such as ~notes for ~/notes."""
     return Path(os.path.expanduser(path))  # noqa: PTH111
 
 
 @contextmanager
 def replacing(path: Path, what: str, signature: bytes) -> Iterator[Path]:
-    """Gives a file to write, which takes the path's place once it is whole. Only its owner can read it.
+    """Yields a file to write, which replaces `path` once it is whole. Only its owner can read it.
 
     A file that is there must be empty or of the same kind, so that its start matches the pattern `signature`.
     """

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from rolecall.config import Settings
-from rolecall.embedded import Supervisor
+from rolecall.embedded import SupervisorClient
 from rolecall.protocol.memories import MemoryWrite
 from rolecall.store import Store
 
@@ -22,7 +22,7 @@ MEMORIES_WAITED_FOR = 10
 class Services:
     def __init__(self, settings: Settings, patient: bool = False) -> None:
         self.settings = settings
-        self.supervisor = Supervisor(settings)
+        self.supervisor = SupervisorClient(settings)
         self._patient = patient
         self._opened: dict[object, Any] = {}
         self._locks: dict[object, threading.Lock] = {}

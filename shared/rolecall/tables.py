@@ -13,7 +13,7 @@ TITLE_ROWS = 20
 Records = Iterator[tuple[str, list[tuple[str, str]]]]
 """Each row that is not empty comes with its place, such as "row 3", and its filled cells by column name."""
 HeaderScore = Callable[[list[str]], int]
-"""It scores a row's names, with 0 for a row that cannot be the header. The first of the best is taken."""
+"""This scores a row's names, with 0 if it cannot be the header. The first row with the top score wins."""
 
 
 def field_name(heading: str) -> str:
@@ -21,7 +21,7 @@ def field_name(heading: str) -> str:
 
 
 def csv_records(text: str, score: HeaderScore, title_rows: int = TITLE_ROWS) -> Records | None:
-    """Gives None if none of the first `title_rows` lines is a header."""
+    """Returns the rows below the header, or None if none of the first `title_rows` lines is one."""
     lines = text.split("\n", title_rows)
     readings = list(product(range(min(len(lines), title_rows)), ",;\t|"))
     tops = [
@@ -30,7 +30,7 @@ def csv_records(text: str, score: HeaderScore, title_rows: int = TITLE_ROWS) -> 
     if (best := _header_among(tops, score)) is None:
         return None
     index, separator = readings[best]
-    separator = separator if tops[best][1:] else "\x1f"  # in a single column, a comma is part of the text
+    separator = separator if tops[best][1:] else "\x1f"  # a single column's commas are part of its text
     body = _csv_rows("\n".join(lines[index + 1 :]), separator, index + 1)
     return _records(
         tops[best], body, index + 2, f"Name the column, or put text with a {separator!r} in quotes"
@@ -38,7 +38,7 @@ def csv_records(text: str, score: HeaderScore, title_rows: int = TITLE_ROWS) -> 
 
 
 def sheet_records(rows: Sequence[list[str]], score: HeaderScore) -> Records | None:
-    """Gives None if none of the first rows is a header."""
+    """Returns the rows below the header, or None if none of the first rows is one."""
     if (index := _header_among(rows[:TITLE_ROWS], score)) is None:
         return None
     return _records(rows[index], rows[index + 1 :], index + 2, "Name the column")

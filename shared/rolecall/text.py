@@ -1,4 +1,4 @@
-"""Reading text as people save it, and making it fit where it is shown."""
+"""Reads text however people saved it, and makes it safe and short enough to show."""
 
 import json
 import logging
@@ -15,12 +15,12 @@ _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
 def decode(raw: bytes, name: str | None = None, charset: str | None = None) -> str | None:
-    """Gives the text in the bytes, or None if they are binary.
+    """Returns the text in the bytes, or None if they are binary.
 
     With a file's `name`, it warns of an encoding other than Unicode, since that is a guess and may be wrong.
     The `charset` that a server declares narrows the encodings that chardet chooses from.
     """
-    import chardet.registry  # slow to import, and most commands read no file
+    import chardet.registry  # it is slow to import, and most commands read no file
 
     declared = chardet.registry.lookup_encoding(charset or "")
     candidates = [declared, *_MISLABELLED] if declared and declared not in ("ascii", "utf-8") else None
@@ -54,7 +54,7 @@ def read_input_bytes(path: Path, what: str, limit: int = MAX_INPUT_FILE_BYTES) -
 
 
 def input_text(raw: bytes, path: Path, what: str) -> str:
-    """Gives the text of a file that the user wrote, with plain line ends."""
+    """Returns the text of a file that the user wrote, with plain line ends."""
     if (text := decode(raw, str(path))) is None:
         raise InputError(f"The {what} {path} is not text in a known encoding. Save it as UTF-8.")
     return text.replace("\r\n", "\n").replace("\r", "\n")
@@ -65,23 +65,23 @@ def read_input_file(path: Path, what: str, limit: int = MAX_INPUT_FILE_BYTES) ->
 
 
 def well_formed(text: str) -> str:
-    """Without lone surrogates, which neither JSON nor msgpack can carry."""
+    """Replaces lone surrogates, which neither JSON nor msgpack can carry."""
     return text if text.isascii() else text.encode("utf-8", "replace").decode()
 
 
 def printable(text: str) -> str:
-    """Without anything that a terminal would obey."""
+    """Removes escape sequences and control characters, which a terminal would obey."""
     return _CONTROL.sub("", _ESCAPE_SEQUENCE.sub("", well_formed(text)))
 
 
 def printable_json(value: Any, **options: Any) -> str:
-    """JSON escapes only the first 32 control characters by itself."""
+    """Returns JSON that is safe to print. JSON by itself escapes only the first 32 control characters."""
     text = json.dumps(value, ensure_ascii=False, **options)
     return text if printable(text) == text else json.dumps(value, **options)
 
 
 def clip(text: str, limit: int) -> str:
-    """About `limit` characters: the start and the end, where long output says the most."""
+    """Shortens text to about `limit` characters, keeping its start and its end."""
     if len(text) <= limit:
         return text
     half = limit // 2

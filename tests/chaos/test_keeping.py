@@ -12,10 +12,10 @@ import pytest
 
 from rolecall import UnknownJob, Unreachable
 from rolecall.protocol.messages import Cancel, Reason
-from rolecall.store import copying, retention
+from rolecall.store import backup, retention
 from rolecall.store.connection import _script
 from rolecall_manager.service.job_updater import JobUpdater
-from rolecall_workers.workspace.cleanup import tidy
+from rolecall_workers.workspace.cleanup import clean_cache
 from support.cluster import eventually
 from support.scripts import FIXED, default, git, project, shell, write
 
@@ -148,7 +148,7 @@ def test_a_backup_of_a_running_cluster_is_restored_whole_and_its_unfinished_job_
 
     model.requests.clear()
     new = new_cluster(ROLECALL_REDIS_URL=redis.url, ROLECALL_KEY_PREFIX="other", ROLECALL_LEASE_SECONDS="4")
-    redis.client.mset({"other:format": copying.RESTORING, "other:jobs": "half", "other:theirs": "kept"})
+    redis.client.mset({"other:format": backup.RESTORING, "other:jobs": "half", "other:theirs": "kept"})
     assert "run it again" in new.run("jobs", status=2).stderr
     redis.client.config_set("maxmemory", redis.client.info()["used_memory"] + 20_000)
     assert "does not fit" in new.run("restore", file, status=3).stderr
@@ -191,7 +191,7 @@ def test_a_damaged_or_newer_backup_is_refused_and_nothing_is_changed(fleet, redi
 
 def test_nothing_changes_while_a_backup_is_read(fleet, model):
     fleet.up("manager", "researcher")
-    reading = copying.records(fleet.store.connection)
+    reading = backup.records(fleet.store.connection)
     with fleet.client() as client:
         client.submit("First.", **ASK).wait(60)
         next(reading)
@@ -200,7 +200,7 @@ def test_nothing_changes_while_a_backup_is_read(fleet, model):
         submitting.join(1)
         assert sum(fleet.store.jobs.count_by_state().values()) == 1
         with pytest.raises(Unreachable, match="Another backup"):
-            next(copying.records(fleet.store.connection))
+            next(backup.records(fleet.store.connection))
         reading.close()
         submitting.join()
         eventually(lambda: fleet.store.jobs.count_by_state()["succeeded"] == 2)
@@ -219,17 +219,17 @@ def test_a_worker_deletes_cached_copies_that_have_gone_unused_and_makes_them_aga
     with fleet.client() as client:
         for _ in range(2):
             assert client.submit("Edit.", repo=repo, setup="touch made", **EDIT).wait(90).state == "succeeded"
-            tidy(cache)
+            clean_cache(cache)
             assert len(cached()) == 3
             for path in cached():
                 os.utime(path, (0, 0))
-            tidy(cache)
+            clean_cache(cache)
             assert not cached()
 
 
 def test_a_backup_takes_every_kind_of_key_but_those_of_running_processes():
     kinds = set(re.findall(rb"^--   ([a-z-]+)[:, ]", _script("find")[0], re.M))
-    assert kinds - copying.KEPT == {b"format", b"frozen", b"turn", b"upload", b"queue", b"members", b"clock"}
+    assert kinds - backup.KEPT == {b"format", b"frozen", b"turn", b"upload", b"queue", b"members", b"clock"}
 
 
 def test_a_redis_that_is_full_of_unfinished_jobs_can_be_emptied(fleet, redis, tmp_path):

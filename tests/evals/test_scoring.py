@@ -11,8 +11,8 @@ from rolecall.protocol.views import Measures, Usage
 from rolecall_manager.cli.eval_table import comparison
 from rolecall_manager.evals import answers, intervals, plain, published
 from rolecall_manager.evals.cases import Case
-from rolecall_manager.evals.endings import working_seconds
-from rolecall_manager.evals.records import Arm, Grade, Terms, Trial, Work
+from rolecall_manager.evals.job_events import working_seconds
+from rolecall_manager.evals.records import Arm, Grade, JobOutput, RunLimits, Trial
 from rolecall_manager.evals.replies import files_in
 from rolecall_manager.evals.report import report_of
 from rolecall_manager.evals.results import Results
@@ -196,16 +196,16 @@ def test_time_leaves_out_queues_outages_and_crashes_and_counts_parallel_work_onc
 
 
 def test_intervals_match_worked_values():
-    assert intervals.share_interval(81, 263) == pytest.approx((0.2553, 0.3662), abs=1e-4)
-    assert intervals.share_interval(0, 20) == pytest.approx((0, 0.1611), abs=1e-4)
+    assert intervals.wilson_interval(81, 263) == pytest.approx((0.2553, 0.3662), abs=1e-4)
+    assert intervals.wilson_interval(0, 20) == pytest.approx((0, 0.1611), abs=1e-4)
     assert intervals.difference_interval(7, 1, 21) == pytest.approx((0.0282, 0.4935), abs=1e-3)
-    assert (intervals.chance_of(7, 1), intervals.chance_of(0, 0)) == (18 / 256, 1)
+    assert (intervals.mcnemar_p(7, 1), intervals.mcnemar_p(0, 0)) == (18 / 256, 1)
 
 
 @given(st.integers(0, 300), st.integers(0, 300), st.integers(1, 300))
 def test_an_interval_holds_what_was_seen(won, lost, same):
     cases = won + lost + same
-    low, high = intervals.share_interval(won, cases)
+    low, high = intervals.wilson_interval(won, cases)
     assert 0 <= low <= won / cases + 1e-9 < high <= 1
     low, high = intervals.difference_interval(won, lost, cases)
     assert -1 <= low < (won - lost) / cases < high <= 1
@@ -218,9 +218,9 @@ def test_an_arms_figures_are_pooled_and_its_failures_are_paid_for(tmp_path):
         Measures(steps=10, steps_per_task=5, context_growth=10),
     ]
     with Results.to_write(tmp_path) as results:
-        results.adopt("cases", Terms(max_tokens=1, rounds=2), [arm], ["0", "1", "not run"])
+        results.begin("cases", RunLimits(max_tokens=1, rounds=2), [arm], ["0", "1", "not run"])
         for number, measures in enumerate(jobs):
-            work = Work(
+            work = JobOutput(
                 fingerprint="",
                 job="j",
                 release="",
@@ -231,7 +231,7 @@ def test_an_arms_figures_are_pooled_and_its_failures_are_paid_for(tmp_path):
                 measures=measures,
             )
             grade = Grade(fingerprint="", solved=bool(number), detail="")
-            results.keep(Trial(case=str(number), arm=arm, work=work, grade=grade))
+            results.save(Trial(case=str(number), arm=arm, work=work, grade=grade))
     [figures] = report_of(Results(tmp_path))["arms"]
     assert [figures["per_solved"][name] for name in ("model_calls", "cost_usd", "seconds")] == [6, 1, 8]
     assert (figures["share"], figures["verified_but_wrong"]) == (0.5, 1)
@@ -256,8 +256,8 @@ def test_a_folder_that_is_not_ours_to_write_is_left_untouched(tmp_path, name, co
 def test_a_damaged_trial_is_named_by_its_line(tmp_path):
     arm = Arm(mode="plain", model="local")
     with Results.to_write(tmp_path) as results:
-        results.adopt("cases", Terms(max_tokens=1, rounds=2), [arm], ["0"])
-        results.keep(Trial(case="0", arm=arm))
+        results.begin("cases", RunLimits(max_tokens=1, rounds=2), [arm], ["0"])
+        results.save(Trial(case="0", arm=arm))
     with (tmp_path / "trials.jsonl").open("a") as file:
         file.write("<<<<<<< HEAD\n")
     with pytest.raises(InputError, match=r"damaged, in line 2 of trials\.jsonl"):
@@ -265,7 +265,7 @@ def test_a_damaged_trial_is_named_by_its_line(tmp_path):
 
 
 def test_the_table_says_which_roles_had_other_models(tmp_path):
-    terms = Terms(max_tokens=1, rounds=2, role_models={"developer": "openai:large"})
+    terms = RunLimits(max_tokens=1, rounds=2, role_models={"developer": "openai:large"})
     with Results.to_write(tmp_path) as results:
-        results.adopt("cases", terms, [Arm(mode="team", model="local")], ["0"])
+        results.begin("cases", terms, [Arm(mode="team", model="local")], ["0"])
     assert "models of their own: developer openai:large." in comparison(report_of(results))

@@ -5,8 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rolecall.memory.chunks import chunks
-from rolecall.memory.likeness import same_meaning
-from rolecall.memory.word_index import MAX_LISTED, Holders
+from rolecall.memory.duplicates import same_meaning
+from rolecall.memory.word_index import MAX_LISTED, Postings
 from rolecall.memory.words import terms
 
 quick = settings(derandomize=True, max_examples=150, deadline=None)
@@ -97,11 +97,15 @@ def test_a_different_figure_name_or_negation_is_a_different_fact(first, second):
 @given(st.integers(0, 2 * MAX_LISTED), st.integers(0, 2 * MAX_LISTED))
 def test_a_term_counts_all_its_holders_and_lists_a_bounded_number(added, removed):
     ids = [f"id{number}" for number in range(added)]
-    holders = Holders.joining([Holders().plus(ids).encode()])
+    holders = Postings.joining([Postings().plus(ids).encode()])
     assert (holders.count, list(holders.listed)) == (added, ids[-MAX_LISTED:])
     assert holders.minus(ids[:removed]).count == len(ids[removed:])
 
 
 def test_the_lists_of_two_writers_at_once_are_joined():
-    read = Holders().plus(["old"])
-    assert Holders.joining([read.plus(["a"]).encode(), read.plus(["b"]).encode()]).listed == ("old", "a", "b")
+    read = Postings().plus(["old"])
+    assert Postings.joining([read.plus(["a"]).encode(), read.plus(["b"]).encode()]).listed == (
+        "old",
+        "a",
+        "b",
+    )

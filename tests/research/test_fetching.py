@@ -16,7 +16,7 @@ from rolecall.documents.fetching import Fetcher, web_address
 from rolecall.documents.formats import Unreadable
 from rolecall.errors import Feedback, InputError, Interrupted
 from rolecall.models.interface import Stop
-from rolecall_workers.research.engines import Engine, Result
+from rolecall_workers.research.engines import Engine, SearchResult
 from support.sample_documents import ARTICLE, pdf
 from support.web_server import WebServer, moved, page
 
@@ -185,7 +185,7 @@ def test_brave_is_asked_with_its_key_and_a_query_that_it_accepts(site, monkeypat
     engine = Engine(WebSearchSettings(provider="brave", url=f"{site.url}/web", api_key_env="SEARCH_KEY"))
 
     assert engine.search("潮&汐 " * 60, Stop()) == [
-        Result("https://a.test/", "A & B", "Tides.", "2024-03-05")
+        SearchResult("https://a.test/", "A & B", "Tides.", "2024-03-05")
     ]
     path, headers = site.requests[0]
     assert parse_qs(urlsplit(path).query)["q"][0].split() == ["潮&汐"] * 50

@@ -58,7 +58,7 @@ def run_of(output, status):
     runner, outcomes = read_outcomes(output, None)
     statuses = list(outcomes.values())
     counts = {name: statuses.count(name) for name in ("passed", "failed", "skipped")}
-    return judging.Tested(
+    return judging.SuiteResult(
         SuiteRun(command="t", status=status, output=output, runner=runner, **counts), outcomes
     )
 

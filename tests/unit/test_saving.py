@@ -6,7 +6,7 @@ import pytest
 
 from rolecall import InputError
 from rolecall.client.saving import MANIFEST, save_result
-from rolecall_manager.evals.records import Terms
+from rolecall_manager.evals.records import RunLimits
 from rolecall_manager.evals.results import Results
 
 
@@ -87,8 +87,8 @@ def test_a_save_that_was_broken_off_is_completed_by_the_next(tmp_path, monkeypat
 
 
 def test_eval_keeps_a_gitignore_that_the_user_has_edited(tmp_path):
-    results, terms = Results(tmp_path), Terms.model_construct()
-    results.adopt("cases", terms, [], [])
+    results, terms = Results(tmp_path), RunLimits.model_construct()
+    results.begin("cases", terms, [], [])
     (tmp_path / ".gitignore").write_text("mine")
-    results.adopt("cases", terms, [], [])
+    results.begin("cases", terms, [], [])
     assert (tmp_path / ".gitignore").read_text() == "mine"

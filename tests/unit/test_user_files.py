@@ -26,15 +26,17 @@ SAVED = {
     "GB18030": lambda text: text.encode("gb18030"),
     "blank lines": lambda text: f"\n{text}\n\n".encode(),
 }
-# These samples have two Chinese characters among much ASCII. In GB18030 they are misread, with a warning.
+# These samples have two Chinese characters among much ASCII, which is too little to tell GB18030 by.
 TOO_LITTLE_CHINESE = ("Backlog for May", "sep=;", '{"goal"', "Tasks:")
+
+
+def is_misread(path, text):
+    return text.startswith(TOO_LITTLE_CHINESE) and path.read_bytes() == SAVED["GB18030"](text)
 
 
 @pytest.fixture(params=SAVED)
 def saved(request, tmp_path):
     def save(name, text):
-        if request.param == "GB18030" and text.startswith(TOO_LITTLE_CHINESE):
-            request.applymarker(pytest.mark.xfail(reason="chardet guesses a Windows code page", strict=True))
         (tmp_path / name).write_bytes(SAVED[request.param](text))
         return tmp_path / name
 
@@ -56,8 +58,14 @@ def saved(request, tmp_path):
         ("b.json", json.dumps(ROWS, indent=2)),
     ],
 )
-def test_a_batch_reads_the_same_however_it_was_saved(saved, name, text):
-    assert [row.fields for row in read_batch(saved(name, text))] == ROWS
+def test_a_batch_reads_the_same_however_it_was_saved_or_warns(saved, caplog, name, text):
+    file = saved(name, text)
+    rows = [row.fields for row in read_batch(file)]
+    if is_misread(file, text):
+        assert rows != ROWS and rows[1:] == ROWS[1:]
+        assert f"Read {file} as " in caplog.text and "save it as UTF-8" in caplog.text
+    else:
+        assert rows == ROWS
 
 
 def test_plain_lines_are_goals(saved):
@@ -87,12 +95,17 @@ def test_an_ambiguous_batch_is_refused_with_its_fault(tmp_path, name, text, name
         read_batch(tmp_path / name)
 
 
-def test_a_plan_reads_the_same_however_it_was_saved(saved, tmp_path):
+def test_a_plan_reads_the_same_however_it_was_saved_or_warns(saved, caplog):
     text = (
         "Tasks:\n- {id: no, Role: Researcher, instruction: 研究}\n-"
         " {id: 2, role: reviewer, instruction: 2026-01-01, needs: no}\n"
     )
-    plan = read_plan(saved("p.yaml", text), BUILT_IN_CARDS)
+    file = saved("p.yaml", text)
+    plan = read_plan(file, BUILT_IN_CARDS)
+    if is_misread(file, text):
+        assert plan.tasks[0].instruction != "研究"
+        assert f"Read {file} as " in caplog.text and "save it as UTF-8" in caplog.text
+        return
     assert [(task.id, task.role, task.instruction, task.needs) for task in plan.tasks] == [
         ("no", "researcher", "研究", ()),
         ("2", "reviewer", "2026-01-01", ("no",)),

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rolecall.protocol.plans import TaskSpec
-from rolecall.protocol.totals import Level, Sample
+from rolecall.protocol.totals import RoleSample, Sample
 from rolecall_manager.web.history import MOST_POINTS, history_of
 from rolecall_manager.web.markdown import tree_of
 from rolecall_manager.web.transcripts import transcript_of
@@ -45,7 +45,7 @@ def test_markdown_of_any_depth_can_be_sent():
 
 
 def test_a_days_samples_keep_their_peaks_and_their_rate():
-    samples = [Sample(n * 10, {"a": Level(99 * (n == 4321), 0, 0, done=n * 5)}) for n in range(8640)]
+    samples = [Sample(n * 10, {"a": RoleSample(99 * (n == 4321), 0, 0, done=n * 5)}) for n in range(8640)]
     points = history_of(samples, 86400, 86400).points
     assert len(points) == MOST_POINTS
     assert max(point.queued["a"] for point in points) == 99
@@ -54,7 +54,8 @@ def test_a_days_samples_keep_their_peaks_and_their_rate():
 
 def test_a_time_without_samples_has_no_point():
     samples = [
-        Sample(time, {"a": Level(0, 0, 0, done)}) for time, done in ((0, 0), (10, 1), (500, 90), (510, 92))
+        Sample(time, {"a": RoleSample(0, 0, 0, done)})
+        for time, done in ((0, 0), (10, 1), (500, 90), (510, 92))
     ]
     points = history_of(samples, 900, 900).points
     assert [(point.time, point.per_minute["a"]) for point in points] == [(10, 6), (510, 12)]

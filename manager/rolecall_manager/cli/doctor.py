@@ -13,7 +13,7 @@ from rolecall import RolecallError
 from rolecall.client.admin import AdminClient
 from rolecall.embedded import module_command
 from rolecall.errors import InputError, Unreachable
-from rolecall.files.git import users_git, word
+from rolecall.files.git import as_text, users_git
 from rolecall.model_names import LOCAL, check_model_name, is_local
 from rolecall.models import local
 from rolecall.processes import exit_status
@@ -68,7 +68,7 @@ def health() -> None:
 
 
 def _git() -> str:
-    version = word(users_git(Path("/"), "--version"))
+    version = as_text(users_git(Path("/"), "--version"))
     if tuple(map(int, re.findall(r"\d+", version)[:2])) < MERGING_GIT:
         raise InputError(f"{version} cannot merge parallel changes. Install git 2.38 or newer.")
     return version

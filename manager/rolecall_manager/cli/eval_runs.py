@@ -15,7 +15,7 @@ from rolecall_manager.cli.eval_table import comparison
 from rolecall_manager.cli.output import show, show_json, tell
 from rolecall_manager.evals import running
 from rolecall_manager.evals.cases import Selection
-from rolecall_manager.evals.materials import Materials
+from rolecall_manager.evals.inputs import CaseInputs
 from rolecall_manager.evals.reading import read_cases
 from rolecall_manager.evals.records import Arm, Trial
 from rolecall_manager.evals.report import report_of
@@ -46,25 +46,25 @@ def run(
     names = dict.fromkeys(sample.spec.model for sample in samples)
     arms = [Arm(mode=mode, model=model) for model in names for mode in modes]
     hidden = [each for case in every for each in case.hidden.values() if isinstance(each, Path)]
-    materials = Materials(session.services, secret=[file, folder, *hidden])
+    inputs = CaseInputs(session.services, secret=[file, folder, *hidden])
     with Results.to_write(folder) as results:
-        agenda = running.agenda_of(session, cases, arms, materials, results)
+        agenda = running.agenda_of(session, cases, arms, inputs, results)
         if agenda:  # first, so that a model that cannot be used leaves the report as it was
             first_use.fetch_local_model(client, samples)
             for sample in samples:
                 first_use.check_models(client, sample)
-        design = results.adopt(file.name, running.terms_of(samples[0]), arms, [case.id for case in cases])
+        config = results.begin(file.name, running.limits_of(samples[0]), arms, [case.id for case in cases])
         if not (left := sum(len(each) for _, each in agenda)):
             return
         tell(
             f"{counted(len(cases), 'case')} in {counted(len(arms), 'arm')}: {counted(left, 'trial')} to go,"
-            f" of at most {design.terms.max_tokens:,} tokens each. The results go to {folder}."
+            f" of at most {config.terms.max_tokens:,} tokens each. The results go to {folder}."
         )
         numbers = count(1)
         try:
-            running.work_through(
+            running.run_agenda(
                 session,
-                Trials(session, materials, results, design, batch_max_cost),
+                Trials(session, inputs, results, config, batch_max_cost),
                 agenda,
                 parallel or min(_room_in(client, name) for name in names),
                 on_trial=lambda trial: tell(f"[{next(numbers)}/{left}] {_outcome(trial, len(names) > 1)}"),
@@ -73,7 +73,7 @@ def run(
         except KeyboardInterrupt:
             tell(
                 "Stopped. The same command goes on from here. Jobs that are under way run to their end and"
-                f" are not paid for again; `rolecall cancel --batch {design.batch}` stops them too."
+                f" are not paid for again; `rolecall cancel --batch {config.batch}` stops them too."
             )
             raise
 

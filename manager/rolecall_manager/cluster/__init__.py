@@ -1,1 +1,1 @@
-"""The embedded cluster: the same Redis, Chroma, manager and workers as a large one, started for the user."""
+"""Runs the embedded cluster: Redis, Chroma, the manager and the workers, on the user's own machine."""

@@ -1,4 +1,4 @@
-"""python -m rolecall_manager.cluster HOME: returns once a supervisor is listening in the background."""
+"""Starts a supervisor in the background, and exits once it listens. The one argument is the home."""
 
 import asyncio
 import fcntl
@@ -10,15 +10,15 @@ import socket
 import sys
 from pathlib import Path
 
-from rolecall.embedded import Home
+from rolecall.embedded import ClusterPaths
 from rolecall_manager.cluster.supervisor import Supervisor
 
-home = Home(Path(sys.argv[1]))
+home = ClusterPaths(Path(sys.argv[1]))
 os.umask(0o077)
 logging.basicConfig(level=logging.INFO, format="%(asctime)s %(message)s")
 
-# Held for life. Waiting for it is waiting for the last supervisor to finish stopping.
-lock = (home.path / "supervisor.lock").open("w")
+# The lock is held until exit, so this waits for the previous supervisor to finish stopping.
+lock = home.supervisor_lock.open("w")
 fcntl.flock(lock, fcntl.LOCK_EX)
 
 listener = socket.create_server(("127.0.0.1", 0))

@@ -1,4 +1,4 @@
-"""python -m rolecall_manager.cluster.conda_forge PACKAGE FOLDER: installs a program, with no conda."""
+"""Installs a program from conda-forge without conda. The arguments are the package and the folder."""
 
 import asyncio
 import shutil

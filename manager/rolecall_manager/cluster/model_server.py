@@ -1,4 +1,4 @@
-"""python -m rolecall_manager.cluster.model_server NAME PORT: llama.cpp's server on loopback."""
+"""Runs llama.cpp's server on loopback. The arguments are the model's name and the port."""
 
 import os
 import signal
@@ -28,7 +28,7 @@ def serve(services: Services) -> None:
     options.hostnames, options.port = ["127.0.0.1"], int(port)
     options.api_keys = [os.environ["ROLECALL_LOCAL_KEY"]]
     own = services.settings.of_model(name)
-    options.n_parallel = own.max_in_flight or 1  # each has a whole context's memory, so more is a choice
+    options.n_parallel = own.max_in_flight or 1  # each slot takes a whole context's memory
     options.n_ctx = options.n_parallel * (own.context_window or CONTEXT_TOKENS)
     options.cache_ram_mib = PROMPT_CACHE_MB
     options.cpuparams.n_threads = options.cpuparams_batch.n_threads = threads

@@ -1,13 +1,13 @@
-"""A real Redis or Valkey server: the one on the PATH, or else conda-forge's build of Valkey."""
+"""Finds a Redis or Valkey server on the PATH, or else installs conda-forge's build of Valkey."""
 
 import re
 import shutil
 import subprocess
-import sys
 
 from filelock import FileLock
 
 from rolecall.config import cache_folder
+from rolecall.embedded import module_command
 from rolecall.errors import Unreachable
 
 OLDEST = (6, 2)
@@ -21,12 +21,9 @@ def redis_program() -> str:
     prefix = cache_folder() / "valkey"
     with FileLock(f"{prefix}.lock"):
         if not (prefix / "complete").exists():
-            # In a process of its own, which takes the solver's threads and memory with it.
-            done = subprocess.run(
-                [sys.executable, "-P", "-m", f"{__package__}.conda_forge", PACKAGE, prefix],
-                capture_output=True,
-                text=True,
-            )
+            # A separate process does this, so that the solver's threads and memory are freed afterwards.
+            command = module_command(f"{__package__}.conda_forge", PACKAGE, str(prefix))
+            done = subprocess.run(command, capture_output=True, text=True)
             if not (prefix / "complete").exists():
                 reason = (done.stderr.strip().splitlines() or ["no reason was given"])[-1]
                 raise Unreachable(
@@ -38,7 +35,6 @@ def redis_program() -> str:
 
 
 def _version(program: str) -> tuple[int, ...]:
-    found = re.search(
-        r"v=(\d+)\.(\d+)", subprocess.run([program, "--version"], capture_output=True, text=True).stdout
-    )
+    output = subprocess.run([program, "--version"], capture_output=True, text=True).stdout
+    found = re.search(r"v=(\d+)\.(\d+)", output)
     return tuple(map(int, found.groups())) if found else ()

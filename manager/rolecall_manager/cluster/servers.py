@@ -1,4 +1,4 @@
-"""Redis, Chroma and the local model: each is started when first asked for, on loopback."""
+"""Starts Redis, Chroma and local models on loopback, each when it is first asked for."""
 
 import asyncio
 import json
@@ -11,16 +11,16 @@ import sys
 import time
 from collections import defaultdict
 from collections.abc import Mapping
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from functools import partial
 
-from rolecall.embedded import Home, module_command
-from rolecall_manager.cluster.child import Child, execute
+from rolecall.embedded import ClusterPaths, module_command
 from rolecall_manager.cluster.redis_program import redis_program
+from rolecall_manager.cluster.supervised_process import SupervisedProcess, execute
 
 PORTS = range(20_000, 32_000)
-"""Below those that the system hands out, so that a server's port is still free when it restarts."""
+"""The system does not hand these ports out, so a server's port is still free when it restarts."""
 
 MODEL_START_SECONDS = 7200
 
@@ -35,32 +35,32 @@ aof-use-rdb-preamble no
 save ""
 maxmemory-policy noeviction
 """
-# What the `chroma` command runs, without the two seconds that it spends importing the client.
+# This runs Chroma as its own command does, but saves the two seconds of importing its client.
 _CHROMA = "import sys, chromadb_rust_bindings as chroma; chroma.cli(['chroma', 'run', *sys.argv[1:]])"
 
 
 @dataclass
 class Server:
-    child: Child
+    process: SupervisedProcess
     url: str
     key: str | None = None
     last_wanted: float = field(default_factory=time.monotonic)
 
 
 class Servers:
-    def __init__(self, home: Home) -> None:
+    def __init__(self, home: ClusterPaths) -> None:
         self._home = home
         self._running: dict[str, Server] = {}
-        self._children: list[Child] = []
+        self._processes: list[SupervisedProcess] = []
         self._locks: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
-        # Kept, so that clients of a supervisor that was killed find the servers where they were.
+        # Ports and password are saved, so that clients of a killed supervisor find the servers again.
         self._file = home.path / "servers.json"
         self._saved = {"version": 1, "password": secrets.token_hex(24)}
         with suppress(OSError, ValueError):
             self._saved |= json.loads(self._file.read_text())
 
     async def get(self, name: str, environment: Mapping[str, str] = os.environ) -> Server:
-        """`name` is "redis", "chroma" or a local model's."""
+        """Returns the server "redis", "chroma" or that of a local model, starting it if need be."""
         async with self._locks[name]:
             if name not in self._running:
                 start = {"redis": self._redis, "chroma": self._chroma}.get(name)
@@ -71,49 +71,46 @@ class Servers:
     async def stop_models(self, unwanted_for: float) -> None:
         for name, server in list(self._running.items()):
             if server.key and time.monotonic() - server.last_wanted > unwanted_for:
-                await self._running.pop(name).child.stop()
+                await self._running.pop(name).process.stop()
 
     async def stop(self) -> None:
         await asyncio.gather(
-            *(child.stop(grace=30 if child.name == "redis" else 2) for child in self._children)
+            *(process.stop(grace=30 if process.name == "redis" else 2) for process in self._processes)
         )
 
     async def _redis(self) -> Server:
-        program, port, password = (
-            await asyncio.to_thread(redis_program),
-            self._port("redis"),
-            self._saved["password"],
-        )
+        program = await asyncio.to_thread(redis_program)
+        port, password = self._port("redis"), self._saved["password"]
         (self._home.path / "redis").mkdir(exist_ok=True)
         (self._home.path / "redis.conf").write_text(_REDIS_SETTINGS.format(port=port, password=password))
-        child = self._child("redis", [program, "redis.conf"], {"LC_ALL": "C"})
-        await child.start(
-            lambda _: _answers(port, f"AUTH {password}\r\nPING\r\nQUIT\r\n", b"+PONG"), seconds=600
-        )
-        return Server(child, f"redis://:{password}@127.0.0.1:{port}/0")
+        process = self._process_for("redis", [program, "redis.conf"], {"LC_ALL": "C"})
+        ping = f"AUTH {password}\r\nPING\r\nQUIT\r\n"
+        await process.start(lambda: _answers(port, ping, b"+PONG"), seconds=600)
+        return Server(process, f"redis://:{password}@127.0.0.1:{port}/0")
 
     async def _chroma(self) -> Server:
         port = self._port("chroma")
         options = ["--path", "chroma", "--host", "127.0.0.1", "--port", str(port)]
-        child = self._child("chroma", [sys.executable, "-P", "-c", _CHROMA, *options], {"RUST_LOG": "error"})
-        await child.start(lambda _: _answers(port, _get("/api/v2/heartbeat"), b" 200 "))
-        return Server(child, f"http://127.0.0.1:{port}")
+        command = [sys.executable, "-P", "-c", _CHROMA, *options]
+        process = self._process_for("chroma", command, {"RUST_LOG": "error"})
+        await process.start(lambda: _answers(port, _get("/api/v2/heartbeat"), b" 200 "))
+        return Server(process, f"http://127.0.0.1:{port}")
 
     async def _model(self, name: str, environment: Mapping[str, str]) -> Server:
         port, key = _free_port(), secrets.token_hex(16)
         command = module_command("rolecall_manager.cluster.model_server", name, str(port))
         # Threads that spin while they wait are no faster, and several times slower beside other work.
         variables = {"OMP_WAIT_POLICY": "passive", **environment, "ROLECALL_LOCAL_KEY": key}
-        child = self._child("model", command, variables)
-        await child.start(lambda _: _answers(port, _get("/health"), b" 200 "), MODEL_START_SECONDS)
-        return Server(child, f"http://127.0.0.1:{port}/v1", key)
+        process = self._process_for("model", command, variables)
+        await process.start(lambda: _answers(port, _get("/health"), b" 200 "), MODEL_START_SECONDS)
+        return Server(process, f"http://127.0.0.1:{port}/v1", key)
 
-    def _child(self, name: str, command: list[str], environment: Mapping[str, str]) -> Child:
+    def _process_for(self, name: str, command: list[str], variables: Mapping[str, str]) -> SupervisedProcess:
         inherited = {key: os.environ[key] for key in ("PATH", "HOME", "LD_LIBRARY_PATH") if key in os.environ}
-        ending = signal.SIGTERM if name == "redis" else signal.SIGKILL  # Redis has data to save
-        launch = partial(execute, self._home, command, inherited | dict(environment), ending=ending)
-        self._children.append(Child(self._home, name, launch))
-        return self._children[-1]
+        death_signal = signal.SIGTERM if name == "redis" else signal.SIGKILL  # Redis has data to save
+        launch = partial(execute, self._home, command, inherited | dict(variables), death_signal=death_signal)
+        self._processes.append(SupervisedProcess(self._home, name, launch))
+        return self._processes[-1]
 
     def _port(self, name: str) -> int:
         port = self._saved.get(name)
@@ -137,12 +134,9 @@ def _get(path: str) -> str:
 
 
 async def _answers(port: int, question: str, expected: bytes) -> bool:
-    try:
+    with suppress(OSError):
         reader, writer = await asyncio.open_connection("127.0.0.1", port)
-        try:
+        with closing(writer):
             writer.write(question.encode())
             return expected in await asyncio.wait_for(reader.read(), 2)
-        finally:
-            writer.close()
-    except OSError:
-        return False
+    return False

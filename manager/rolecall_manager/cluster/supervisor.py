@@ -1,7 +1,7 @@
 """Starts what is asked for, restarts what dies, and stops it all once nobody needs it.
 
 Requests are lines of JSON from `rolecall.embedded`. Unless `up` has pinned the cluster, it lasts
-only while a client has a line open or a job is unfinished.
+only while a client has a connection open or a job is unfinished.
 """
 
 import asyncio
@@ -12,55 +12,46 @@ import os
 import signal
 import socket
 import time
-from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import Any
 
 import psutil
 
-from rolecall.embedded import Home
+from rolecall.embedded import ClusterPaths
 from rolecall.errors import InputError, RolecallError
 from rolecall.protocol.roles import MANAGER
 from rolecall.store import Store
-from rolecall_manager.cluster.child import end_leftovers
 from rolecall_manager.cluster.servers import Servers
-from rolecall_manager.cluster.team import Team
+from rolecall_manager.cluster.supervised_process import end_orphans
+from rolecall_manager.cluster.worker_pool import WorkerPool
 
 LINGER_SECONDS = 4
-"""So that one command after another does not start everything anew."""
+"""The cluster idles this long, so that commands in quick succession do not each restart it."""
 MODEL_LINGER_SECONDS = 1800
 DOWN_GRACE_SECONDS = 10
-LONGEST_LINE = 2**22
+MAX_REQUEST_BYTES = 2**22
 
 Json = dict[str, Any]
 log = logging.getLogger(__name__)
 
 
 class Supervisor:
-    def __init__(self, home: Home, token: str, proof: str) -> None:
+    def __init__(self, home: ClusterPaths, token: str, proof: str) -> None:
         self._home, self._token, self._proof = home, token, proof
         self._servers = Servers(home)
-        self._team: Team | None = None
-        self._team_lock = asyncio.Lock()
+        self._pool: WorkerPool | None = None
+        self._pool_lock = asyncio.Lock()
         self._pinned = False
         self._users = 0
         self._last_used = time.monotonic()
         self._stopping = asyncio.Event()
-        self._warming: asyncio.Task[Any] | None = None
-        self._operations: dict[str, Callable[..., Awaitable[Json]]] = {
-            "need": self._need,
-            "model": self._model,
-            "team": self._start_team,
-            "leave": self._leave,
-            "down": self._down,
-            "ping": self._ping,
-        }
+        self._chroma_startup: asyncio.Task[Any] | None = None
 
     async def serve(self, listener: socket.socket) -> None:
-        end_leftovers(self._home)
+        end_orphans(self._home)
         for number in (signal.SIGTERM, signal.SIGINT):
             asyncio.get_running_loop().add_signal_handler(number, self._stopping.set)
-        server = await asyncio.start_server(self._converse, sock=listener, limit=LONGEST_LINE)
+        server = await asyncio.start_server(self._serve_client, sock=listener, limit=MAX_REQUEST_BYTES)
         while not self._stopping.is_set():
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._stopping.wait(), 0.5)
@@ -71,19 +62,19 @@ class Supervisor:
             await self._servers.stop_models(unwanted_for=MODEL_LINGER_SECONDS)
         server.close()
         self._home.address.unlink(missing_ok=True)
-        if self._team:
-            await self._team.stop(DOWN_GRACE_SECONDS)
+        if self._pool:
+            await self._pool.stop(DOWN_GRACE_SECONDS)
         await self._servers.stop()
-        os._exit(0)  # closing the lines is what tells `down` that all has ended
+        os._exit(0)  # the closing of its connection tells `down` that everything has ended
 
     async def _is_needed(self, besides: int = 0) -> bool:
         if not self._home.address.exists():
             self._stopping.set()  # the home was deleted, and with it any way to reach this process
         if self._pinned or self._users > besides:
             return True
-        return self._team is not None and await self._team.open_jobs() != 0
+        return self._pool is not None and await self._pool.open_jobs() != 0
 
-    async def _converse(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+    async def _serve_client(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         is_user = False
         try:
             hello = json.loads(await reader.readline())
@@ -103,103 +94,103 @@ class Supervisor:
 
     async def _answer(self, request: Json) -> Json:
         try:
-            return await self._operations[request.pop("operation")](**request)
+            return await self._handle(**request)
         except Exception as error:
             if not isinstance(error, RolecallError):
                 log.exception("A request failed")
             return {"error": str(error), "is_input": isinstance(error, InputError)}
 
-    async def _need(self, part: str) -> Json:
-        return {"url": (await self._servers.get(part)).url}
+    async def _handle(self, operation: str, **arguments: Any) -> Json:
+        match operation:
+            case "ping":
+                return {}
+            case "need":
+                return {"url": (await self._servers.get(arguments["part"])).url}
+            case "model":
+                environment = self._pool.environment if self._pool else os.environ
+                server = await self._servers.get(arguments["name"], environment)
+                return {"url": server.url, "key": server.key}
+            case "team":
+                return await self._ensure_pool(**arguments)
+            case "down" | "leave":
+                # To leave is to stop the cluster unless a job, or a client besides the caller, needs it.
+                if operation == "down" or not await self._is_needed(besides=1):
+                    self._stopping.set()
+                return {"stopping": self._stopping.is_set()}
+        raise InputError(f"The running cluster has no operation {operation!r}. Run `rolecall down`.")
 
-    async def _model(self, name: str) -> Json:
-        server = await self._servers.get(name, self._team.environment if self._team else os.environ)
-        return {"url": server.url, "key": server.key}
-
-    async def _start_team(
+    async def _ensure_pool(
         self,
         environment: dict[str, str],
         counts: dict[str, int] | None = None,
         concurrency: int | None = None,
         intent: str = "use",
     ) -> Json:
-        """To "use" is to need a team for a job; "up" and "scale" are the commands of those names."""
-        wanted = Team(self._home, environment)
-        async with self._team_lock:
-            team, was_running = self._team, self._team is not None
-            (team if team and intent == "scale" else wanted).check_roles(counts or {})
-            wanted.concurrency = concurrency or (team or wanted).concurrency
-            counts = (team.counts() if team else {}) | (counts or {})
-            if team and await self._gives_way(team, wanted, intent):
-                await team.stop(DOWN_GRACE_SECONDS)
-                team = self._team = None
-            if team:
-                await team.scale(counts)
-            elif not await self._raise(wanted, counts, unless_served=intent == "use" and not was_running):
+        """Makes sure that a pool runs. `intent` is "use" for a job, or the command "up" or "scale"."""
+        wanted = WorkerPool(self._home, environment)
+        async with self._pool_lock:
+            pool, was_running = self._pool, self._pool is not None
+            (pool if pool and intent == "scale" else wanted).check_roles(counts or {})
+            wanted.concurrency = concurrency or (pool or wanted).concurrency
+            counts = (pool.counts() if pool else {}) | (counts or {})
+            if pool and await self._should_replace(pool, wanted, intent):
+                await pool.stop(DOWN_GRACE_SECONDS)
+                pool = self._pool = None
+            if pool:
+                await pool.scale(counts)
+            elif not await self._start_pool(wanted, counts, optional=intent == "use" and not was_running):
                 return {"alike": False, "lacks": []}
             self._pinned |= intent == "up" or (intent == "scale" and not was_running)
-            if intent == "up" and self._warming:
-                await self._warming
-            team = team or wanted
+            if intent == "up" and self._chroma_startup:
+                await self._chroma_startup
+            pool = pool or wanted
             return {
-                "alike": team.is_like(wanted),
-                "lacks": team.lacks(wanted),
-                "counts": team.counts(),
+                "alike": pool.has_same_settings(wanted),
+                "lacks": pool.lacks(wanted),
+                "counts": pool.counts(),
                 "was_running": was_running,
             }
 
-    async def _gives_way(self, team: Team, wanted: Team, intent: str) -> bool:
-        """A team with an old key or old settings is replaced on `up`, or when nobody would notice."""
-        if intent == "scale" or (team.is_like(wanted) and team.concurrency == wanted.concurrency):
+    async def _should_replace(self, pool: WorkerPool, wanted: WorkerPool, intent: str) -> bool:
+        """Says whether the running pool is out of date, and this is `up` or the pool is idle."""
+        if intent == "scale" or (pool.has_same_settings(wanted) and pool.concurrency == wanted.concurrency):
             return False
-        if intent == "up" or not (self._pinned or await team.open_jobs() != 0):
+        if intent == "up" or not (self._pinned or await pool.open_jobs() != 0):
             return True
-        if team.served != wanted.served:
+        if pool.redis_target != wanted.redis_target:
             raise InputError(
                 f"The cluster in {self._home.path} serves another Redis."
                 " Run `rolecall down`, or set another ROLECALL_HOME."
             )
         return False
 
-    async def _raise(self, team: Team, counts: dict[str, int], unless_served: bool) -> bool:
-        settings = team.settings
+    async def _start_pool(self, pool: WorkerPool, counts: dict[str, int], optional: bool) -> bool:
+        """Starts the pool. If it is `optional` and others serve the same Redis, returns False instead."""
+        settings = pool.settings
         url = settings.redis_url or (await self._servers.get("redis")).url
-        team.store = await asyncio.to_thread(Store, url, settings.key_prefix)
-        if unless_served and await self._is_run_by_hand(team.store):
+        pool.store = await asyncio.to_thread(Store, url, settings.key_prefix)
+        if optional and await self._is_run_by_hand(pool.store):
             return False
-        await asyncio.to_thread(team.store.connection.check_writable)
+        await asyncio.to_thread(pool.store.connection.check_writable)
         if not settings.chroma_url:
-            self._warming = asyncio.create_task(self._servers.get("chroma"))
-        self._team = team
+            self._chroma_startup = asyncio.create_task(self._servers.get("chroma"))
+        self._pool = pool
         try:
-            await team.scale(dict.fromkeys([MANAGER, *settings.cards()], 1) | counts)
+            await pool.scale(dict.fromkeys([MANAGER, *settings.cards()], 1) | counts)
         except Exception:
-            self._team = None
-            await team.stop(grace=0)
+            self._pool = None
+            await pool.stop(grace=0)
             raise
         return True
 
     async def _is_run_by_hand(self, store: Store) -> bool:
-        """Whoever runs managers and workers themselves wants none added, not even just after an outage."""
+        """Says whether others' managers or workers use this Redis, or did so before an outage."""
         members = await asyncio.to_thread(store.queues.members, with_silent=True)
         return any(member.host != socket.gethostname() or _is_alive(member.pid) for member in members)
 
-    async def _leave(self) -> Json:
-        """The caller is done and would rather not leave anything lingering."""
-        if not await self._is_needed(besides=1):
-            self._stopping.set()
-        return {"stopping": self._stopping.is_set()}
-
-    async def _ping(self) -> Json:
-        return {}
-
-    async def _down(self) -> Json:
-        self._stopping.set()
-        return {"stopping": True}
-
 
 def _is_alive(pid: int) -> bool:
-    """The children of a supervisor that was killed are zombies until init gets round to them."""
+    """Says whether the process runs. A killed supervisor's process is a zombie until init reaps it."""
     try:
         return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
     except psutil.Error:

@@ -1,1 +1,1 @@
-"""`rolecall eval`: cases go through the cluster once in each arm, and code grades what comes back."""
+"""Implements `rolecall eval`, which runs each case in each arm (a mode and a model) and grades it."""

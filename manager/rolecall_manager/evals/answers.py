@@ -1,4 +1,4 @@
-"""Grading an answer in words. The same code reads every arm's report, and no model has a say."""
+"""Grades the answer to a question. Every arm's report is read by the same code, and by no model."""
 
 import re
 import string
@@ -32,11 +32,11 @@ _FILLERS = _COPULAS.union(_SMALL_WORDS.split())
 _DENIALS = {"not", "no", "never", "neither", "nor", "t", "不", "没"}
 
 
-def short_answer(report: str, rights: Sequence[str] = ()) -> str:
-    """The first sentence, or the one after a label such as "Answer:".
+def short_answer(report: str, right_answers: Sequence[str] = ()) -> str:
+    """Returns the first sentence, or the one after a label such as "Answer:".
 
-    The `rights` settle only which full stops end it: not the one in "Warner Bros. Pictures", but the one
-    after "Malcolm X".
+    The `right_answers` settle only which full stops end it: not the one in "Warner Bros. Pictures",
+    but the one after "Malcolm X".
     """
     text = _MARKUP.sub("", report).strip()
     labels = list(_LABEL.finditer(text))
@@ -44,7 +44,7 @@ def short_answer(report: str, rights: Sequence[str] = ()) -> str:
     ends = [end.start() for end in _SENTENCE_END.finditer(line)]
     if verdict := _YES_OR_NO.match(line):
         ends.append(verdict.end(1))
-    for right in rights:
+    for right in right_answers:
         if found := re.search(rf"(?<!\w){re.escape(right.removesuffix('.'))}(?!\w)", line, re.IGNORECASE):
             ends = [end for end in ends if not found.start() <= end < found.end()]
             ends += [found.end()] if _STOP.match(line, found.end()) else []
@@ -52,7 +52,7 @@ def short_answer(report: str, rights: Sequence[str] = ()) -> str:
 
 
 def normalised(text: str) -> str:
-    """As in HotpotQA's own script: lower case, and no ASCII punctuation, articles or extra space."""
+    """Lowers case, and drops ASCII punctuation, articles and extra space, as HotpotQA's script does."""
     bare = text.lower().translate(dict.fromkeys(map(ord, string.punctuation)))
     return " ".join(re.sub(r"\b(a|an|the)\b", " ", bare).split())
 
@@ -62,7 +62,7 @@ def exact_match(given: str, right: str) -> bool:
 
 
 def f1(given: str, right: str) -> float:
-    """As in HotpotQA's own script, where a yes or a no earns no partial credit."""
+    """Returns the F1 score as HotpotQA's script does, where a yes or a no earns no partial credit."""
     texts = normalised(given), normalised(right)
     if texts[0] != texts[1] and not {"yes", "no", "noanswer"}.isdisjoint(texts):
         return 0.0
@@ -72,14 +72,14 @@ def f1(given: str, right: str) -> float:
 
 
 def is_right(given: str, right: str, question: str) -> bool:
-    """Whether it is the answer, alone or in a sentence that otherwise only restates the question."""
+    """Says whether `given` is the answer, alone or in a sentence that restates the question."""
     written, wanted, asked = _words(given), _folded(_words(right)), _folded(_words(question))
     said = _folded(written)
     if not wanted:  # the answer is "A", or a sign
         return given.strip().casefold() == right.strip().casefold()
     if said == wanted or (exact_match(given, right) and not re.search(r"[\d+#]", given + right)):
         return True
-    start = _place_of(wanted, said)
+    start = _index_of(wanted, said)
     if start is None or wanted in (["yes"], ["no"]):
         return False
     before, after = said[:start], said[start + len(wanted) :]
@@ -90,7 +90,7 @@ def is_right(given: str, right: str, question: str) -> bool:
     # Where the question offers a choice, a sentence may name every option. The one that it is about counts.
     is_subject = not before and not is_list and not rest[0][0].isupper()
     is_predicate = not after and not _COPULAS.isdisjoint(before[-1:])
-    if _place_of(wanted, asked) is not None and not (is_subject or is_predicate):
+    if _index_of(wanted, asked) is not None and not (is_subject or is_predicate):
         return False
     new = [word for word in rest if word.casefold() not in _FILLERS.union(asked)]
     allowed = 0 if is_list else min(MAX_NEW_WORDS, (len(rest) - len(new)) // 2)
@@ -109,5 +109,5 @@ def _folded(words: list[str]) -> list[str]:
     return [word.casefold() for word in words]
 
 
-def _place_of(phrase: list[str], words: list[str]) -> int | None:
+def _index_of(phrase: list[str], words: list[str]) -> int | None:
     return next((start for start in range(len(words)) if words[start : start + len(phrase)] == phrase), None)

@@ -1,4 +1,4 @@
-"""A case is what an arm is shown, and apart from that, what its work is graded by."""
+"""Defines a case: what an arm is shown, and what its work is graded by."""
 
 import hashlib
 from collections.abc import Mapping, Sequence
@@ -9,7 +9,7 @@ from typing import Any
 from rolecall.errors import InputError
 
 Files = Mapping[str, str | Path]
-"""For each path in a project, its text or the file on disk that holds it."""
+"""This maps each path in a project to its text, or to the file on disk that holds it."""
 
 
 @dataclass(frozen=True)
@@ -19,19 +19,19 @@ class Case:
     repo: str | None = None
     docs: tuple[str, ...] = ()
     testing: dict[str, Any] = field(default_factory=dict)
-    """The job options that say how the project is set up and tested."""
+    """This holds the job options that say how the project is set up and tested."""
     files: Mapping[str, str] = field(default_factory=dict)
-    """A project that is made for the case."""
+    """This holds the text of each file, if the case brings its own project."""
     solution: str | None = None
-    """The one Python file to write, where the case is that small."""
+    """This names the Python file to write, if the case needs only one."""
     names: tuple[str, ...] = ()
-    """What the tests import from the solution."""
+    """This lists the names that the tests import from the solution."""
     paragraphs: Mapping[str, str] = field(default_factory=dict)
-    """Documents that come with the case, by title."""
+    """This holds the documents that come with the case, by title."""
     hidden: Files = field(default_factory=dict)
     hidden_test: str | None = None
     answers: tuple[str, ...] = ()
-    """Each is right. A case that has some is a question."""
+    """Any of these is right. A case that has answers is a question."""
     split: str | None = None
 
 
@@ -44,7 +44,7 @@ class Selection:
     limit: int | None = None
 
     def of(self, cases: Sequence[Case]) -> list[Case]:
-        """A larger sample with the same seed begins with the smaller one, so a run can be extended."""
+        """Returns the chosen cases. A larger sample with the same seed begins with the smaller one."""
         if self.split:
             splits = dict.fromkeys(case.split for case in cases if case.split)
             cases = [case for case in cases if case.split == self.split.strip().lower()]
@@ -59,8 +59,8 @@ class Selection:
         if self.sample:
             if self.sample > len(cases):
                 raise InputError(f"A sample of {self.sample:,} cannot be drawn from {len(cases):,}.")
-            cases = sorted(cases, key=self._lot)[: self.sample]
+            cases = sorted(cases, key=self._shuffle_key)[: self.sample]
         return list(cases[: self.limit])
 
-    def _lot(self, case: Case) -> bytes:
+    def _shuffle_key(self, case: Case) -> bytes:
         return hashlib.sha256(f"{self.seed}/{case.id}".encode()).digest()

@@ -1,4 +1,4 @@
-"""The plain baseline's prompt, which holds all that an agent could look at."""
+"""Builds the plain baseline's prompt, which holds all that an agent could look at."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -8,12 +8,12 @@ from rolecall.prompts import render
 from rolecall_manager.evals.cases import Case
 
 MAX_TOKENS_SHOWN = 22_000
-"""About what fits in a task's instruction."""
+"""About this many tokens fit in a task's instruction."""
 NAMES_SHOWN = 60
 
 
 def by_relevance(names: Iterable[str], goal: str) -> list[str]:
-    """Where not all can be shown, those whose names share words with the goal go first."""
+    """Sorts the names so that those which share the most words with the goal come first."""
     words = set(re.findall(r"[^\W_]+", goal.lower()))
     return sorted(names, key=lambda name: -len(words.intersection(re.findall(r"[^\W_]+", name.lower()))))
 
@@ -21,7 +21,7 @@ def by_relevance(names: Iterable[str], goal: str) -> list[str]:
 def prompt_for(
     case: Case, goal: str, files: Mapping[str, str | None], documents: Mapping[str, str], window: int
 ) -> tuple[str, bool]:
-    """Also says whether something was left out for lack of room. A file that was not read is None."""
+    """Returns the prompt, and whether something had to be left out. An unread file's text is None."""
     room, unseen = min(MAX_TOKENS_SHOWN, window * 3 // 4) - tokens_in(goal), []
 
     def fitting(texts: Mapping[str, str | None]) -> dict[str, str]:

@@ -1,4 +1,4 @@
-"""MBPP, HumanEval and HotpotQA, as their authors publish them and as Hugging Face's exports spell them."""
+"""Reads MBPP, HumanEval and HotpotQA, in their authors' formats and as Hugging Face exports them."""
 
 import ast
 import re
@@ -15,7 +15,7 @@ from rolecall_manager.evals.cases import Case
 
 SOLUTION, VISIBLE, HIDDEN = "solution.py", "test_solution.py", "test_hidden.py"
 PYTEST = "PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 pytest -q"
-"""So that neither a grade nor a time depends on which plugins a worker happens to have."""
+"""Plugins are off, so that no grade or time depends on which ones a worker happens to have."""
 TEST_SECONDS = 60
 MBPP_SPLITS = {
     "prompt": range(1, 11),
@@ -50,14 +50,14 @@ class _Hotpot(BaseModel):
     @field_validator("context", mode="before")
     @classmethod
     def _from_columns(cls, context: Any) -> Any:
-        columns = [context.get("title"), context.get("sentences")] if isinstance(context, dict) else [None]
-        return (
-            list(zip(*columns, strict=True)) if all(isinstance(each, list) for each in columns) else context
-        )
+        match context:
+            case {"title": list(titles), "sentences": list(sentences)}:
+                return list(zip(titles, sentences, strict=True))
+        return context
 
 
 def mbpp(row: dict[str, Any]) -> Case:
-    """The reference solution only tells which of the assertions' names are the solution's."""
+    """Builds an MBPP case. The reference code only tells which names the solution must define."""
     task = _Mbpp.model_validate(row)
     reference = parsed(task.code)
     defined = [node for node in reference.body if isinstance(node, ast.FunctionDef | ast.ClassDef)]
@@ -70,7 +70,7 @@ def mbpp(row: dict[str, Any]) -> Case:
         head = "\n".join(dict.fromkeys([*task.test_imports, *needed]))
         return _test_file(template, head, [node for node in defined if node.name in used], body)
 
-    # Named in the goal, or a small model's plain reply often fails for its own choice of name alone.
+    # The goal gives the names, or a small model's plain reply would often fail on a name alone.
     shown = _names_in(task.test_setup_code) | _names_in(task.test_list[0])
     names = ", ".join(dict.fromkeys(f"`{node.name}`" for node in defined if node.name in shown))
     tested = shown.union(*map(_names_in, task.test_list))
@@ -88,7 +88,7 @@ def mbpp(row: dict[str, Any]) -> Case:
 
 
 def human_eval(row: dict[str, Any]) -> Case:
-    """No test is shown. The hidden ones have their own copy of the prompt, whose helpers they may call."""
+    """Builds a HumanEval case. Its tests are all hidden, and copy the prompt to call its helpers."""
     task = _HumanEval.model_validate(row)
     functions = [node for node in parsed(task.prompt).body if isinstance(node, ast.FunctionDef)]
     if not (wanted := [node for node in functions if node.name == task.entry_point]):
@@ -116,7 +116,7 @@ def hotpot(row: dict[str, Any]) -> Case:
 
 def parsed(code: str) -> ast.Module:
     try:
-        with warnings.catch_warnings(action="ignore"):  # such as of "\d" in a string that is not raw
+        with warnings.catch_warnings(action="ignore"):  # an invalid escape such as "\d" would warn
             return ast.parse(code)
     except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
         raise InputError(f"Its code is not valid Python: {error}.") from None
@@ -134,10 +134,6 @@ def _test_file(template: str, head: str, wanted: Iterable[ast.FunctionDef | ast.
     is_function = {node.name: isinstance(node, ast.FunctionDef) for node in wanted}
     if not is_function:
         raise InputError("Its tests call nothing that its code defines.")
-    values = {
-        "head": head,
-        "names": list(is_function),
-        "functions": [name for name in is_function if is_function[name]],
-        "body": textwrap.indent(body, "    "),
-    }
-    return render("rolecall_manager", template, **values) + "\n"
+    names, functions = list(is_function), [name for name in is_function if is_function[name]]
+    body = textwrap.indent(body, "    ")
+    return render("rolecall_manager", template, head=head, names=names, functions=functions, body=body) + "\n"

@@ -1,4 +1,4 @@
-"""What a run keeps: its design, and a trial for each case in each arm."""
+"""Defines what a run stores: its configuration, and a trial for each case in each arm."""
 
 import base64
 from typing import Literal, Self
@@ -16,8 +16,8 @@ class Arm(Data):
     model: str
 
 
-class Terms(Data):
-    """The same for every arm, and for as long as the run lasts."""
+class RunLimits(Data):
+    """These limits and options hold for every arm, for as long as the run lasts."""
 
     max_tokens: int
     max_cost: float | None = None
@@ -26,14 +26,14 @@ class Terms(Data):
     role_models: dict[str, str] = {}
 
 
-class Design(Data):
-    """The arms and the cases are those of the latest command."""
+class RunConfig(Data):
+    """This describes a run. The arms and the cases are those of the latest command."""
 
     version: Literal[1] = 1
     batch: str
-    """Its jobs' batch. It starts their keys, so that another folder's run is never taken for this one."""
+    """The jobs' keys start with this batch id, so that another folder's run is never taken for this one."""
     source: str
-    terms: Terms
+    terms: RunLimits
     arms: tuple[Arm, ...]
     cases: tuple[str, ...]
 
@@ -55,32 +55,32 @@ class File(Data):
         return base64.b64decode(self.base64) if self.base64 else (self.text or "").encode()
 
 
-class Work(Data):
-    """All that grading needs of a job, so that it outlives the cluster."""
+class JobOutput(Data):
+    """This holds all that grading needs of a job, so that it can be graded after the cluster is gone."""
 
     fingerprint: str
-    """Of what the arm was shown."""
+    """This is a hash of what the arm was shown."""
     job: str
     release: str
     verified: bool
     error: str | None = None
     report: str
     files: dict[str, File | None] = {}
-    """What it changed. None is a deletion. A plain call's files are in its report."""
+    """This holds the changed files, with None for a deletion. A plain call's files are in its report."""
     usage: Usage
     seconds: float
     measures: Measures | None = None
     retried: bool = False
     saw_part: bool = False
-    """The plain call had no room for some files or documents."""
+    """This is true if the plain call had no room for some files or documents."""
 
 
 class Grade(Data):
     fingerprint: str
-    """Of the hidden tests or the right answers, and of the rules."""
+    """This is a hash of the hidden tests or the right answers, and of the grading rules."""
     solved: bool
     detail: str
-    """The short answer, or what the hidden tests said."""
+    """This holds the short answer, or what the hidden tests said."""
     exact_match: bool | None = None
     f1: float | None = None
 
@@ -88,7 +88,7 @@ class Grade(Data):
 class Trial(Data):
     case: str
     arm: Arm
-    work: Work | None = None
+    work: JobOutput | None = None
     grade: Grade | None = None
     obstacle: str | None = None
-    """Why it has no grade, through no fault of the arm's. The next run takes it up again."""
+    """This says what kept it from being graded, through no fault of the arm. The next run tries again."""

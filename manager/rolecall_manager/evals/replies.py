@@ -1,4 +1,4 @@
-"""The files that a plain reply holds. An agent sees its tests fail and mends a slip, and this call cannot."""
+"""Extracts the files from a plain reply. It is lenient, as that call cannot mend a slip as agents can."""
 
 import ast
 import builtins
@@ -19,16 +19,15 @@ _BLOCK = re.compile(
 )
 _PATH = re.compile(r"[\w@+./-]*\w")
 _LABEL = re.compile(r"\W*(?:\d+\.)?\W*(?:file(?:name)?\b|path\b)?\W*", re.IGNORECASE)
-"""What may stand beside a path in a line that is no sentence."""
+"""This matches what may stand beside a path in a line that only labels a block."""
 _DECLARATIONS = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef | ast.Import | ast.ImportFrom
 
 
 def files_in(reply: str, case: Case, existing: Collection[str]) -> dict[str, str]:
     if case.solution:
         blocks = [_text_of(block) for block in _BLOCK.finditer(reply)] or [reply]
-        return {
-            case.solution: _solution(blocks, case.solution, case.files.get(case.solution, ""), case.names)
-        }
+        start = case.files.get(case.solution, "")
+        return {case.solution: _solution(blocks, case.solution, start, case.names)}
     files: dict[str, str] = {}
     for path, is_labelled, text in _named_blocks(reply, existing):
         if is_labelled or path not in files:  # "Try a.py like this:" brings no new a.py
@@ -37,14 +36,14 @@ def files_in(reply: str, case: Case, existing: Collection[str]) -> dict[str, str
 
 
 def _text_of(block: re.Match[str]) -> str:
-    """In a list, a block is indented as far as its fence."""
+    """Returns a block's text, without the indentation that it has inside a Markdown list."""
     lines = block["text"].splitlines(keepends=True)
     is_indented = all(line.startswith(block["indent"]) for line in lines if line.strip())
     return "".join(line.removeprefix(block["indent"]) for line in lines) if is_indented else block["text"]
 
 
 def _named_blocks(reply: str, existing: Collection[str]) -> Iterator[tuple[str, bool, str]]:
-    """A block's path stands in the line before it, after its fence, or in a comment on its first line."""
+    """Yields each block that has a path in the line before it, after its fence, or in a first comment."""
     position = 0
     for block in _BLOCK.finditer(reply):
         before, text = reply[position : block.start()].strip().rpartition("\n")[2][-500:], _text_of(block)
@@ -69,29 +68,31 @@ def _may_be_new(path: str) -> bool:
 
 
 def _solution(blocks: Sequence[str], path: str, start: str, names: Collection[str]) -> str:
-    """The first block that defines one of the `names`, with what it needs of the others.
+    """Returns the first block that defines one of the `names`, with what it needs of the others.
 
     It comes after the `start` that the file had, so that a reply may leave out its imports, or give only
     a body. Models add examples and tests of their own, and a wrong one must not fail right code.
     """
     codes = [start + block if re.match(r"\n*[ \t]", block) else block for block in blocks]
     programs = [_statements(code, PurePosixPath(path).stem) for code in codes if code.strip() not in start]
-    main = next((program for program in programs if any(_sets(each) & {*names} for each in program)), None)
+    main = next(
+        (program for program in programs if any(_names_set(each) & {*names} for each in program)), None
+    )
     if not main:
         return start + blocks[0]
-    own = set[str]().union(*map(_sets, main))
+    own = set[str]().union(*map(_names_set, main))
     statements = [
-        each for program in programs for each in program if program is main or not _sets(each) & own
+        each for program in programs for each in program if program is main or not _names_set(each) & own
     ]
-    first = next(place for place, each in enumerate(main) if _sets(each) & {*names})
-    kept = _needed(statements, names) | {each for each in main[:first] if not _reads(each) & {*names}}
+    first = next(place for place, each in enumerate(main) if _names_set(each) & {*names})
+    kept = _needed(statements, names) | {each for each in main[:first] if not _names_read(each) & {*names}}
     lines = [f"{ast.unparse(each)}\n" for each in statements if each in kept]
     future = [line for line in lines if line.startswith("from __future__ ")]
     return "".join([*future, start, *(line for line in lines if line not in future)])
 
 
 def _statements(code: str, module: str) -> list[ast.stmt]:
-    """Up to the first that is no Python, as where the reply was cut off. None imports the file itself."""
+    """Parses the code up to its first invalid statement, and drops any import of `module` itself."""
     starts = [found.start() for found in re.finditer(r"^\S", code, re.MULTILINE)]
     for end in [len(code), *reversed(starts)]:
         try:
@@ -106,19 +107,21 @@ def _statements(code: str, module: str) -> list[ast.stmt]:
 
 
 def _needed(statements: Sequence[ast.stmt], names: Collection[str]) -> set[ast.stmt]:
-    declared = (_sets(each) for each in statements if isinstance(each, _DECLARATIONS))
+    declared = (_names_set(each) for each in statements if isinstance(each, _DECLARATIONS))
     # An example that calls its result `sum`, or after the function, does not set that name up.
     taken = set(dir(builtins)).difference(names).union(*declared)
-    gives = {each: _sets(each) - (set() if isinstance(each, _DECLARATIONS) else taken) for each in statements}
+    gives = {
+        each: _names_set(each) - (set() if isinstance(each, _DECLARATIONS) else taken) for each in statements
+    }
     needed, wanted = set[ast.stmt](), set(names)
     while more := {each for each in statements if gives[each] & wanted} - needed:
         needed |= more
-        wanted.update(*map(_reads, more))
+        wanted.update(*map(_names_read, more))
     return needed
 
 
-def _sets(statement: ast.stmt) -> set[str]:
-    """The globals that it binds, or fills as `table[0] = 1` and `table.append(1)` do."""
+def _names_set(statement: ast.stmt) -> set[str]:
+    """Returns the globals that the statement binds, or fills as `table[0] = 1` and `table.append(1)` do."""
     symbols = [symbol for scope in _scopes(statement)[:1] for symbol in scope.get_symbols()]
     names = {symbol.get_name() for symbol in symbols if symbol.is_assigned() or symbol.is_imported()}
     for node in () if isinstance(statement, _DECLARATIONS) else ast.walk(statement):
@@ -129,13 +132,13 @@ def _sets(statement: ast.stmt) -> set[str]:
     return names
 
 
-def _reads(statement: ast.stmt) -> set[str]:
+def _names_read(statement: ast.stmt) -> set[str]:
     symbols = (symbol for scope in _scopes(statement) for symbol in scope.get_symbols())
     return {symbol.get_name() for symbol in symbols if symbol.is_global()}
 
 
 def _scopes(statement: ast.stmt) -> list[symtable.SymbolTable]:
-    """The module's comes first."""
+    """Returns the statement's symbol tables, with the module's first."""
     try:
         scopes = [symtable.symtable(ast.unparse(statement), "reply", "exec")]
     except (SyntaxError, RecursionError):

@@ -1,4 +1,4 @@
-"""The arms side by side. Only cases that are graded in every arm count, so a part of a run is fair too."""
+"""Compares the arms. Only cases that are graded in every arm count, so a partial run is fair too."""
 
 from collections.abc import Sequence
 from statistics import fmean
@@ -7,25 +7,25 @@ from typing import Any
 from rolecall.errors import InputError
 from rolecall.protocol.views import Measures
 from rolecall_manager.evals import intervals
-from rolecall_manager.evals.records import BASELINES, VERSION, Arm, Grade, Trial, Work
+from rolecall_manager.evals.records import BASELINES, VERSION, Arm, Grade, JobOutput, Trial
 from rolecall_manager.evals.results import Results
 
 Json = dict[str, Any]
 
 
 def report_of(results: Results) -> Json:
-    if not (design := results.design):
+    if not (config := results.config):
         raise InputError(f"There are no results in {results.folder}.")
-    rows = [[results.trial(case, arm) for arm in design.arms] for case in design.cases]
+    rows = [[results.trial(case, arm) for arm in config.arms] for case in config.cases]
     graded = [row for row in rows if all(trial.grade for trial in row)]
-    columns = {arm: [row[place] for row in graded] for place, arm in enumerate(design.arms)}
+    columns = {arm: [row[place] for row in graded] for place, arm in enumerate(config.arms)}
     return {
         "version": VERSION,
-        "source": design.source,
-        "terms": design.terms.model_dump(),
+        "source": config.source,
+        "terms": config.terms.model_dump(),
         "cases": len(rows),
         "compared": len(graded),
-        "arms": [_arm(arm, columns) for arm in design.arms] if graded else [],
+        "arms": [_arm(arm, columns) for arm in config.arms] if graded else [],
         "trials": [_trial(trial) for row in rows for trial in row if trial.grade or trial.obstacle],
     }
 
@@ -45,7 +45,7 @@ def _arm(arm: Arm, columns: dict[Arm, list[Trial]]) -> Json:
     return arm.model_dump() | {
         "solved": solved,
         "share": solved / len(grades),
-        "interval": intervals.share_interval(solved, len(grades)),
+        "interval": intervals.wilson_interval(solved, len(grades)),
         "against": [_paired(grades, other, columns[other]) for other in _baselines(arm, list(columns))],
         "exact_match": fmean(exact for exact, _ in scores) if scores else None,
         "f1": fmean(f1 for _, f1 in scores) if scores else None,
@@ -61,7 +61,7 @@ def _arm(arm: Arm, columns: dict[Arm, list[Trial]]) -> Json:
 
 
 def _baselines(arm: Arm, arms: list[Arm]) -> list[Arm]:
-    """The same model's baselines, or its first mode, and the first model in the same mode."""
+    """Returns the arms to compare with: its model's baselines and first mode, and its mode's first model."""
     return [
         other
         for other in arms[: arms.index(arm)]
@@ -79,12 +79,12 @@ def _paired(grades: Sequence[Grade], other: Arm, theirs: Sequence[Trial]) -> Jso
         "lost": lost,
         "difference": (won - lost) / len(pairs),
         "interval": intervals.difference_interval(won, lost, len(pairs)),
-        "p": intervals.chance_of(won, lost),
+        "p": intervals.mcnemar_p(won, lost),
     }
 
 
-def _pooled(works: Sequence[Work]) -> Json | None:
-    """As if the arm's jobs were one, so each ratio is weighed by what it was divided by."""
+def _pooled(works: Sequence[JobOutput]) -> Json | None:
+    """Adds up the jobs' measures as if they were one job, so each ratio is weighted by its divisor."""
     if not (jobs := [work.measures for work in works if work.measures]):
         return None
     counts = ("steps", "wasted_steps", "tool_calls", "failed_tool_calls", "rework_rounds")

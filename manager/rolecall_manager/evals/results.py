@@ -1,4 +1,4 @@
-"""The folder of results: run.json holds the design, and trials.jsonl a line for each step of each trial."""
+"""Stores a run in a folder: run.json holds its configuration, and trials.jsonl each trial's steps."""
 
 import json
 import os
@@ -12,21 +12,21 @@ from pydantic import ValidationError
 from rolecall.client.uploads import new_id
 from rolecall.errors import InputError
 from rolecall.protocol.data import problems
-from rolecall_manager.evals.records import VERSION, Arm, Design, Terms, Trial
+from rolecall_manager.evals.records import VERSION, Arm, RunConfig, RunLimits, Trial
 
-DESIGN, DRAFT, TRIALS, LOCK = "run.json", "run.json.new", "trials.jsonl", ".lock"
+CONFIG, DRAFT, TRIALS, LOCK = "run.json", "run.json.new", "trials.jsonl", ".lock"
 
 
 class Results:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        with self._naming_faults():
-            self.design = self._read_design()
-            stored = self._whole_lines() if self.design else b""
+        with self._as_input_errors():
+            self.config = self._read_config()
+            stored = self._whole_lines() if self.config else b""
         self._trials: dict[tuple[str, Arm], Trial] = {}
         for number, line in enumerate(stored.split(b"\n"), 1):
             if line.strip():
-                with self._naming_faults(f"line {number} of {TRIALS}"):
+                with self._as_input_errors(f"line {number} of {TRIALS}"):
                     trial = Trial.model_validate_json(line)
                 self._trials[trial.case, trial.arm] = trial
 
@@ -34,8 +34,8 @@ class Results:
     @contextmanager
     def to_write(cls, folder: Path) -> Iterator["Results"]:
         unlocked = cls(folder)
-        with unlocked._naming_faults():
-            if not unlocked.design and any(path.name not in (LOCK, DRAFT) for path in folder.glob("*")):
+        with unlocked._as_input_errors():
+            if not unlocked.config and any(path.name not in (LOCK, DRAFT) for path in folder.glob("*")):
                 raise InputError(
                     f"The folder {folder} holds other files than results. Name another with --out."
                 )
@@ -50,52 +50,49 @@ class Results:
     def trial(self, case: str, arm: Arm) -> Trial:
         return self._trials.get((case, arm)) or Trial(case=case, arm=arm)
 
-    def adopt(self, source: str, terms: Terms, arms: Sequence[Arm], cases: Sequence[str]) -> Design:
-        earlier = self.design if any(trial.work for trial in self._trials.values()) else None
+    def begin(self, source: str, terms: RunLimits, arms: Sequence[Arm], cases: Sequence[str]) -> RunConfig:
+        earlier = self.config if any(trial.work for trial in self._trials.values()) else None
         if earlier and earlier.terms != terms:
             changed = [f"{name} {value}" for name, value in earlier.terms if value != getattr(terms, name)]
             raise InputError(
                 f"The results in {self.folder} were made with {', '.join(changed)}."
                 " Give the same again, or name another folder with --out."
             )
-        batch = self.design.batch if self.design and self.design.terms == terms else new_id("b")
-        self.design = Design(batch=batch, source=source, terms=terms, arms=tuple(arms), cases=tuple(cases))
-        with self._naming_faults():
+        batch = self.config.batch if self.config and self.config.terms == terms else new_id("b")
+        self.config = RunConfig(batch=batch, source=source, terms=terms, arms=tuple(arms), cases=tuple(cases))
+        with self._as_input_errors():
             draft = self.folder / DRAFT
-            _write(draft, "wb", self.design.model_dump_json(indent=2))
-            draft.replace(self.folder / DESIGN)
-            # It keeps the solutions out of a later snapshot of the repository around the folder.
+            _write(draft, "wb", self.config.model_dump_json(indent=2))
+            draft.replace(self.folder / CONFIG)
+            # This keeps the solutions out of a later snapshot of the repository around the folder.
             if not earlier and not (self.folder / ".gitignore").exists():
                 _write(self.folder / ".gitignore", "wb", "*")
             if (self.folder / TRIALS).exists():
                 os.truncate(self.folder / TRIALS, len(self._whole_lines()))
-        return self.design
+        return self.config
 
-    def keep(self, trial: Trial) -> Trial:
-        with self._naming_faults():
+    def save(self, trial: Trial) -> Trial:
+        with self._as_input_errors():
             _write(self.folder / TRIALS, "ab", trial.model_dump_json())
         self._trials[trial.case, trial.arm] = trial
         return trial
 
-    def _read_design(self) -> Design | None:
-        if not (self.folder / DESIGN).exists():
+    def _read_config(self) -> RunConfig | None:
+        if not (self.folder / CONFIG).exists():
             return None
-        stored = json.loads((self.folder / DESIGN).read_bytes())
-        if (
-            isinstance(stored, dict)
-            and isinstance(stored.get("version"), int)
-            and stored["version"] > VERSION
-        ):
+        stored = json.loads((self.folder / CONFIG).read_bytes())
+        version = stored.get("version") if isinstance(stored, dict) else None
+        if isinstance(version, int) and version > VERSION:
             raise InputError(f"The results in {self.folder} are from a newer Rolecall. Upgrade to read them.")
-        return Design.model_validate(stored)
+        return RunConfig.model_validate(stored)
 
     def _whole_lines(self) -> bytes:
-        """A last line without its end is one that is being written, or whose writer was killed."""
+        """Returns the stored trials, without a last line that is half written."""
         stored = (self.folder / TRIALS).read_bytes() if (self.folder / TRIALS).exists() else b""
         return stored[: stored.rfind(b"\n") + 1]
 
     @contextmanager
-    def _naming_faults(self, place: str = DESIGN) -> Iterator[None]:
+    def _as_input_errors(self, place: str = CONFIG) -> Iterator[None]:
         try:
             yield
         except OSError as error:

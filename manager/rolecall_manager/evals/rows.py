@@ -1,4 +1,4 @@
-"""A file of cases as rows of fields, from JSON, JSON Lines, YAML or CSV, packed with gzip or not.
+"""Reads a file of cases as rows, from JSON, JSON Lines, YAML or CSV, packed with gzip or not.
 
 Every value stays text as it was written, so that the answers 1.10, 007 and no are not changed.
 """
@@ -25,9 +25,8 @@ def read_rows(path: Path) -> list[Row]:
     name = path.name.lower()
     text = _unpacked(path) if name.endswith(".gz") else read_input_file(path, "file of cases")
     text, suffix = CODE_FENCE.sub(r"\n\1", text), Path(name.removesuffix(".gz")).suffix
-    is_json = suffix in (".json", ".jsonl") or (
-        suffix not in (".yaml", ".yml") and re.match(r"\s*[\[{]", text)
-    )
+    looks_like_json = suffix not in (".yaml", ".yml") and re.match(r"\s*[\[{]", text)
+    is_json = suffix in (".json", ".jsonl") or looks_like_json
     try:
         return list((_table if suffix in (".csv", ".tsv") else _json if is_json else _yaml)(text))
     except (InputError, ValueError, RecursionError, yaml.YAMLError) as error:
@@ -66,7 +65,7 @@ def _yaml(text: str) -> Iterator[Row]:
 
 
 def _items(values: list[Any]) -> Iterator[Row]:
-    """Each value is a case, a list of cases, or such a list under the name `cases`."""
+    """Yields the cases. Each value is a case, a list of cases, or such a list under the name `cases`."""
     values = [each["cases"] if isinstance(each, dict) and set(each) == {"cases"} else each for each in values]
     items = (item for value in values for item in (value if isinstance(value, list) else [value]))
     for number, item in enumerate(items, 1):

@@ -1,4 +1,4 @@
-"""A run: the checks before anything is paid, and then case after case, each in all of its arms."""
+"""Checks the cases before anything is paid for, and then runs each in all of its arms."""
 
 from collections.abc import Callable, Sequence
 from typing import cast, get_args
@@ -10,22 +10,22 @@ from rolecall.errors import InputError
 from rolecall.protocol.job_spec import Mode, Submission
 from rolecall.text import counted
 from rolecall_manager.evals.cases import Case
-from rolecall_manager.evals.materials import Materials, hidden_fingerprint
-from rolecall_manager.evals.records import BASELINES, PLAIN, Arm, Terms, Trial
+from rolecall_manager.evals.inputs import CaseInputs, hidden_fingerprint
+from rolecall_manager.evals.records import BASELINES, PLAIN, Arm, RunLimits, Trial
 from rolecall_manager.evals.results import Results
 from rolecall_manager.evals.trials import Steps, Trials
 
 MODES = (PLAIN, *get_args(Mode))
 USUAL_MODES = (*BASELINES, "team")
-MAX_SETBACKS = 3
-"""So many cases in a row with an obstacle end the run: what is wrong is then not the cases."""
+MAX_OBSTACLES = 3
+"""The run ends after this many cases in a row meet an obstacle, since the cause then lies elsewhere."""
 NAMES_SHOWN = 5
 
 Agenda = list[tuple[Case, list[Arm]]]
 
 
 def modes_for(named: Sequence[str], cases: Sequence[Case]) -> list[str]:
-    """The baselines come first."""
+    """Returns the modes to run, with the baselines first."""
     modes = list(dict.fromkeys(mode.lower() for mode in named)) or list(USUAL_MODES)
     if unknown := [mode for mode in modes if mode not in MODES]:
         raise InputError(f"There is no mode {', '.join(unknown)}. There are {', '.join(MODES)}.")
@@ -34,9 +34,9 @@ def modes_for(named: Sequence[str], cases: Sequence[Case]) -> list[str]:
     return [mode for mode in BASELINES if mode in modes] + [mode for mode in modes if mode not in BASELINES]
 
 
-def terms_of(submission: Submission) -> Terms:
+def limits_of(submission: Submission) -> RunLimits:
     spec = submission.spec
-    return Terms(
+    return RunLimits(
         max_tokens=spec.budget.max_tokens,
         max_cost=spec.budget.max_cost,
         rounds=spec.rounds,
@@ -46,15 +46,15 @@ def terms_of(submission: Submission) -> Terms:
 
 
 def agenda_of(
-    session: Session, cases: Sequence[Case], arms: Sequence[Arm], materials: Materials, results: Results
+    session: Session, cases: Sequence[Case], arms: Sequence[Arm], inputs: CaseInputs, results: Results
 ) -> Agenda:
-    """What is left to do. Work whose hidden tests or answers have changed is graded again."""
+    """Returns the cases and arms left to do, including those whose hidden tests or answers changed."""
     agenda, changed = [], []
     for case in cases:
         try:
             options = cast(JobOptions, case.testing | {"model": arms[0].model})
             submission_for(case.goal, options, session.settings, {})
-            shown, hidden = materials.fingerprint(case), hidden_fingerprint(case)
+            shown, hidden = inputs.fingerprint(case), hidden_fingerprint(case)
         except InputError as error:
             raise InputError(f"Case {case.id}: {error}") from None
         trials = [results.trial(case.id, arm) for arm in arms]
@@ -72,7 +72,7 @@ def agenda_of(
     return sorted(agenda, key=lambda item: any(results.trial(item[0].id, arm).obstacle for arm in item[1]))
 
 
-def work_through(
+def run_agenda(
     session: Session,
     trials: Trials,
     agenda: Agenda,
@@ -80,20 +80,20 @@ def work_through(
     on_trial: Callable[[Trial], None],
     on_wait: Callable[[str], None],
 ) -> None:
-    """A case's arms run one after another, so that they never compete, and none gets ahead."""
+    """Runs the agenda. A case's arms run in turn, so that they never compete and none gets ahead."""
     for case, arms in agenda:
-        trials.reopen(case, arms)
-    setbacks = 0
+        trials.clear_stale_grades(case, arms)
+    obstacles = 0
 
     def steps_of(case: Case, arms: list[Arm]) -> Steps[None]:
-        nonlocal setbacks
+        nonlocal obstacles
         for arm in arms:
-            trial = yield from trials.conduct(case, arm)
+            trial = yield from trials.run(case, arm)
             on_trial(trial)
             if trial.obstacle:  # without this arm the case counts in none, so the rest can wait
-                setbacks += 1
+                obstacles += 1
                 return
-        setbacks = 0
+        obstacles = 0
 
     waiting = (steps_of(case, arms) for case, arms in agenda)
     running: dict[str, Steps[None]] = {}
@@ -103,7 +103,7 @@ def work_through(
             running[job_id] = steps
 
     while True:
-        while len(running) < parallel and setbacks < MAX_SETBACKS and (steps := next(waiting, None)):
+        while len(running) < parallel and obstacles < MAX_OBSTACLES and (steps := next(waiting, None)):
             advance(steps)
         if not running:
             return
@@ -112,7 +112,7 @@ def work_through(
 
 
 def _ended(session: Session, ids: list[str], on_wait: Callable[[str], None]) -> list[str]:
-    """Waits until there is one."""
+    """Waits until at least one of the jobs has ended, and returns those that have."""
     for still_open in session.while_open(ids):
         if len(still_open) < len(ids):
             return [job_id for job_id in ids if job_id not in still_open]

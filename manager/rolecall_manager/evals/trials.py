@@ -1,4 +1,4 @@
-"""One case in one arm: a job does the work, and a second one, which calls no model, runs the hidden tests.
+"""Runs one case in one arm. A job does the work, and a second one runs the hidden tests.
 
 Each step is a generator that yields the id of a job, and is resumed once that job has ended.
 """
@@ -6,6 +6,7 @@ Each step is a generator that yields the id of a job, and is resumed once that j
 import base64
 import re
 from collections.abc import Generator, Sequence
+from dataclasses import dataclass
 from importlib.metadata import version
 from typing import Any, TypeVar, cast
 
@@ -25,15 +26,15 @@ from rolecall.protocol.views import Measures, Result
 from rolecall.text import one_line
 from rolecall_manager.evals import answers, plain
 from rolecall_manager.evals.cases import Case
-from rolecall_manager.evals.endings import obstacle_of, working_seconds
-from rolecall_manager.evals.materials import Materials, digest, hidden_fingerprint
-from rolecall_manager.evals.records import PLAIN, Arm, Design, Grade, Trial, Work
+from rolecall_manager.evals.inputs import CaseInputs, digest, hidden_fingerprint
+from rolecall_manager.evals.job_events import obstacle_of, working_seconds
+from rolecall_manager.evals.records import PLAIN, Arm, Grade, JobOutput, RunConfig, Trial
 from rolecall_manager.evals.results import Results
 
 MAX_CHANGE_BYTES = 10 * 2**20
 
 _TASK = re.compile(r"\A[\w.-]+ \([\w -]+\): ")
-"""How a job that failed before it had an answer heads each task's text."""
+"""This matches the heading of a task's text in the report of a job that failed before it had an answer."""
 
 T = TypeVar("T")
 Steps = Generator[str, None, T]
@@ -43,43 +44,36 @@ class Obstacle(RolecallError):
     """A trial cannot be finished now, and the arm is not to blame."""
 
 
+@dataclass(frozen=True)
 class Trials:
-    def __init__(
-        self,
-        session: Session,
-        materials: Materials,
-        results: Results,
-        design: Design,
-        batch_max_cost: float | None,
-    ) -> None:
-        self._session = session
-        self._materials = materials
-        self._results = results
-        self._design = design
-        self._batch_max_cost = batch_max_cost
+    session: Session
+    inputs: CaseInputs
+    results: Results
+    config: RunConfig
+    batch_max_cost: float | None
 
-    def reopen(self, case: Case, arms: Sequence[Arm]) -> None:
-        """Takes back grades that are out of date, so that no report mixes them with new ones."""
-        for trial in (self._results.trial(case.id, arm) for arm in arms):
+    def clear_stale_grades(self, case: Case, arms: Sequence[Arm]) -> None:
+        """Removes grades that are out of date, so that no report mixes them with new ones."""
+        for trial in (self.results.trial(case.id, arm) for arm in arms):
             if trial.grade:
-                self._results.keep(trial.but(grade=None))
+                self.results.save(trial.but(grade=None))
 
-    def conduct(self, case: Case, arm: Arm) -> Steps[Trial]:
-        """Goes on from what the results already hold."""
-        trial, shown = self._results.trial(case.id, arm), self._materials.fingerprint(case)
+    def run(self, case: Case, arm: Arm) -> Steps[Trial]:
+        """Runs and grades the trial, skipping the steps that the results already hold."""
+        trial, shown = self.results.trial(case.id, arm), self.inputs.fingerprint(case)
         work = trial.work if trial.work and trial.work.fingerprint == shown else None
         trial = Trial(case=case.id, arm=arm, work=work)
         try:
             if not work:
                 work = yield from self._work(case, arm, shown)
-                trial = self._results.keep(trial.but(work=work))
+                trial = self.results.save(trial.but(work=work))
             grade = _graded_answer(case, work) if case.answers else (yield from self._test(case, arm, work))
         except (Obstacle, InputError, JobFailed, Pruned) as error:
-            return self._results.keep(trial.but(obstacle=one_line(str(error), 600)))
-        return self._results.keep(trial.but(grade=grade))
+            return self.results.save(trial.but(obstacle=one_line(str(error), 600)))
+        return self.results.save(trial.but(grade=grade))
 
-    def _work(self, case: Case, arm: Arm, shown: str) -> Steps[Work]:
-        terms = self._design.terms
+    def _work(self, case: Case, arm: Arm, shown: str) -> Steps[JobOutput]:
+        terms = self.config.terms
         options: dict[str, Any] = terms.model_dump(include={"max_tokens", "max_cost", "rounds"})
         if arm.mode == PLAIN:
             return (yield from self._plain_call(case, arm, shown, options))
@@ -88,27 +82,27 @@ class Trials:
             options["model"] = arm.model
         if arm.mode in ("react", "reflect"):
             options["role"] = RESEARCHER if case.answers else DEVELOPER
-        submission = self._materials.provided(case, self._submission(_goal(case), options))
+        submission = self.inputs.upload_for(case, self._submission(_goal(case), options))
         result, events = yield from self._job(submission, case, arm, shown)
-        return _work_of(result, events, shown).but(
-            files=self._materials.change_of(self._session.record(result.id)),
+        return _output_of(result, events, shown).but(
+            files=self.inputs.change_of(self.session.record(result.id)),
             measures=Measures(**result.measures.model_dump(exclude={"roles"})),
         )
 
-    def _plain_call(self, case: Case, arm: Arm, shown: str, options: dict[str, Any]) -> Steps[Work]:
-        files, documents = self._materials.files_of(case), self._materials.documents_of(case)
-        window = context_window_of(arm.model, self._session.settings)
-        window = min(window or 10**9, self._design.terms.max_tokens)  # or the call could not be paid for
+    def _plain_call(self, case: Case, arm: Arm, shown: str, options: dict[str, Any]) -> Steps[JobOutput]:
+        files, documents = self.inputs.files_of(case), self.inputs.documents_of(case)
+        window = context_window_of(arm.model, self.session.settings)
+        window = min(window or 10**9, self.config.terms.max_tokens)  # a larger prompt could not be paid for
         prompt, saw_part = plain.prompt_for(case, _goal(case), files, documents, window)
         plan = {"tasks": [{"id": PLAIN, "role": RESEARCHER, "tool": "_plain_call", "instruction": prompt}]}
         submission = self._submission(_goal(case), options | {"plan": plan, "model": arm.model})
         result, events = yield from self._job(submission, case, arm, shown)
-        return _work_of(result, events, shown).but(saw_part=saw_part)
+        return _output_of(result, events, shown).but(saw_part=saw_part)
 
-    def _test(self, case: Case, arm: Arm, work: Work) -> Steps[Grade]:
-        """The hidden tests are this job's own, so they are guarded and compared as a user's always are."""
+    def _test(self, case: Case, arm: Arm, work: JobOutput) -> Steps[Grade]:
+        """Grades a change in a job whose own tests are the hidden ones, so they are guarded as usual."""
         hidden = hidden_fingerprint(case)
-        files = self._materials.change_in(work.report, case) if arm.mode == PLAIN else work.files
+        files = self.inputs.change_in(work.report, case) if arm.mode == PLAIN else work.files
         change = {
             path: file and (file.mode, file.content)
             for path, file in files.items()
@@ -122,7 +116,7 @@ class Trials:
         options = case.testing | {"test": case.hidden_test, "plan": plan, "rounds": 0, "model": arm.model}
         options |= {"allow_test_edits": False, "tolerate_failing": False}
         submission = self._submission(f"Grade case {case.id} in the mode {arm.mode}.", options)
-        submission = self._materials.provided(case, submission, hidden=True)
+        submission = self.inputs.upload_for(case, submission, hidden=True)
         result, _ = yield from self._job(submission, case, arm, work.job, hidden)
         check = result.tests_after
         if not (result.tests_before and check and check.run):
@@ -136,21 +130,21 @@ class Trials:
 
     def _submission(self, goal: str, options: dict[str, Any]) -> Submission:
         given = cast(JobOptions, {"no_memory": True, "unattended": True} | options)
-        return submission_for(goal, given, self._session.settings, self._session.roles())
+        return submission_for(goal, given, self.session.settings, self.session.roles())
 
     def _job(
         self, submission: Submission, case: Case, arm: Arm, *marks: str
     ) -> Steps[tuple[Result, list[Event]]]:
-        """Its key finds the job again that an earlier command left, whether it has ended or not."""
-        batch, spec = self._design.batch, submission.spec
+        """Runs a job to its end. Its key finds the job again if an earlier command submitted it."""
+        batch, spec = self.config.batch, submission.spec
         key = f"{batch}/{digest([case.id, arm.mode, arm.model, *marks])}"
-        spec = spec.but(key=key, batch=batch, budget=spec.budget.but(batch_max_cost=self._batch_max_cost))
-        self._session.ensure_team()
-        job = Job(self._session, store_jobs(self._session.services, [submission.but(spec=spec)])[0])
+        spec = spec.but(key=key, batch=batch, budget=spec.budget.but(batch_max_cost=self.batch_max_cost))
+        self.session.ensure_team()
+        job = Job(self.session, store_jobs(self.session.services, [submission.but(spec=spec)])[0])
         if (result := job.status()).ended and obstacle_of(result, list(job.events())):
-            job.retry(batch_max_cost=self._batch_max_cost)
+            job.retry(batch_max_cost=self.batch_max_cost)
         yield job.id
-        result, events = self._session.through_outages(job.status), list(job.events())
+        result, events = self.session.through_outages(job.status), list(job.events())
         if obstacle := obstacle_of(result, events):
             raise Obstacle(obstacle)
         return result, events
@@ -160,8 +154,8 @@ def _goal(case: Case) -> str:
     return f"{case.goal}\n\n{answers.INSTRUCTION}" if case.answers else case.goal
 
 
-def _work_of(result: Result, events: Sequence[Event], shown: str) -> Work:
-    return Work(
+def _output_of(result: Result, events: Sequence[Event], shown: str) -> JobOutput:
+    return JobOutput(
         fingerprint=shown,
         job=result.id,
         release=version("rolecall"),
@@ -174,7 +168,7 @@ def _work_of(result: Result, events: Sequence[Event], shown: str) -> Work:
     )
 
 
-def _graded_answer(case: Case, work: Work) -> Grade:
+def _graded_answer(case: Case, work: JobOutput) -> Grade:
     report = _TASK.sub("", work.report) if work.error else work.report
     given = answers.short_answer(report, case.answers)
     return Grade(

@@ -10,7 +10,7 @@ from prometheus_client.utils import floatToGoString
 from rolecall.client.admin import AdminClient
 from rolecall.protocol.jobs import ENDED
 from rolecall.protocol.roles import MANAGER
-from rolecall.protocol.totals import BUCKET_ENDS, Durations, RoleTotals
+from rolecall.protocol.totals import BUCKET_ENDS, Histogram, RoleTotals
 from rolecall.protocol.views import Queue
 
 CONTENT_TYPE = CONTENT_TYPE_PLAIN_0_0_4
@@ -88,7 +88,7 @@ def _filled(family: GaugeMetricFamily | CounterMetricFamily, values: Mapping[str
     return family
 
 
-def _histogram(name: str, meaning: str, durations: Mapping[str, Durations]) -> Metric:
+def _histogram(name: str, meaning: str, durations: Mapping[str, Histogram]) -> Metric:
     family = HistogramMetricFamily(f"rolecall_{name}", meaning, labels=["role"])
     for role, each in durations.items():
         buckets = zip(map(floatToGoString, BUCKET_ENDS), accumulate(each.buckets), strict=True)

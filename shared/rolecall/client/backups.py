@@ -11,7 +11,7 @@ import msgpack
 from rolecall.errors import InputError
 from rolecall.paths import replacing
 from rolecall.services import Services
-from rolecall.store import copying
+from rolecall.store import backup
 from rolecall.store.connection import FORMAT, Connection
 
 NAME = "rolecall-backup"
@@ -36,7 +36,7 @@ def back_up(services: Services, path: Path) -> Contents:
     ):
         archive.writestr(_HEADER, json.dumps({"format": NAME, "version": VERSION, "redis": FORMAT}))
         with archive.open(_REDIS, "w", force_zip64=True) as part:
-            for record in copying.records(services.store.connection):
+            for record in backup.records(services.store.connection):
                 part.write(msgpack.packb(record))
                 jobs += len(record[3]) if record[0] == b"jobs" else 0
         # After Redis, so that a memory on its way from there to Chroma is in one part at least.
@@ -51,12 +51,12 @@ def restore(services: Services, path: Path) -> Contents:
 
     with _checked(path) as archive:
         connection = Connection(services.redis_url, services.settings.key_prefix)
-        copying.check_empty(connection)
+        backup.check_empty(connection)
         # First, since this may be repeated, and Redis is no longer empty once its part is done.
         lines = archive.read(_MEMORY).decode().split("\n")
         Memory(services.chroma_url, services.settings).restore(lines)
         with archive.open(_REDIS) as part:
-            copying.restore(connection, msgpack.Unpacker(part, max_buffer_size=0))
+            backup.restore(connection, msgpack.Unpacker(part, max_buffer_size=0))
     return Contents(sum(services.store.jobs.count_by_state().values()), len(lines) - 1)
 
 

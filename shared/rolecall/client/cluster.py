@@ -59,7 +59,7 @@ class Cluster:
 
         return probe(self._services.model(name), name, self._session.settings)
 
-    def prune(self, keep: int | None, older_than: float | None) -> retention.Pruning:
+    def prune(self, keep: int | None, older_than: float | None) -> retention.PruneResult:
         """Deletes ended jobs. With neither rule given, those of the settings apply."""
         if keep is None and older_than is None:
             keep, older_than = retention.rules_of(self._session.settings)

@@ -1,4 +1,4 @@
-"""Folders, files and URLs as text. Each parser is imported when a document first needs it."""
+"""Reads folders, files and URLs as text. Each parser is imported when a document first needs it."""
 
 from rolecall.documents.reading import read_documents
 from rolecall.documents.storing import load_manifest, load_pages, take_documents

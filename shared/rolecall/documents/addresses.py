@@ -1,4 +1,4 @@
-"""Which addresses a fetch may connect to. Pure functions."""
+"""Decides which IP addresses a fetch may connect to."""
 
 import ipaddress
 from collections.abc import Collection, Sequence
@@ -12,7 +12,7 @@ _PROTOCOL_ASSIGNMENTS = ipaddress.ip_network("192.0.0.0/24")
 
 
 def is_public(address: str) -> bool:
-    """An IPv6 address that carries an IPv4 one is judged by that."""
+    """Says whether an address is public. An IPv6 address that carries an IPv4 one is judged by that."""
     ip = ipaddress.ip_address(address)
     if isinstance(ip, ipaddress.IPv6Address):
         translated = ipaddress.IPv4Address(ip.packed[-4:]) if ip in _NAT64 else None
@@ -23,7 +23,7 @@ def is_public(address: str) -> bool:
 
 
 def check_addresses(host: str, port: int, addresses: Sequence[str], allowed: Collection[str]) -> None:
-    """`allowed` holds `host` or `host:port`. Any other host must have public addresses only."""
+    """Raises if an address is not public, unless `allowed` lists the `host` or `host:port`."""
     name = host.lower().rstrip(".")
     written = f"[{name}]" if ":" in name else name
     if {name, written, f"{written}:{port}"} & {entry.lower().rstrip(".") for entry in allowed}:

@@ -1,4 +1,4 @@
-"""One GET, under limits of size, time and redirects, to an address that has been checked.
+"""Fetches a URL from a checked address, under limits of size, time and redirects.
 
 A name is resolved once and the connection goes to that answer, so no second answer can lead elsewhere.
 A proxy would resolve the name again, so none is used.
@@ -33,7 +33,7 @@ _BROKEN = (httpcore.NetworkError, httpcore.TimeoutException, httpcore.ProtocolEr
 @dataclass(frozen=True)
 class Fetched:
     url: str
-    """Where the redirects ended."""
+    """This is the URL at which the redirects ended."""
     body: bytes
     media_type: str
     charset: str | None
@@ -47,15 +47,15 @@ def resolve(host: str, port: int) -> list[str]:
 @dataclass(frozen=True)
 class Fetcher:
     allowed: Collection[str] = ()
-    """Hosts that may have a private address."""
+    """These hosts may have a private address."""
     seconds: float = 60
     max_bytes: int = MAX_BYTES
-    """Both as it is sent and once it is unpacked."""
+    """The limit holds both for the body as it is sent and once it is unpacked."""
     resolver: Callable[[str, int], Sequence[str]] = resolve
     stop: Stop = field(default_factory=Stop)
 
     def get(self, address: str, headers: Mapping[str, str] | None = None) -> Fetched:
-        """Raises Unreadable. `headers` may hold a key, so they go only to the first origin."""
+        """Fetches the page or raises Unreadable. `headers` may hold a key, so only its origin gets them."""
         first = url = web_address(address)
         deadline = time.monotonic() + self.seconds
         for _ in range(MAX_REDIRECTS + 1):
@@ -87,7 +87,7 @@ class Fetcher:
     def _within_time(
         self, origin: httpcore.Origin, url: httpx.URL, headers: dict[str, str], deadline: float
     ) -> Fetched | str:
-        """A timeout on each read would let a server drip for ever, so a timer breaks the connection."""
+        """Makes one request. A timer aborts it, as a timeout per read would let a server drip for ever."""
         connection = Connection(
             httpcore.HTTPConnection(origin, tls_context() if url.scheme == "https" else None)
         )
@@ -108,7 +108,7 @@ class Fetcher:
         finally:
             timer.cancel()
             connection.http.close()
-            self._time_left(deadline)  # also on success: a body that we cut off can look complete
+            self._time_left(deadline)  # a body that the timer cut off can look complete
 
     def _time_left(self, deadline: float) -> float:
         if self.stop.is_set():
@@ -118,7 +118,7 @@ class Fetcher:
         return left
 
     def _read(self, url: httpx.URL, response: httpcore.Response) -> Fetched | str:
-        """The page, or where it has moved to."""
+        """Returns the page, or the address that it redirects to."""
         headers = httpx.Headers(response.headers)
         if response.status in _REDIRECTS and "location" in headers:
             return headers["location"]

@@ -1,4 +1,4 @@
-"""Bytes as text: PDF, Word, HTML and plain text. What holds none is refused, and never read as empty."""
+"""Extracts the text of PDF, Word, HTML and plain files. A file with no text is refused."""
 
 import io
 import logging
@@ -34,7 +34,7 @@ class Unreadable(RolecallError):
 def parse(
     name: str, raw: bytes, media_type: str = "", charset: str | None = None
 ) -> tuple[Document, Skip | None]:
-    """The document, and those of its pages that could not be read. A server gives the last two arguments."""
+    """Returns the document, and any pages that were skipped. A server gives the last two arguments."""
     if len(raw) > MAX_BYTES:
         raise too_large(MAX_BYTES)
     try:
@@ -78,7 +78,7 @@ def _decoded(name: str, raw: bytes, charset: str | None) -> str:
 def _html(name: str, raw: bytes, charset: str | None) -> Document:
     if len(raw) > MAX_HTML_BYTES:
         raise too_large(MAX_HTML_BYTES)
-    warnings.filterwarnings("ignore", "SOCKS support")  # of trafilatura's own downloads, which are not used
+    warnings.filterwarnings("ignore", "SOCKS support")  # trafilatura's downloader is not used
     import trafilatura
 
     logging.getLogger("trafilatura").setLevel(logging.CRITICAL)
@@ -142,7 +142,7 @@ def _word(name: str, raw: bytes) -> Document:
 
 
 def _word_text(element: Any) -> Iterator[str]:
-    """python-docx's own `text` leaves out tracked insertions, content controls and text boxes."""
+    """Yields all text. python-docx's `text` omits tracked insertions, content controls and text boxes."""
     for child in element.iterchildren("*"):
         if child.tag == f"{_WORD}t":
             yield child.text or ""

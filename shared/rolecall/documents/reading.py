@@ -1,9 +1,9 @@
-"""The documents in the folders, files and URLs that a user names."""
+"""Reads the documents in the folders, files and URLs that a user names."""
 
 import os
 import re
 from collections.abc import Collection, Iterator, Sequence
-from itertools import count, islice
+from itertools import chain, count, islice
 from pathlib import Path
 
 from rolecall.documents.formats import MAX_BYTES, Unreadable, parse, too_large
@@ -19,7 +19,7 @@ _URL = re.compile(r"https?://(?P<login>[^/?#]*@)?", re.IGNORECASE)
 
 
 def read_documents(sources: Sequence[str], allowed: Collection[str] = ()) -> Iterator[Document | Skip]:
-    """One at a time, each under a name of its own. A missing path is an InputError before any is read.
+    """Yields each document under a unique name. A missing path raises InputError before any is read.
 
     A URL may be on a private host. Its redirects may lead to another only if that is `allowed`.
     """
@@ -56,7 +56,7 @@ def _existing(source: str) -> Path:
 
 
 def _files(top: Path) -> Iterator[tuple[str, Path | Skip]]:
-    """Hidden files are left out: they are where keys are kept, and seldom what anyone means to be read."""
+    """Yields the files under `top`, but no hidden ones, since those often hold keys."""
     if not top.is_dir():
         yield top.name, top
         return
@@ -76,13 +76,10 @@ def _files(top: Path) -> Iterator[tuple[str, Path | Skip]]:
 
 
 def _free_name(name: str, top: Path, taken: Collection[str]) -> str:
-    """Where two sources hold the same name, the later one gets its folder's name in front."""
+    """Returns a name that is not taken, putting the folder's name in front if need be."""
     folder = top.name if top.is_dir() else top.parent.name
-    for number in count():
-        candidate = _shown(f"{folder}{f'-{number}' if number > 1 else ''}/{name}" if number else name)
-        if candidate not in taken:
-            break
-    return candidate
+    candidates = chain([name, f"{folder}/{name}"], (f"{folder}-{number}/{name}" for number in count(2)))
+    return next(each for each in map(_shown, candidates) if each not in taken)
 
 
 def _shown(name: str) -> str:

@@ -1,4 +1,4 @@
-"""A job's documents in Redis, where any worker can read them. Each content is stored once."""
+"""Stores a job's documents in Redis, where any worker can read them. Each content is stored once."""
 
 import io
 from collections.abc import Collection, Sequence
@@ -16,7 +16,7 @@ SKIPS_IN_AN_ERROR = 10
 def take_documents(
     sources: Sequence[str], blobs: Blobs, allowed: Collection[str] = ()
 ) -> tuple[str, list[str]]:
-    """The name of the manifest's blob, and a sentence for each document that was skipped."""
+    """Stores the documents. Returns the manifest's blob name, and a sentence for each skipped one."""
     listed: dict[str, Listed] = {}
     skips: list[Skip] = []
     characters = 0

@@ -21,7 +21,7 @@ UNCALCULATED = "#UNCALCULATED!"
 
 
 def visible_sheets(raw: bytes) -> dict[str, list[list[str]]]:
-    """Gives each visible sheet's rows, by the sheet's name."""
+    """Returns each visible sheet's rows, by the sheet's name."""
     if raw.startswith(OFFICE_CONTAINER):
         raise Unreadable("it is encrypted, or in an old Office format; save it as .xlsx with no password")
     try:
@@ -64,7 +64,7 @@ def _text(cell: Any, written: Any) -> str:
     if isinstance(value, str):
         return value.replace("_x000D_", "\r").replace("\r\n", "\n")  # Excel escapes a carriage return
     if isinstance(value, float):
-        return f"{value:.15g}"  # as many digits as Excel shows
+        return f"{value:.15g}"  # Excel shows 15 digits
     return str(value).upper().removesuffix(" 00:00:00")
 
 

@@ -1,1 +1,1 @@
-"""Files travel as git objects, addressed by content."""
+"""Moves a job's files between hosts as git objects, which are addressed by their content."""

@@ -1,10 +1,10 @@
-"""Running git. On our own repositories it reads no settings, so no hook or filter can ever run."""
+"""Runs git. On Rolecall's own repositories it reads no settings, so no hook or filter can ever run."""
 
 import os
 import subprocess
 from collections.abc import Collection, Mapping
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 from rolecall.errors import InputError, RolecallError
 
@@ -16,41 +16,31 @@ _OURS = {
     "HOME": os.devnull,
     "LC_ALL": "C",
 }
-# Set by git itself when we are run from a hook, where they would point at the wrong repository.
+# Git sets these when it runs us from a hook, and they would point at the wrong repository.
 _INHERITED = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY", "GIT_PREFIX")
+
+Variables = Mapping[str, str] | None
 
 
 class GitError(RolecallError):
     pass
 
 
-def our_git(
-    repository: Path,
-    *arguments: str,
-    feed: bytes | IO[bytes] = b"",
-    into: IO[bytes] | None = None,
-    environment: Mapping[str, str] | None = None,
-    allow: Collection[int] = (0,),
-) -> bytes:
+def our_git(repository: Path, *arguments: str, environment: Variables = None, **options: Any) -> bytes:
+    """Runs git on a repository that Rolecall made. The `options` are those of `_run`."""
     base = {"PATH": os.environ.get("PATH", os.defpath), "GIT_DIR": str(repository)}
     variables = base | _OURS | dict(environment or {})
-    return _run(Path(variables.get("GIT_WORK_TREE", repository)), arguments, variables, feed, into, allow)
+    return _run(Path(variables.get("GIT_WORK_TREE", repository)), arguments, variables, **options)
 
 
-def users_git(
-    folder: Path,
-    *arguments: str,
-    feed: bytes = b"",
-    environment: Mapping[str, str] | None = None,
-    allow: Collection[int] = (0,),
-) -> bytes:
-    """With the user's own settings, which hold their credentials, name and ignored files."""
+def users_git(folder: Path, *arguments: str, environment: Variables = None, **options: Any) -> bytes:
+    """Runs git with the user's own settings, which hold their credentials, name and ignored files."""
     inherited = {name: value for name, value in os.environ.items() if name not in _INHERITED}
     variables = inherited | {"GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0"} | dict(environment or {})
-    return _run(folder, ("-c", "core.fsmonitor=false", *arguments), variables, feed, None, allow)
+    return _run(folder, ("-c", "core.fsmonitor=false", *arguments), variables, **options)
 
 
-def word(output: bytes) -> str:
+def as_text(output: bytes) -> str:
     return os.fsdecode(output).strip()
 
 
@@ -62,10 +52,11 @@ def _run(
     folder: Path,
     arguments: tuple[str, ...],
     variables: Mapping[str, str],
-    feed: bytes | IO[bytes],
-    into: IO[bytes] | None,
-    allow: Collection[int],
+    feed: bytes | IO[bytes] = b"",
+    into: IO[bytes] | None = None,
+    allow: Collection[int] = (0,),
 ) -> bytes:
+    """Runs git with `feed` as its input, and raises unless its exit status is in `allow`."""
     try:
         done = subprocess.run(
             ["git", *arguments],

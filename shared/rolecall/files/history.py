@@ -1,4 +1,4 @@
-"""A job's files: its snapshot and its changes, held in Redis and cached on each host that needs them."""
+"""Keeps a job's snapshot and commits in Redis, and caches them on each host that needs them."""
 
 import os
 import tempfile
@@ -17,7 +17,7 @@ from rolecall.protocol.jobs import JobRecord
 from rolecall.store.blobs import Blobs
 
 EMPTY = "56943f5367f5919e569958cb3461caa64a358868"
-"""The commit with no files, from which a job without a repository starts."""
+"""A job without a repository starts from this commit, which has no files."""
 
 
 class History:
@@ -56,6 +56,7 @@ class History:
         return commit
 
     def commit(self, parent: str, changes: Changes, attach: Callable[[str, bytes], None]) -> str:
+        """Commits the changes, and shares the commit with other hosts through `attach`."""
         commit = self.repository.commit([parent], changes)
         self.share(commit, [parent], attach)
         return commit
@@ -65,7 +66,7 @@ class History:
         self._marker(commit).touch()
 
     def _marker(self, commit: str) -> Path:
-        """Written last, so that another process never sees a commit without its files."""
+        """Returns the file that marks a commit as complete. It is written after the commit's objects."""
         return self.repository.folder / "complete" / commit
 
     def _download(self, folder: Path) -> None:

@@ -1,4 +1,4 @@
-"""A list of files short enough to show a model."""
+"""Lists files briefly enough to show them to a model."""
 
 from collections import Counter
 from collections.abc import Collection
@@ -9,7 +9,7 @@ FILES_SHOWN = 60
 
 
 def overview(names: Collection[str], limit: int = FILES_SHOWN, prefix: str = "") -> str:
-    """Every file if there is room, and otherwise one level below `prefix`."""
+    """Lists every file if there is room, and otherwise only the level below `prefix`."""
     if len(names) <= limit:
         return "\n".join(names)
     children = Counter("".join(name.removeprefix(prefix).partition("/")[:2]) for name in names)

@@ -1,4 +1,4 @@
-"""A bare git repository of ours. Commits have no date or author of their own, so content names them."""
+"""Wraps a bare git repository. Commits have a fixed date and author, so their content decides their id."""
 
 import os
 import stat
@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
 
-from rolecall.files.git import GitError, our_git, paths, word
+from rolecall.files.git import GitError, as_text, our_git, paths
 
 _COMMITTER = "Rolecall <rolecall@localhost> 0 +0000"
 _CONFIG = """[core]
@@ -28,19 +28,19 @@ _ATTRIBUTES = "* -text -eol -filter -ident -working-tree-encoding -export-ignore
 
 @dataclass(frozen=True)
 class Blob:
-    """A file that the repository holds."""
+    """This identifies a file's content and mode in a git repository."""
 
     mode: str
     id: str
 
 
 Changes = Mapping[str, Path | Blob | None]
-"""For each path, its new content: a file on disk, a blob, or None to delete it."""
+"""This maps each path to its new content: a file on disk, a blob, or None to delete it."""
 
 
+@dataclass(frozen=True)
 class Repository:
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
+    folder: Path
 
     @classmethod
     def create(cls, folder: Path) -> "Repository":
@@ -52,7 +52,7 @@ class Repository:
         return cls(folder)
 
     def commit(self, parents: Sequence[str], changes: Changes, tree: str | None = None) -> str:
-        """The changes on top of `tree`, or else of the first parent.
+        """Commits the changes on top of `tree`, or else of the first parent.
 
         fast-import, unlike `git add`, never looks inside a folder that an agent has written to.
         """
@@ -62,15 +62,15 @@ class Repository:
                 stream.write(f"{'merge' if index else 'from'} {parent}\n".encode())
             if tree:
                 stream.write(f'M 040000 {tree} ""\n'.encode())
-            # Deletions first, since a file may have become a folder.
+            # Deletions go first, since a file may have become a folder.
             for path, content in sorted(changes.items(), key=lambda change: change[1] is not None):
                 _write_change(stream, _quoted(path), content)
             stream.write(b"\nget-mark :1\nreset refs/new\n")
             stream.seek(0)
-            return word(self.git("fast-import", "--quiet", feed=stream))
+            return as_text(self.git("fast-import", "--quiet", feed=stream))
 
     def merge(self, ours: str, theirs: str) -> tuple[str, list[str]]:
-        """A commit with both as parents, and the paths that hold conflict markers."""
+        """Returns a commit with both as parents, and the paths that hold conflict markers."""
         try:
             merged = self.git(
                 "merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", ours, theirs, allow=(0, 1)
@@ -81,12 +81,12 @@ class Repository:
         return self.commit([ours, theirs], {}, tree), conflicts
 
     def tips(self, commits: Sequence[str]) -> list[str]:
-        """Those of the commits that no other one contains."""
-        independent = word(self.git("merge-base", "--independent", *commits)).split()
+        """Returns those of the commits that are no ancestor of another."""
+        independent = as_text(self.git("merge-base", "--independent", *commits)).split()
         return [commit for commit in commits if commit in independent]
 
     def tree_of(self, commit: str) -> str:
-        return word(self.git("rev-parse", f"{commit}^{{tree}}"))
+        return as_text(self.git("rev-parse", f"{commit}^{{tree}}"))
 
     def pack(self, commit: str, without: Iterable[str], into: IO[bytes] | None = None) -> bytes:
         revisions = "".join([f"{commit}\n", *(f"^{other}\n" for other in without)])
@@ -110,7 +110,7 @@ class Repository:
         return self.git("cat-file", "blob", blob.id)
 
     def changes(self, old: str, new: str) -> dict[str, tuple[Blob | None, Blob | None]]:
-        """Each path that differs, with its content before and after."""
+        """Returns each path that differs, with its content before and after."""
         fields = paths(self.git("diff-tree", "-r", "-z", "--no-renames", old, new))
         found = {}
         for facts, path in zip(fields[::2], fields[1::2], strict=True):
@@ -125,7 +125,7 @@ class Repository:
         return self.git("diff-tree", "-r", "--no-renames", "--no-ext-diff", *(options or ["-p"]), old, new)
 
     def ignored(self, folder: Path, candidates: Iterable[str]) -> set[str]:
-        """Those that the folder's .gitignore files leave out. Reading them runs nothing."""
+        """Returns the candidates that the folder's .gitignore files exclude. This runs no hook."""
         feed = b"".join(os.fsencode(f"./{path}") + b"\0" for path in candidates)
         environment = {"GIT_WORK_TREE": str(folder), "GIT_LITERAL_PATHSPECS": "0"}
         command = ("check-ignore", "--no-index", "-z", "--stdin")

@@ -1,4 +1,4 @@
-"""Taking a snapshot of a checkout, a plain folder or a git URL. The user's files are only read."""
+"""Takes a snapshot of a checkout, a plain folder or a git URL. The user's files are only read."""
 
 import os
 import re
@@ -11,7 +11,7 @@ from pathlib import Path
 
 from rolecall.config import cache_folder
 from rolecall.errors import InputError
-from rolecall.files.git import GitError, paths, users_git, word
+from rolecall.files.git import GitError, as_text, paths, users_git
 from rolecall.files.repository import Changes, Repository
 from rolecall.paths import expanded
 from rolecall.protocol.job_spec import snapshot_blob
@@ -20,7 +20,7 @@ from rolecall.store.blobs import Blobs
 MAX_BYTES = 500 * 2**20
 MAX_FILES = 200_000
 
-BY_PRODUCTS = frozenset(
+GENERATED_NAMES = frozenset(
     {
         "__pycache__",
         ".pytest_cache",
@@ -33,7 +33,7 @@ BY_PRODUCTS = frozenset(
         ".DS_Store",
     }
 )
-"""Never part of a project or of a change, unless git already tracks them."""
+"""These are never part of a project or of a change, unless git already tracks them."""
 
 _URL = re.compile(r"[a-z][a-z+]*://.*|[\w.-]+@[\w.-]+:.*")
 _CREDENTIALS = re.compile(r"(https?://)[^/@\s]*@")
@@ -51,7 +51,7 @@ def is_url(repo: str) -> bool:
 
 
 def origin_of(place: str) -> str:
-    """The one name of a folder or a URL, by which memory knows a project."""
+    """Returns the canonical name of a folder or a URL, by which memory knows a project."""
     return without_credentials(place) if is_url(place) else str(expanded(place).resolve())
 
 
@@ -65,7 +65,7 @@ def check_exists(repo: str) -> None:
 
 
 def take_snapshot(repo: str, blobs: Blobs, private: Collection[Path] = ()) -> Snapshot:
-    """Stores the files unless Redis has them already. What is `private` is left out, wherever it lies."""
+    """Stores the files in Redis unless it has them already. The `private` paths are left out."""
     check_exists(repo)
     origin = origin_of(repo)
     with tempfile.TemporaryDirectory(prefix="snapshot-", dir=cache_folder()) as scratch:
@@ -75,7 +75,7 @@ def take_snapshot(repo: str, blobs: Blobs, private: Collection[Path] = ()) -> Sn
             hidden = tuple(f"{path.relative_to(folder)}/" for path in private if path.is_relative_to(folder))
             names = (name for name in _project_files(folder, repository) if not f"{name}/".startswith(hidden))
             commit = repository.commit([], _within_limits(folder, names, origin))
-            head = word(users_git(folder, "rev-parse", "-q", "--verify", "HEAD", allow=(0, 1, 128)))
+            head = as_text(users_git(folder, "rev-parse", "-q", "--verify", "HEAD", allow=(0, 1, 128)))
         except (GitError, OSError) as error:
             reason = without_credentials(str(error))
             raise InputError(f"Cannot read the repository {origin}: {reason}") from None
@@ -92,36 +92,22 @@ def upload(repository: Repository, commit: str, blobs: Blobs) -> None:
 
 
 def is_checkout(folder: Path) -> bool:
-    """In a git checkout, and not in a part of it that git ignores."""
-    if word(users_git(folder, "rev-parse", "--is-inside-work-tree", allow=(0, 128))) != "true":
+    """Says whether the folder is in a git checkout, and git does not ignore it."""
+    if as_text(users_git(folder, "rev-parse", "--is-inside-work-tree", allow=(0, 128))) != "true":
         return False
-    at_top = not word(users_git(folder, "rev-parse", "--show-prefix"))
+    at_top = not as_text(users_git(folder, "rev-parse", "--show-prefix"))
     return at_top or not users_git(folder, "check-ignore", ".", allow=(0, 1))
 
 
 def _clone(url: str, scratch: Path) -> Path:
-    users_git(
-        scratch,
-        "clone",
-        "-q",
-        "--depth=1",
-        "--recurse-submodules",
-        "--shallow-submodules",
-        "--",
-        url,
-        "clone",
-    )
+    shallow = ("--depth=1", "--recurse-submodules", "--shallow-submodules")
+    users_git(scratch, "clone", "-q", *shallow, "--", url, "clone")
     return scratch / "clone"
 
 
 def _project_files(folder: Path, scratch: Repository) -> Iterator[str]:
-    listing = (
-        "ls-files",
-        "-z",
-        "--others",
-        "--exclude-standard",
-        *(f"--exclude={name}" for name in BY_PRODUCTS),
-    )
+    excluded = [f"--exclude={name}" for name in GENERATED_NAMES]
+    listing = ("ls-files", "-z", "--others", "--exclude-standard", *excluded)
     if is_checkout(folder):
         found = paths(users_git(folder, *listing, "--cached"))
     else:
@@ -130,7 +116,7 @@ def _project_files(folder: Path, scratch: Repository) -> Iterator[str]:
         inner = folder / path
         if not inner.is_dir() or inner.is_symlink():
             yield path
-        elif (inner / ".git").exists():  # a submodule, or a repository inside this one
+        elif (inner / ".git").exists():  # it is a submodule, or a nested repository
             yield from (f"{path}/{name}" for name in _project_files(inner, scratch))
 
 
@@ -144,7 +130,7 @@ def _within_limits(folder: Path, names: Iterator[str], origin: str) -> Changes:
         try:
             facts = os.lstat(folder / name)
         except (FileNotFoundError, NotADirectoryError):
-            continue  # deleted, and not yet committed
+            continue  # git still lists a file whose deletion is not committed
         if stat.S_ISREG(facts.st_mode) or stat.S_ISLNK(facts.st_mode):
             files[name] = folder / name
             size += facts.st_size

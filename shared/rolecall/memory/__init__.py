@@ -1,4 +1,4 @@
-"""Long-term memory and the index of documents: the only code that knows Chroma and embeddings."""
+"""Holds long-term memory and the index of documents. No other code knows Chroma or embeddings."""
 
 from rolecall.memory.documents import DocumentIndex
 from rolecall.memory.long_term import Memory

@@ -1,7 +1,8 @@
-"""Memory as JSON lines: a header with the format's version, then the entries."""
+"""Writes and reads memory as JSON lines: a header with the format's version, then the entries."""
 
 import json
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 
 from pydantic import ValidationError
 
@@ -30,28 +31,23 @@ def entries_in(lines: Iterable[str]) -> list[Entry]:
         try:
             entry = Entry.model_validate_json(line)
         except ValidationError as error:
-            raise _refusal(number, problems(error)) from None
+            raise _invalid_line(number, problems(error)) from None
         if entries.setdefault(entry.id or entry.content_id(), entry) != entry:
-            raise _refusal(number, "an earlier line has the same id")
+            raise _invalid_line(number, "an earlier line has the same id")
     return list(entries.values())
 
 
-def _refusal(number: int, reason: str) -> InputError:
+def _invalid_line(number: int, reason: str) -> InputError:
     return InputError(
         f"Line {number} is not a valid entry: {reason}. Nothing was imported; correct the line."
     )
 
 
 def _check_header(line: str) -> None:
-    try:
-        header = json.loads(line)
-    except (ValueError, RecursionError):
-        header = None
-    if (
-        not isinstance(header, dict)
-        or header.get("format") != NAME
-        or not isinstance(header.get("version"), int)
-    ):
-        raise InputError(f"This is not an export of memory. Its first line should be {next(lines_of([]))}.")
-    if header["version"] > VERSION:
-        raise InputError("This export is from a newer Rolecall. Upgrade to import it.")
+    with suppress(ValueError, RecursionError):
+        match json.loads(line):
+            case {"format": name, "version": int(version)} if name == NAME:
+                if version > VERSION:
+                    raise InputError("This export is from a newer Rolecall. Upgrade to import it.")
+                return
+    raise InputError(f"This is not an export of memory. Its first line should be {next(lines_of([]))}.")

@@ -1,4 +1,4 @@
-"""Chroma's v2 HTTP API. Its own client takes seconds to import and has no timeouts."""
+"""Calls Chroma's v2 HTTP API. Chroma's own client takes seconds to import and has no timeouts."""
 
 import hashlib
 import re
@@ -15,12 +15,12 @@ from rolecall.text import one_line, printable
 
 FORMAT = 1
 ROWS_PER_REQUEST = 500
-# Every operation starts by opening its collections, which is cheap: a silent server shows there.
+# Every operation first opens its collections. That is cheap, so a short timeout finds a silent server.
 SECONDS_TO_OPEN = 4
 SECONDS_TO_WORK = 60
 
 Vector = list[float]
-Labels = Mapping[str, str | float | None]
+Metadata = Mapping[str, str | float | None]
 Condition = dict[str, Any]
 _Item = TypeVar("_Item")
 
@@ -33,9 +33,9 @@ _this_thread = threading.local()
 
 
 @dataclass(frozen=True)
-class Row:
+class ChromaRow:
     id: str
-    labels: dict[str, Any] = field(default_factory=dict)
+    metadata: dict[str, Any] = field(default_factory=dict)
     text: str = ""
     vector: Vector = field(default_factory=list)
 
@@ -53,7 +53,7 @@ def digest(text: str) -> str:
 
 
 def http_client() -> httpx.Client:
-    """One for each thread: a shared pool stalls under hundreds of them."""
+    """Returns this thread's client, since a shared pool stalls under hundreds of threads."""
     if not hasattr(_this_thread, "client"):
         _this_thread.client = httpx.Client(verify=tls_context(), trust_env=False)
     client: httpx.Client = _this_thread.client
@@ -61,7 +61,7 @@ def http_client() -> httpx.Client:
 
 
 def split_login(url: httpx.URL) -> tuple[httpx.URL, tuple[str, str] | None]:
-    """httpx logs each URL that it requests, so a password must travel apart."""
+    """Returns the URL without its login, and the login. httpx logs each URL that it requests."""
     return url.copy_with(userinfo=b""), (url.username, url.password) if url.userinfo else None
 
 
@@ -149,18 +149,18 @@ class Collection:
         return int(self.chroma.request("GET", f"/{self.id}/count"))
 
     def ids(self, where: Condition | None = None, limit: int | None = None) -> list[str]:
-        """In the order of writing. Any condition makes Chroma scan the whole collection."""
+        """Returns ids in the order of writing. Any condition makes Chroma scan the whole collection."""
         return list(self._post("get", where=where, limit=limit, include=[])["ids"])
 
-    def get(self, ids: Sequence[str], *parts: str, where: Condition | None = None) -> list[Row]:
-        """Those of the rows that exist, with the parts named: metadatas, documents, embeddings."""
+    def get(self, ids: Sequence[str], *parts: str, where: Condition | None = None) -> list[ChromaRow]:
+        """Returns the rows that exist, with the parts named: metadatas, documents or embeddings."""
         rows = []
         for batch in batches(list(dict.fromkeys(ids))):
             found = self._post("get", ids=batch, where=where, include=parts)
             blank = [None] * len(found["ids"])
             columns = [found.get(part) or blank for part in ("metadatas", "documents", "embeddings")]
-            for id, labels, text, vector in zip(found["ids"], *columns, strict=True):
-                rows.append(Row(id, labels or {}, text or "", vector or []))
+            for id, metadata, text, vector in zip(found["ids"], *columns, strict=True):
+                rows.append(ChromaRow(id, metadata or {}, text or "", vector or []))
         return rows
 
     def missing(self, ids: Sequence[str]) -> list[str]:
@@ -168,22 +168,22 @@ class Collection:
         return [id for id in ids if id not in present]
 
     def nearest(self, vector: Vector, count: int, where: Condition | None = None) -> dict[str, float]:
-        """Ids with their cosines, the nearest first."""
+        """Returns the ids of the nearest rows with their cosines, the nearest first."""
         found = self._post(
             "query", query_embeddings=[vector], n_results=count, where=where, include=["distances"]
         )
         return {id: 1 - distance for id, distance in zip(found["ids"][0], found["distances"][0], strict=True)}
 
-    def add(self, rows: Sequence[Row]) -> None:
-        """A row that exists stays as it is."""
+    def add(self, rows: Sequence[ChromaRow]) -> None:
+        """Adds new rows, and leaves those that exist as they are."""
         self._write("add", rows)
 
-    def upsert(self, rows: Sequence[Row]) -> None:
-        """A row that exists keeps the labels that are not named."""
+    def upsert(self, rows: Sequence[ChromaRow]) -> None:
+        """Adds or updates rows. One that exists keeps the metadata that is not named."""
         self._write("upsert", rows)
 
-    def relabel(self, changes: Mapping[str, Labels]) -> None:
-        """Changes only the labels named, of rows that exist. None removes a label."""
+    def update_metadata(self, changes: Mapping[str, Metadata]) -> None:
+        """Changes only the named metadata of rows that exist. None removes a key."""
         for batch in batches(list(changes)):
             self._post("update", ids=batch, metadatas=[changes[id] for id in batch])
 
@@ -191,12 +191,12 @@ class Collection:
         for batch in batches(list(dict.fromkeys(ids))):
             self._post("delete", ids=batch)
 
-    def _write(self, action: str, rows: Sequence[Row]) -> None:
+    def _write(self, action: str, rows: Sequence[ChromaRow]) -> None:
         for batch in batches(rows):
             self._post(
                 action,
                 ids=[row.id for row in batch],
-                metadatas=[row.labels or None for row in batch],
+                metadatas=[row.metadata or None for row in batch],
                 documents=[row.text or None for row in batch],
                 embeddings=[row.vector or _NO_VECTOR for row in batch],
             )

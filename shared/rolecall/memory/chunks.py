@@ -1,25 +1,21 @@
-"""Long text cut into slices that are each about one thing."""
+"""Cuts long text into chunks at natural breaks."""
 
 import re
 
-from rolecall.memory.words import UNSPACED
+from rolecall.memory.words import UNSPACED_CHARACTER
 
-_DENSE = re.compile(f"[{UNSPACED}]")
-# Where to cut, the best place first: a paragraph, a sentence, a line, a clause, a word.
+# Text is cut at the first of these that fits: a paragraph, a sentence, a line, a clause, a word.
 _BREAKS = [
-    re.compile(pattern)
-    for pattern in (
-        r"\n[ \t\r]*\n\s*",
-        r"[.!?][\"')”]?\s+|[。！？][”」]?\s*",
-        r"\n",
-        r"[，；、]|[,;]\s",
-        r"\s",
-    )
+    re.compile(r"\n[ \t\r]*\n\s*"),
+    re.compile(r"[.!?][\"')”]?\s+|[。！？][”」]?\s*"),
+    re.compile(r"\n"),
+    re.compile(r"[，；、]|[,;]\s"),
+    re.compile(r"\s"),
 ]
 
 
 def chunks(text: str, size: int) -> list[str]:
-    """Slices that add up to the text, but for any that is all white space.
+    """Returns chunks that add up to the text, without any that is all white space.
 
     Each has about `size` characters at most, where a Chinese character counts as two.
     """
@@ -27,7 +23,7 @@ def chunks(text: str, size: int) -> list[str]:
     start = 0
     while start < len(text):
         window = text[start : start + size]
-        room = size * len(window) // (len(window) + len(_DENSE.findall(window)))
+        room = size * len(window) // (len(window) + len(UNSPACED_CHARACTER.findall(window)))
         left = len(text) - start
         # The last two slices share what is left, so that no scrap ends up without its context.
         length = left if left <= room else _cut(window[: min(room, left * 2 // 3 + 1)])

@@ -1,4 +1,4 @@
-"""The passages of the documents that jobs read, indexed once for each content.
+"""Indexes and searches the passages of jobs' documents. Each content is indexed once.
 
     PREFIX.documents                   passages as HASH:N, then a row HASH that says they are complete
     PREFIX.documents-vectors.EMBEDDER  a vector for each passage, written in order
@@ -16,12 +16,12 @@ from statistics import fmean
 
 from rolecall.config import Settings
 from rolecall.errors import InputError
-from rolecall.memory.chroma import Chroma, Collection, Row, batches
+from rolecall.memory.chroma import Chroma, ChromaRow, Collection, batches
 from rolecall.memory.chunks import chunks
-from rolecall.memory.embedders import Embedder, embedder_of
+from rolecall.memory.embedders import Embedder, embedder_of, vector_rows
+from rolecall.memory.entry_store import VECTORS_PER_WRITE
 from rolecall.memory.matching import CANDIDATES, exact_cosines
 from rolecall.memory.ranking import Scorer, checked_query, weight
-from rolecall.memory.shelf import VECTORS_PER_WRITE
 from rolecall.memory.words import terms
 from rolecall.protocol.memories import Passage
 from rolecall.text import well_formed
@@ -33,14 +33,14 @@ _VECTORS = "documents-vectors"
 
 
 @dataclass(frozen=True, slots=True)
-class _Terms:
-    """A passage's terms in one string, which takes a tenth of the memory of a Counter."""
+class _PassageTerms:
+    """This holds a passage's terms in one string, which takes a tenth of the memory of a Counter."""
 
     joined: str
     length: int
 
     @classmethod
-    def of(cls, text: str) -> "_Terms":
+    def of(cls, text: str) -> "_PassageTerms":
         found = terms(text)
         return cls("".join(f"<{term}>" for term in found), len(found))
 
@@ -51,11 +51,11 @@ class DocumentIndex:
     def __init__(self, chroma_url: str, settings: Settings, embedder: Embedder | None = None) -> None:
         self._chroma = Chroma(chroma_url, settings.key_prefix)
         self._embedder = embedder or embedder_of(settings)
-        self._cache: OrderedDict[str, dict[str, _Terms]] = OrderedDict()
+        self._cache: OrderedDict[str, dict[str, _PassageTerms]] = OrderedDict()
         self._caching = threading.Lock()
 
     def index(self, content_hash: str, pages: Sequence[str]) -> None:
-        """Costs a few look-ups if the content is indexed already."""
+        """Indexes the pages. If they are indexed already, this costs only a few look-ups."""
         texts = self._chroma.open("documents")
         if not (passage_ids := _passage_ids(texts, [content_hash])):
             pieces = [
@@ -65,16 +65,18 @@ class DocumentIndex:
             ]
             passage_ids = {content_hash: _numbered(content_hash, len(pieces))}
             rows = zip(passage_ids[content_hash], pieces, strict=True)
-            texts.add([Row(id, {"document": content_hash, "page": page}, text) for id, (page, text) in rows])
-            texts.add([Row(content_hash, {"document": content_hash, "passages": len(pieces)})])
+            texts.add(
+                [ChromaRow(id, {"document": content_hash, "page": page}, text) for id, (page, text) in rows]
+            )
+            texts.add([ChromaRow(content_hash, {"document": content_hash, "passages": len(pieces)})])
         self._complete_vectors(texts, passage_ids)
 
     def missing(self, content_hashes: Sequence[str]) -> list[str]:
-        """Those that are not indexed, and so need reading."""
+        """Returns the hashes of the documents that are not indexed yet."""
         return self._chroma.open("documents").missing(content_hashes)
 
     def search(self, query: str, content_hashes: Sequence[str], k: int = 5) -> list[Passage]:
-        """The best passages of those of the documents that are indexed."""
+        """Returns the best passages. Documents that are not indexed are left out."""
         query = checked_query(query, k)
         if len(content_hashes) > MAX_DOCUMENTS_SEARCHED:
             raise InputError(f"A search covers {MAX_DOCUMENTS_SEARCHED:,} documents at most. Name fewer.")
@@ -94,7 +96,7 @@ class DocumentIndex:
             for id in holders:
                 counts[id][term] = passages[id].joined.count(marked)
         scorer = Scorer(
-            weights, fmean(held.length for held in passages.values()), self._embedder.fluency(query)
+            weights, fmean(held.length for held in passages.values()), self._embedder.confidence(query)
         )
         by_words = heapq.nlargest(
             CANDIDATES + k, passages, key=lambda id: scorer.words(counts[id], passages[id].length)
@@ -104,15 +106,15 @@ class DocumentIndex:
         cosines = vectors.nearest(vector, CANDIDATES + k, {"document": {"$in": list(passage_ids)}})
         cosines |= exact_cosines(vectors, vector, [id for id in by_words if id not in cosines])
         scores = {
-            id: scorer.score(counts[id], passages[id].length, self._embedder.likeness(cosine))
+            id: scorer.score(counts[id], passages[id].length, self._embedder.similarity(cosine))
             for id, cosine in cosines.items()
             if id in passages
         }
         best = texts.get(heapq.nlargest(k, scores, key=scores.__getitem__), "metadatas", "documents")
         return [
             Passage(
-                content_hash=row.labels["document"],
-                page=row.labels["page"],
+                content_hash=row.metadata["document"],
+                page=row.metadata["page"],
                 text=row.text,
                 score=scores[row.id],
             )
@@ -125,17 +127,16 @@ class DocumentIndex:
         for last in vectors.missing(list(by_last)):
             for ids in batches(by_last[last], VECTORS_PER_WRITE):
                 rows = texts.get(vectors.missing(ids), "metadatas", "documents")
-                pairs = zip(rows, self._embedder.embed([row.text for row in rows]), strict=True)
-                vectors.add([Row(row.id, row.labels, vector=vector) for row, vector in pairs])
+                vectors.add(vector_rows(self._embedder, rows))
         return vectors
 
-    def _terms(self, texts: Collection, passage_ids: dict[str, list[str]]) -> dict[str, _Terms]:
+    def _terms(self, texts: Collection, passage_ids: dict[str, list[str]]) -> dict[str, _PassageTerms]:
         with self._caching:
             known = {content_hash: self._cache.get(content_hash, {}) for content_hash in passage_ids}
         unread = [
             id for content_hash, ids in passage_ids.items() for id in ids if id not in known[content_hash]
         ]
-        read = {row.id: _Terms.of(row.text) for row in texts.get(unread, "documents")}
+        read = {row.id: _PassageTerms.of(row.text) for row in texts.get(unread, "documents")}
         passages = {id: held for document in (*known.values(), read) for id, held in document.items()}
         with self._caching:
             for content_hash, ids in passage_ids.items():
@@ -153,4 +154,4 @@ def _numbered(content_hash: str, count: int) -> list[str]:
 
 def _passage_ids(texts: Collection, content_hashes: Sequence[str]) -> dict[str, list[str]]:
     complete = texts.get(content_hashes, "metadatas")
-    return {row.id: _numbered(row.id, row.labels["passages"]) for row in complete}
+    return {row.id: _numbered(row.id, row.metadata["passages"]) for row in complete}

@@ -1,4 +1,4 @@
-"""Text as unit vectors: a small local model, or any OpenAI-compatible endpoint."""
+"""Turns text into unit vectors, with a small local model or any OpenAI-compatible endpoint."""
 
 import math
 import operator
@@ -16,7 +16,7 @@ from rolecall.config import Settings
 from rolecall.downloads import HubFile, download
 from rolecall.errors import Unreachable
 from rolecall.lazy import lazy
-from rolecall.memory.chroma import Vector, batches, scheme_and_host, split_login
+from rolecall.memory.chroma import ChromaRow, Vector, batches, scheme_and_host, split_login
 from rolecall.memory.words import latin_share
 
 MAX_CHARACTERS_READ = 4000
@@ -25,19 +25,25 @@ MAX_CHARACTERS_READ = 4000
 class Embedder(Protocol):
     @property
     def identity(self) -> str:
-        """Vectors can be compared only if this is the same for both."""
+        """Names the model. Vectors can be compared only if their embedders have the same identity."""
 
     def embed(self, texts: Sequence[str]) -> list[Vector]: ...
 
-    def likeness(self, cosine: float) -> float:
-        """About 0 for unrelated texts, and 1 for the same."""
+    def similarity(self, cosine: float) -> float:
+        """Rescales a cosine, to about 0 for unrelated texts and 1 for equal ones."""
 
-    def fluency(self, text: str) -> float:
-        """From 0 to 1: how far the vector of this text can be trusted."""
+    def confidence(self, text: str) -> float:
+        """Returns how far the vector of this text can be trusted, from 0 to 1."""
 
 
 def embedder_of(settings: Settings) -> Embedder:
     return LocalEmbedder() if settings.embedder == "local" else EndpointEmbedder(settings)
+
+
+def vector_rows(embedder: Embedder, rows: Sequence[ChromaRow]) -> list[ChromaRow]:
+    """Returns the rows with a vector in place of each text."""
+    pairs = zip(rows, embedder.embed([row.text for row in rows]), strict=True)
+    return [ChromaRow(row.id, row.metadata, vector=vector) for row, vector in pairs]
 
 
 def cosine(first: Vector, second: Vector) -> float:
@@ -45,7 +51,7 @@ def cosine(first: Vector, second: Vector) -> float:
 
 
 def unit(vector: Sequence[float]) -> Vector:
-    """Rounded to what Chroma keeps, which halves the JSON."""
+    """Scales a vector to length 1, and rounds it to the precision that Chroma keeps."""
     length = math.hypot(*vector)
     if not 0 < length < math.inf:
         raise ValueError("a vector has no direction")
@@ -72,13 +78,13 @@ class LocalEmbedder:
     identity = f"{_REPO}@{MODEL.sha256[:8]}"
 
     def embed(self, texts: Sequence[str]) -> list[Vector]:
-        # One at a time: the model quantises per batch, so a vector would depend on its companions.
+        # The model quantises per batch, so in a batch a vector would depend on the other texts.
         return [self._embed(text[:MAX_CHARACTERS_READ]) for text in texts]
 
-    def likeness(self, cosine: float) -> float:
+    def similarity(self, cosine: float) -> float:
         return cosine
 
-    def fluency(self, text: str) -> float:
+    def confidence(self, text: str) -> float:
         # The model knows English. To it, all Chinese texts are much alike.
         return max(0.1, latin_share(text) ** 2)
 
@@ -94,7 +100,7 @@ class LocalEmbedder:
 
 @cache
 def _local_model() -> tuple[Any, Any]:
-    os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read on import
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # onnxruntime reads this on import
     import onnxruntime
     from tokenizers import Tokenizer
 
@@ -128,10 +134,10 @@ class EndpointEmbedder:
         read = [text[:MAX_CHARACTERS_READ] for text in texts]
         return [vector for batch in batches(read, self.TEXTS_PER_REQUEST) for vector in self._request(batch)]
 
-    def likeness(self, cosine: float) -> float:
+    def similarity(self, cosine: float) -> float:
         return (cosine - self._background) / (1 - self._background)
 
-    def fluency(self, text: str) -> float:
+    def confidence(self, text: str) -> float:
         return 1.0
 
     @lazy
@@ -144,7 +150,7 @@ class EndpointEmbedder:
 
     @lazy
     def _endpoint(self) -> tuple[httpx.URL, dict[str, str]]:
-        from rolecall.models.providers import endpoint_of  # not needed by the local embedder
+        from rolecall.models.providers import endpoint_of  # the local embedder does not need this
 
         endpoint = endpoint_of(self._settings.embedder, self._settings)
         base = httpx.URL(endpoint.base_url)
@@ -159,11 +165,8 @@ class EndpointEmbedder:
         address, headers = self._endpoint
         url, login = split_login(address)
         place = f"The embedder {self._settings.embedder} at {scheme_and_host(url)}"
-        body = {
-            "model": self._settings.embedder.partition(":")[2],
-            "input": texts,
-            "encoding_format": "float",
-        }
+        model = self._settings.embedder.partition(":")[2]
+        body = {"model": model, "input": texts, "encoding_format": "float"}
         # Neither the error nor the reply is quoted: either may repeat the key.
         try:
             response = self._client.request("POST", url, json=body, headers=headers, auth=login)

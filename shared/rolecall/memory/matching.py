@@ -1,4 +1,4 @@
-"""The entries that best match a query: candidates from both indexes, then an exact score for each."""
+"""Finds the entries that best match a query. Both indexes give candidates, and each is then scored."""
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
@@ -7,44 +7,45 @@ from statistics import fmean
 
 from rolecall.memory.chroma import Collection, Vector, all_of
 from rolecall.memory.embedders import cosine
+from rolecall.memory.entry_store import EntryStore, Scope
 from rolecall.memory.ranking import Scorer, weight
-from rolecall.memory.rows import Scope
-from rolecall.memory.shelf import Shelf
-from rolecall.memory.word_index import Holders
+from rolecall.memory.word_index import Postings
 from rolecall.memory.words import terms
 from rolecall.protocol.memories import Entry, Hit
 
 CANDIDATES = 30
 # A scope this small is scored whole.
 SMALL_SCOPE = 200
-MAX_HOLDERS_FILTERED = 2000
+MAX_POSTINGS_FILTERED = 2000
 
 
-def best_matches(shelf: Shelf, size: int, query: str, scope: Scope, wanted: int) -> list[Hit]:
-    """The best first, and at least `wanted` if the scope holds as many. `size` counts all entries."""
-    shelf.catch_up()
-    [vector] = shelf.embedder.embed([query])
-    holders = shelf.words.holders(terms(query))
-    weights = {term: weight(term, found.count, size) for term, found in holders.items()}
-    by_words = _by_shared_words(holders, weights)
+def best_matches(store: EntryStore, size: int, query: str, scope: Scope, wanted: int) -> list[Hit]:
+    """Returns hits, the best first, and at least `wanted` if there are as many. `size` counts all entries."""
+    store.catch_up()
+    [vector] = store.embedder.embed([query])
+    postings = store.words.postings(terms(query))
+    weights = {term: weight(term, found.count, size) for term, found in postings.items()}
+    by_words = _by_shared_words(postings, weights)
 
     # Chroma filters by scanning every row, so it is asked to only when the scope rules out too much.
     count = CANDIDATES + wanted
-    cosines = shelf.vectors.nearest(vector, count)
-    entries = _admitted(shelf, [*cosines, *by_words[:count]], scope)
+    cosines = store.vectors.nearest(vector, count)
+    entries = _in_scope(store, [*cosines, *by_words[:count]], scope)
     sides = (list(cosines), by_words[:count])
     if size > len(entries) and any(_too_few(side, entries, count, wanted) for side in sides):
-        entries |= _admitted(shelf, _within(shelf, scope, vector, by_words, count), scope)
+        entries |= _in_scope(store, _candidates_in_scope(store, scope, vector, by_words, count), scope)
     if not entries:
         return []
 
-    cosines |= exact_cosines(shelf.vectors, vector, [id for id in entries if id not in cosines])
+    cosines |= exact_cosines(store.vectors, vector, [id for id in entries if id not in cosines])
     counts = {id: _term_counts(entry.text) for id, entry in entries.items()}
-    scorer = Scorer(weights, fmean(held.total() for held in counts.values()), shelf.embedder.fluency(query))
+    scorer = Scorer(
+        weights, fmean(held.total() for held in counts.values()), store.embedder.confidence(query)
+    )
     hits = []
     for id, entry in entries.items():
-        likeness = shelf.embedder.likeness(cosines[id]) if id in cosines else 0
-        hits.append(Hit(entry=entry, score=scorer.score(counts[id], counts[id].total(), likeness)))
+        similarity = store.embedder.similarity(cosines[id]) if id in cosines else 0
+        hits.append(Hit(entry=entry, score=scorer.score(counts[id], counts[id].total(), similarity)))
     return sorted(hits, key=lambda hit: (-hit.score, -hit.entry.time, hit.entry.id))
 
 
@@ -57,16 +58,16 @@ def _term_counts(text: str) -> Counter[str]:
     return Counter(terms(text))
 
 
-def _by_shared_words(holders: Mapping[str, Holders], weights: Mapping[str, float]) -> list[str]:
+def _by_shared_words(postings: Mapping[str, Postings], weights: Mapping[str, float]) -> list[str]:
     shared: dict[str, float] = defaultdict(float)
-    for term, found in holders.items():
+    for term, found in postings.items():
         for id in reversed(found.listed):
             shared[id] += weights[term]
     return sorted(shared, key=shared.__getitem__, reverse=True)
 
 
-def _admitted(shelf: Shelf, ids: Sequence[str], scope: Scope) -> dict[str, Entry]:
-    return {id: entry for id, entry in shelf.get(ids).items() if scope.admits(entry)}
+def _in_scope(store: EntryStore, ids: Sequence[str], scope: Scope) -> dict[str, Entry]:
+    return {id: entry for id, entry in store.get(ids).items() if scope.admits(entry)}
 
 
 def _too_few(candidates: Sequence[str], admitted: Mapping[str, Entry], count: int, wanted: int) -> bool:
@@ -74,12 +75,14 @@ def _too_few(candidates: Sequence[str], admitted: Mapping[str, Entry], count: in
     return len(admitted) < wanted or ruled_out > (count - wanted) // 2
 
 
-def _within(shelf: Shelf, scope: Scope, vector: Vector, by_words: Sequence[str], count: int) -> list[str]:
+def _candidates_in_scope(
+    store: EntryStore, scope: Scope, vector: Vector, by_words: Sequence[str], count: int
+) -> list[str]:
     where = all_of(scope.conditions())
-    members = shelf.entries.ids(where, limit=max(SMALL_SCOPE, count) + 1)
+    members = store.entries.ids(where, limit=max(SMALL_SCOPE, count) + 1)
     if len(members) <= max(SMALL_SCOPE, count):
         return members
-    allowed = {row.id for row in shelf.entries.get(by_words[:MAX_HOLDERS_FILTERED], where=where)}
+    allowed = {row.id for row in store.entries.get(by_words[:MAX_POSTINGS_FILTERED], where=where)}
     # Vectors don't say what is superseded, so more are taken than are needed.
-    nearest = shelf.vectors.nearest(vector, 3 * count, all_of(scope.fixed_conditions()))
+    nearest = store.vectors.nearest(vector, 3 * count, all_of(scope.fixed_conditions()))
     return [*nearest, *[id for id in by_words if id in allowed][:count]]

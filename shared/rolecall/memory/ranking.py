@@ -1,4 +1,4 @@
-"""How well a text answers a query, by meaning and by words. Scores are on one scale in any collection."""
+"""Scores how well a text answers a query, by meaning and by words, on one scale for all collections."""
 
 import math
 from collections.abc import Mapping
@@ -12,7 +12,7 @@ from rolecall.text import well_formed
 MAX_QUERY_CHARACTERS = 2000
 MAX_RESULTS = 10_000
 
-# BM25's customary constants: how soon repeats stop counting, and how much length is held against a text.
+# These are BM25's usual k1 and b: how soon repeats stop counting, and how much length counts against.
 SATURATION = 1.2
 LENGTH_PENALTY = 0.75
 MEANING_SHARE = 0.6
@@ -29,29 +29,29 @@ MOST_LOST_TO_AGE = 0.2
 
 
 def checked_query(query: str, wanted: int) -> str:
-    """The part of the query that is matched. A long goal says what it is about at its start."""
+    """Returns the start of the query, which is all that is matched. Raises if `wanted` is out of range."""
     if not 1 <= wanted <= MAX_RESULTS:
         raise InputError(f"Cannot return {wanted:,} matches. Ask for 1 to {MAX_RESULTS:,}.")
     return well_formed(query.strip()[:MAX_QUERY_CHARACTERS])
 
 
-def weight(term: str, holders: int, texts: int) -> float:
-    """Inverse document frequency, scaled so that a word which only one text holds weighs 1."""
-    everyone = max(texts, holders) + UNSEEN_TEXTS
-    return share_of_a_word(term) * math.log(everyone / (max(holders, 1) + 0.5)) / math.log(everyone / 1.5)
+def weight(term: str, texts_with_term: int, texts: int) -> float:
+    """Returns the inverse document frequency, scaled so that a word which only one text holds weighs 1."""
+    total = max(texts, texts_with_term) + UNSEEN_TEXTS
+    return share_of_a_word(term) * math.log(total / (max(texts_with_term, 1) + 0.5)) / math.log(total / 1.5)
 
 
 @dataclass(frozen=True)
 class Scorer:
     weights: Mapping[str, float]
-    """Of each term of the query."""
+    """This maps each term of the query to its weight."""
     usual_length: float
-    fluency: float
-    """From 0 to 1: how well the embedder reads the language of the query."""
+    confidence: float
+    """This says how well the embedder reads the language of the query, from 0 to 1."""
 
     def words(self, counts: Mapping[str, int], length: int) -> float:
-        """BM25, as a share of what is expected of a good match."""
-        # Capped, or a paragraph would stand no chance in a memory of one-liners.
+        """Returns the BM25 score, as a share of what is expected of a good match."""
+        # Without the cap, a paragraph would stand no chance in a memory of one-liners.
         relative_length = min(length / (self.usual_length or 1), 2)
         damping = SATURATION * (1 - LENGTH_PENALTY + LENGTH_PENALTY * relative_length)
         matched = sum(
@@ -61,10 +61,10 @@ class Scorer:
         )
         return matched and matched / self._expected
 
-    def score(self, counts: Mapping[str, int], length: int, likeness: float) -> float:
-        """From 0 to 1. Words count up to twice as much where the embedder cannot help."""
-        by_meaning = MEANING_SHARE * self.fluency * max(likeness, 0)
-        by_words = (1 - MEANING_SHARE) * (2 - self.fluency) * self.words(counts, length)
+    def score(self, counts: Mapping[str, int], length: int, similarity: float) -> float:
+        """Returns a score from 0 to 1. Words count up to twice as much where the embedder cannot help."""
+        by_meaning = MEANING_SHARE * self.confidence * max(similarity, 0)
+        by_words = (1 - MEANING_SHARE) * (2 - self.confidence) * self.words(counts, length)
         return math.tanh(by_meaning + by_words)
 
     @lazy
@@ -73,11 +73,11 @@ class Scorer:
         return min(total, QUESTION_WORDS * math.pow(total / QUESTION_WORDS, GROWTH))
 
 
-def least_relevant(texts: int) -> float:
-    """The score that recall asks for. Among a few texts, a fair match is seldom there by chance."""
+def min_relevant_score(texts: int) -> float:
+    """Returns the lowest score that recall accepts. It is lower among few texts, where chance is rarer."""
     return 0.22 + 0.075 * math.log10(min(max(texts, 1), 300))
 
 
-def freshness(age_seconds: float) -> float:
-    """Age settles which of two good matches comes first. It never buries the only one."""
+def recency_factor(age_seconds: float) -> float:
+    """Returns a factor for age, which orders two good matches but never buries the only one."""
     return 1 - MOST_LOST_TO_AGE * (1 - math.pow(0.5, max(age_seconds, 0) / HALF_LIFE_SECONDS))

@@ -1,9 +1,9 @@
-"""Which entries hold a term: an inverted index kept in a Chroma collection.
+"""Keeps an inverted index, from each term to the entries that hold it, in a Chroma collection.
 
 Chroma answers every condition, `$contains` included, by scanning its collection. Only a look-up by id
 costs the same at any size, so a term is a row, with the list of its holders in a label.
 
-Chroma has no transactions, but it merges a row's labels one by one. A writer puts its new list in a
+Chroma has no transactions, but it merges a row's metadata one by one. A writer puts its new list in a
 slot of its own choosing and clears the slots that it read. Writers at once thus leave a list each,
 readers join them, and the next writer makes them one again. (A label for each holder would be simpler,
 but Chroma records every label's name in a schema that it loads for each request.)
@@ -15,7 +15,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
-from rolecall.memory.chroma import Collection, Row, batches, digest
+from rolecall.memory.chroma import ChromaRow, Collection, batches, digest
 from rolecall.memory.words import terms
 from rolecall.protocol.memories import Entry
 
@@ -27,9 +27,9 @@ _writing = threading.Lock()
 
 
 @dataclass(frozen=True)
-class Holders:
+class Postings:
     listed: tuple[str, ...] = ()
-    """Ids, the latest last."""
+    """This lists the ids of the entries that hold the term, the latest last."""
     unlisted: int = 0
 
     @property
@@ -37,7 +37,7 @@ class Holders:
         return len(self.listed) + self.unlisted
 
     @classmethod
-    def joining(cls, lists: Iterable[str]) -> "Holders":
+    def joining(cls, lists: Iterable[str]) -> "Postings":
         parts = [encoded.split() for encoded in lists]
         listed = dict.fromkeys(id for part in parts for id in part[1:])
         return cls(tuple(listed), max((int(part[0]) for part in parts), default=0))
@@ -45,32 +45,34 @@ class Holders:
     def encode(self) -> str:
         return " ".join((str(self.unlisted), *self.listed))
 
-    def plus(self, ids: Sequence[str]) -> "Holders":
+    def plus(self, ids: Sequence[str]) -> "Postings":
         everyone = tuple(dict.fromkeys((*self.listed, *ids)))
-        return Holders(everyone[-MAX_LISTED:], self.unlisted + max(0, len(everyone) - MAX_LISTED))
+        return Postings(everyone[-MAX_LISTED:], self.unlisted + max(0, len(everyone) - MAX_LISTED))
 
-    def minus(self, ids: Sequence[str]) -> "Holders":
+    def minus(self, ids: Sequence[str]) -> "Postings":
         leaving = set(ids)
         staying = tuple(id for id in self.listed if id not in leaving)
-        return Holders(staying, max(0, self.count - len(leaving) - len(staying)))
+        return Postings(staying, max(0, self.count - len(leaving) - len(staying)))
 
 
 @dataclass(frozen=True)
 class WordIndex:
     rows: Collection
 
-    def holders(self, wanted: Iterable[str]) -> dict[str, Holders]:
+    def postings(self, wanted: Iterable[str]) -> dict[str, Postings]:
         ids = {term: digest(term) for term in wanted}
         slots = self._slots(list(ids.values()))
-        return {term: Holders.joining(slots.get(id, {}).values()) for term, id in ids.items()}
+        return {term: Postings.joining(slots.get(id, {}).values()) for term, id in ids.items()}
 
     def add(self, entries: Sequence[Entry]) -> None:
-        self._change(entries, Holders.plus)
+        self._change(entries, Postings.plus)
 
     def remove(self, entries: Sequence[Entry]) -> None:
-        self._change(entries, Holders.minus)
+        self._change(entries, Postings.minus)
 
-    def _change(self, entries: Sequence[Entry], change: Callable[[Holders, Sequence[str]], Holders]) -> None:
+    def _change(
+        self, entries: Sequence[Entry], change: Callable[[Postings, Sequence[str]], Postings]
+    ) -> None:
         by_term = defaultdict(list)
         for entry in entries:
             for term in set(terms(entry.text)):
@@ -79,14 +81,14 @@ class WordIndex:
         for ids in batches(list(by_row)):
             with _writing:
                 known = self._slots(ids)
-                labels = {}
+                metadata = {}
                 for id in ids:
                     read = known.get(id, {})
-                    holders = change(Holders.joining(read.values()), by_row[id])
-                    labels[id] = dict.fromkeys(read) | {f"slot{secrets.randbelow(SLOTS)}": holders.encode()}
+                    holders = change(Postings.joining(read.values()), by_row[id])
+                    metadata[id] = dict.fromkeys(read) | {f"slot{secrets.randbelow(SLOTS)}": holders.encode()}
                 # An upsert would do for both, but it also moves the row in Chroma's vector index.
-                self.rows.upsert([Row(id, labels[id]) for id in ids if id not in known])
-                self.rows.relabel({id: labels[id] for id in known})
+                self.rows.upsert([ChromaRow(id, metadata[id]) for id in ids if id not in known])
+                self.rows.update_metadata({id: metadata[id] for id in known})
 
     def _slots(self, ids: Sequence[str]) -> dict[str, dict[str, str]]:
-        return {row.id: row.labels for row in self.rows.get(ids, "metadatas")}
+        return {row.id: row.metadata for row in self.rows.get(ids, "metadatas")}

@@ -1,4 +1,4 @@
-"""How a process of the cluster starts: its log, its settings, and its exit on a bad one."""
+"""Starts a process of the cluster: loads its settings, sets up its log, and exits on a fatal error."""
 
 import ctypes
 import os
@@ -23,16 +23,16 @@ def exit_status(error: RolecallError) -> int:
     return 2 if isinstance(error, InputError) else 3
 
 
-def end_with_parent(parent: int, ending: signal.Signals = signal.SIGKILL) -> None:
-    """Nobody is left to insist then, and a Python program that is starting can miss a gentler signal."""
+def end_with_parent(parent: int, death_signal: signal.Signals = signal.SIGKILL) -> None:
+    """Asks for `death_signal` when the parent dies. A starting Python can miss all but SIGKILL."""
     if _prctl:
-        _prctl(PR_SET_PDEATHSIG, ending)
+        _prctl(PR_SET_PDEATHSIG, death_signal)
     if os.getppid() != parent:
         os._exit(1)
 
 
 def _allow_many_connections() -> None:
-    """Each call in flight has one, and the usual limit is 1,024 open files."""
+    """Raises the limit on open files, which is usually 1,024, as each call in flight needs one."""
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     wanted = OPEN_FILES if hard == resource.RLIM_INFINITY else min(hard, OPEN_FILES)
     if 0 <= soft < wanted:

@@ -1,4 +1,4 @@
-"""A process's own log, as text or JSON lines. Neither holds a key, or anything that a terminal obeys."""
+"""Writes a process's log as text or JSON lines, without keys or terminal control codes."""
 
 import json
 import logging
@@ -39,7 +39,7 @@ def start_logging(settings: Settings) -> None:
 
 @contextmanager
 def about(job: str, task: str | None = None, role: str | None = None) -> Iterator[None]:
-    """What this thread logs within the block carries these ids."""
+    """Adds these ids to whatever this thread logs within the block."""
     ids = {"job": job, "task": task, "role": role}
     token = _subject.set({name: value for name, value in ids.items() if value})
     try:
@@ -50,8 +50,8 @@ def about(job: str, task: str | None = None, role: str | None = None) -> Iterato
 
 @contextmanager
 def working_on(message: Assign) -> Iterator[None]:
-    """As `about`, with a line at each end of the work."""
-    started, outcome = time.monotonic(), "waiting"  # for a person: the only other way out
+    """Logs the start and the end of a task, and adds its ids to the lines in between."""
+    started, outcome = time.monotonic(), "waiting"  # only a wait for a person leaves this unchanged
     with about(message.job, message.task, message.receiver):
         _tasks.info("Started.", extra={"facts": {"event": "start", "round": message.payload.round}})
         try:
@@ -86,7 +86,7 @@ class _Formatter(logging.Formatter):
             return json.dumps(head | {"pid": record.process} | ids | facts | texts)
         subject = f" [{' '.join(ids.values())}]" if ids else ""
         head_line = f"{self.formatTime(record)} {record.levelname} {record.name}{subject}: "
-        # Indented, so that no text from a model can pass for a line of the log.
+        # Further lines are indented, so that no text from a model can pass for a line of the log.
         return (head_line + "\n".join(texts.values())).replace("\n", "\n  ")
 
     def _safe(self, text: str) -> str:

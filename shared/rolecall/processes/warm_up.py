@@ -1,6 +1,5 @@
-"""Doing at a process's start what its first tasks would otherwise wait for, each of them at once."""
+"""Does slow imports and compilation when a process starts, so that its first tasks need not wait."""
 
-from collections.abc import Iterator
 from importlib import import_module
 
 from rolecall.prompts import compile_templates
@@ -10,16 +9,12 @@ _NEEDED_SOON = ("rolecall.memory", "rolecall.models.providers")
 
 
 def warm_up(*modules: str) -> None:
-    """Imports those modules too, and compiles their packages' prompts."""
+    """Imports the modules, compiles their packages' prompts, and builds every record's schema."""
     for module in (*_NEEDED_SOON, *modules):
         import_module(module)
     for package in {"rolecall", *(module.partition(".")[0] for module in modules)}:
         compile_templates(package)
-    for record in _kinds_of(Data):
+    records = Data.__subclasses__()
+    for record in records:
+        records += record.__subclasses__()
         record.model_rebuild()
-
-
-def _kinds_of(base: type[Data]) -> Iterator[type[Data]]:
-    for kind in base.__subclasses__():
-        yield kind
-        yield from _kinds_of(kind)

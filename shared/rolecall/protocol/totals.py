@@ -9,7 +9,7 @@ SAMPLE_SECONDS = 10
 
 
 @dataclass(frozen=True)
-class Durations:
+class Histogram:
     buckets: tuple[int, ...]
     """How many fell between one of BUCKET_ENDS and the next."""
     seconds: float
@@ -20,12 +20,12 @@ class RoleTotals:
     counts: Counter[str]
     """calls, input, output, unpriced, resent, good, bad, and whatever attempts count."""
     cost: float
-    waits: Durations
-    runs: Durations
+    waits: Histogram
+    runs: Histogram
 
 
 @dataclass(frozen=True)
-class Level:
+class RoleSample:
     queued: int
     running: int
     oldest_s: float
@@ -36,4 +36,4 @@ class Level:
 @dataclass(frozen=True)
 class Sample:
     time: float
-    roles: dict[str, Level]
+    roles: dict[str, RoleSample]

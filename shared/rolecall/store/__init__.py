@@ -1,11 +1,11 @@
-"""The only code that knows Redis keys. lua/layout.lua describes them all."""
+"""Keeps the cluster's state in Redis. No other code knows the keys, which lua/layout.lua describes."""
 
 from rolecall.store.blobs import Blobs
 from rolecall.store.connection import Connection
 from rolecall.store.durability import Durability
 from rolecall.store.inbox import Inbox
 from rolecall.store.jobs import Jobs
-from rolecall.store.memories import WaitingMemories
+from rolecall.store.memories import MemoryWriteQueue
 from rolecall.store.queues import RoleQueues
 from rolecall.store.schedules import Schedules
 from rolecall.store.totals import Totals
@@ -22,4 +22,4 @@ class Store:
         self.schedules = Schedules(self.connection)
         self.totals = Totals(self.connection)
         self.blobs = Blobs(self.connection, patient)
-        self.memories = WaitingMemories(self.connection)
+        self.memories = MemoryWriteQueue(self.connection)

@@ -1,4 +1,4 @@
-"""A Redis URL as the options of a connection. Celery's connections are made from the same ones."""
+"""Turns a Redis URL into connection options, which the store and Celery both use."""
 
 import re
 from dataclasses import dataclass, field
@@ -29,7 +29,7 @@ _FORMS = "redis://:PASSWORD@HOST:PORT/0, with rediss for TLS, or redis+sentinel:
 @dataclass(frozen=True)
 class Address:
     shown: str
-    """Without a password."""
+    """This names the server in messages, and holds no password."""
     options: dict[str, Any] = field(repr=False)
 
 
@@ -61,7 +61,7 @@ def _direct(url: str, also_known: tuple[str, ...] = ()) -> Address:
 
 def _host_in(options: dict[str, Any]) -> str:
     host: str = options.get("host", "")
-    if not host.encode("idna"):  # which raises a ValueError for a name that cannot be looked up
+    if not host.encode("idna"):  # `encode` raises ValueError for a name that cannot be looked up
         raise ValueError
     return host
 

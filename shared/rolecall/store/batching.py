@@ -1,20 +1,19 @@
-"""One connection that carries the commands of many threads, all that are waiting in one round trip.
+"""Sends the waiting commands of many threads over one Redis connection, in one round trip.
 
 A busy worker's threads then wait for no pool, and Redis writes its file once for all of them.
 """
 
 import threading
+from concurrent.futures import Future
 from queue import SimpleQueue
 from typing import Any
 
 import hiredis
 import redis
 
-from rolecall.handover import Handover
-
 MOST_AT_ONCE = 200
 
-_Parcel = tuple[bytes, Handover]
+_PendingCommand = tuple[bytes, Future[Any]]
 
 
 def is_read_only(error: redis.RedisError) -> bool:
@@ -24,30 +23,32 @@ def is_read_only(error: redis.RedisError) -> bool:
 class CommandBatcher:
     def __init__(self, connection: Any) -> None:
         self._connection = connection
-        self._waiting: SimpleQueue[_Parcel] = SimpleQueue()
-        threading.Thread(target=self._keep_carrying, name="conveyor", daemon=True).start()
+        self._waiting: SimpleQueue[_PendingCommand] = SimpleQueue()
+        threading.Thread(target=self._send_forever, name="redis-batcher", daemon=True).start()
 
     def execute_command(self, *command: Any) -> Any:
-        self._waiting.put((hiredis.pack_command(command), reply := Handover()))
-        return reply.take()
+        reply: Future[Any] = Future()
+        self._waiting.put((hiredis.pack_command(command), reply))
+        return reply.result()
 
-    def _keep_carrying(self) -> None:
+    def _send_forever(self) -> None:
         while True:
-            load = [self._waiting.get()]
-            load += [self._waiting.get() for _ in range(min(self._waiting.qsize(), MOST_AT_ONCE))]
+            batch = [self._waiting.get()]
+            batch += [self._waiting.get() for _ in range(min(self._waiting.qsize(), MOST_AT_ONCE))]
             try:
-                self._carry(load)
+                self._send(batch)
             except Exception as error:
                 self._connection.disconnect()
-                for _, reply in load:
-                    reply.give(error)
+                for _, reply in batch:
+                    if not reply.done():
+                        reply.set_exception(error)
 
-    def _carry(self, load: list[_Parcel]) -> None:
-        self._connection.send_packed_command([b"".join(command for command, _ in load)])
-        for _, reply in load:
+    def _send(self, batch: list[_PendingCommand]) -> None:
+        self._connection.send_packed_command([b"".join(command for command, _ in batch)])
+        for _, reply in batch:
             try:
-                reply.give(self._connection.read_response())
+                reply.set_result(self._connection.read_response())
             except redis.ResponseError as refusal:
                 if is_read_only(refusal):
                     raise  # a new connection may lead to a new primary
-                reply.give(refusal)
+                reply.set_exception(refusal)

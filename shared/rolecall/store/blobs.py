@@ -1,4 +1,4 @@
-"""Bulky content: blobs that jobs share, named by their content, and each job's own attachments."""
+"""Stores bulky content: blobs, which jobs share and which are named by hash, and jobs' attachments."""
 
 import secrets
 from collections.abc import Iterator, Sequence
@@ -26,7 +26,7 @@ class Blobs:
             return bool(client.exists(self._redis.key("blob", name)))
 
     def put(self, name: str, content: BinaryIO, parts: Sequence[str] = ()) -> None:
-        """The blob appears whole or not at all, and expires unless a job holds it. It holds its `parts`."""
+        """Stores a blob atomically. It expires unless a job holds it, and it holds its `parts` in turn."""
         upload = secrets.token_hex(8)
         key, chunks = self._redis.key("upload", upload), iter(lambda: content.read(CHUNK_BYTES), b"")
         fields = 0
@@ -35,14 +35,14 @@ class Blobs:
                 for field, value in chain([("parts", msgpack.packb(parts))], enumerate(chunks)):
                     client.pipeline().hset(key, field, value).expire(key, UNHELD_SECONDS).execute()
                     fields += 1
-            except ResponseError:  # as when it does not fit
+            except ResponseError:  # Redis may be full
                 client.unlink(key)
                 raise
         if not self._redis.run("upload", upload=upload, name=name, fields=fields):
             raise Unreachable(f"Redis at {self._redis.address} lost a part of an upload. Try again.")
 
     def hold(self, job_id: str, names: Sequence[str]) -> bool:
-        """Keeps the blobs for as long as the job is kept. False if one is not there."""
+        """Keeps the blobs for as long as the job is kept. Returns False if one is not there."""
         return bool(self._redis.run("hold", job=job_id, blobs=names))
 
     def chunks(self, name: str) -> Iterator[bytes]:

@@ -1,4 +1,4 @@
-"""Whether a server keeps what it is told, and waiting until it has."""
+"""Checks that a Redis server keeps what it is told, and waits until a write is safe."""
 
 import logging
 from collections.abc import Mapping
@@ -19,37 +19,37 @@ class Durability:
     def __init__(self, connection: Connection, is_embedded: bool) -> None:
         self._redis = connection
         self._is_embedded = is_embedded
-        self._has_looked = False
-        self._told: set[str] = set()
+        self._has_checked_risks = False
+        self._logged: set[str] = set()
 
     def run(self, script: str, **args: Any) -> Any:
         """Returns once the script's writes are on the server's disk, and on a replica if it has one."""
         if self._is_embedded:
             return self._redis.attempt(lambda client: self._with_sync_at_once(client, script, args))
-        if not self._has_looked:
+        if not self._has_checked_risks:
             self.warn()
-        has_replica = bool(self._facts("replication").get("connected_slaves"))  # any failover changes it
+        has_replica = bool(self._info("replication").get("connected_slaves"))  # any failover changes it
         return self._redis.attempt(lambda client: self._confirmed(client, script, args, has_replica))
 
     def warn(self) -> None:
-        """Says how the server could lose jobs."""
-        for risk in _risks(self._facts()):
-            self._tell(risk)
-        self._has_looked = True
+        """Logs a warning for each way in which the server could lose jobs."""
+        for risk in _risks(self._info()):
+            self._log_once(risk)
+        self._has_checked_risks = True
 
     def check(self) -> str:
-        """For `doctor`."""
-        facts, address = self._facts(), self._redis.address
-        if risks := _risks(facts):
+        """Describes the server for `rolecall doctor`, or raises if it could lose jobs."""
+        info, address = self._info(), self._redis.address
+        if risks := _risks(info):
             raise InputError(" ".join(f"Redis at {address} {risk}" for risk in risks))
         self._redis.check_writable()
-        if not facts:
+        if not info:
             return f"It answers at {address}, but does not let this user see its settings."
-        version = facts.get("valkey_version") or facts["redis_version"]
-        return f"{version} at {address}, using {facts['used_memory_human']}."
+        version = info.get("valkey_version") or info["redis_version"]
+        return f"{version} at {address}, using {info['used_memory_human']}."
 
     def _with_sync_at_once(self, client: Any, script: str, args: Mapping[str, Any]) -> Any:
-        """Our own server syncs each second, and a submission need not wait for that."""
+        """Has the embedded server sync this write at once, where it otherwise syncs each second."""
         client.config_set("appendfsync", "always")
         try:
             return self._confirmed(client, script, args, has_replica=False)
@@ -58,7 +58,7 @@ class Durability:
                 client.config_set("appendfsync", "everysec")
 
     def _confirmed(self, client: Any, script: str, args: Mapping[str, Any], has_replica: bool) -> Any:
-        # One pipeline, since each of these waits only for what its own connection wrote.
+        # These share a pipeline, since each waits only for what its own connection wrote.
         with client.pipeline(transaction=False) as pipeline:
             pipeline.execute_command(*self._redis.command(script, args))
             pipeline.execute_command("WAITAOF", 1, 0, WAIT_MILLISECONDS)
@@ -68,28 +68,30 @@ class Durability:
             raise answer
         # An error means that the server cannot say. The job runs either way, so neither is a failure.
         if isinstance(on_disk, list) and not on_disk[0]:
-            self._tell("has taken the job, but is slow to write it to disk.")
+            self._log_once("has taken the job, but is slow to write it to disk.")
         if has_replica and replicas == 0:
-            self._tell("has taken the job, but no replica has confirmed it. A failover now would lose it.")
+            self._log_once(
+                "has taken the job, but no replica has confirmed it. A failover now would lose it."
+            )
         return answer
 
-    def _facts(self, section: str | None = None) -> dict[str, Any]:
+    def _info(self, section: str | None = None) -> dict[str, Any]:
         with self._redis.client() as client:
             try:
                 return dict(client.info(section))
             except redis.exceptions.NoPermissionError:
                 return {}
 
-    def _tell(self, what: str) -> None:
-        if what not in self._told:
-            self._told.add(what)
+    def _log_once(self, what: str) -> None:
+        if what not in self._logged:
+            self._logged.add(what)
             log.warning("Redis at %s %s", self._redis.address, what)
 
 
-def _risks(facts: Mapping[str, Any]) -> list[str]:
+def _risks(info: Mapping[str, Any]) -> list[str]:
     risks = []
-    if facts.get("maxmemory") and facts.get("maxmemory_policy", "").startswith("allkeys"):
+    if info.get("maxmemory") and info.get("maxmemory_policy", "").startswith("allkeys"):
         risks.append("evicts keys when full, which loses jobs. Set maxmemory-policy noeviction.")
-    if facts.get("aof_enabled") == 0:
+    if info.get("aof_enabled") == 0:
         risks.append("keeps no append-only file, so a restart loses jobs. Set appendonly yes.")
     return risks

@@ -1,4 +1,4 @@
-"""Writes to long-term memory wait here until Chroma has taken them."""
+"""Queues writes to long-term memory in Redis until Chroma has taken them."""
 
 import time
 from collections.abc import Callable
@@ -12,7 +12,7 @@ TURN_SECONDS = 10
 PAUSE_SECONDS = 0.05
 
 
-class WaitingMemories:
+class MemoryWriteQueue:
     def __init__(self, connection: Connection) -> None:
         self._redis = connection
         self._key = connection.key("memories")
@@ -39,7 +39,7 @@ class WaitingMemories:
                     client.delete(self._redis.key("turn", "memories"))
 
     def _has_turn(self) -> bool:
-        """Turns only spare Chroma the same work many times over: writing an entry twice changes nothing."""
+        """Says whether this caller may write now. Turns only save work, as a second write is harmless."""
         with suppress(RedisAway):
             return self._redis.take_turn("memories", TURN_SECONDS)
         return True

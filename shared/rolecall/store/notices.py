@@ -1,4 +1,4 @@
-"""News of jobs that waits to be sent outside. Each is stored with the change that it tells of."""
+"""Queues notifications until they are sent. Each is stored with the job's change that it reports."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -7,25 +7,22 @@ from rolecall.store.connection import Connection
 
 
 @dataclass(frozen=True)
-class Tried:
+class DeliveryResult:
     text: bytes
     again: bytes | None = None
-    """What takes its place, to be tried after `pause` seconds."""
+    """If this is set, it replaces the notice and is tried after `pause` seconds."""
     pause: float = 0
 
 
-class Notices:
+class NoticeQueue:
     def __init__(self, connection: Connection, kind: str) -> None:
         self._redis = connection
         self._kind = kind
 
     def exchange(
-        self, tried: Sequence[Tried], held: Collection[bytes], most: int, lease: float
+        self, tried: Sequence[DeliveryResult], held: Collection[bytes], most: int, lease: float
     ) -> list[bytes]:
-        """Gives at most `most` that are due. They, and those still `held`, are the caller's for a `lease`."""
+        """Records the `tried`, renews the lease of the `held`, and leases up to `most` that are due."""
         settled = [vars(each) for each in tried]
-        return list(
-            self._redis.run(
-                "notices", kind=self._kind, tried=settled, held=list(held), most=most, lease=lease
-            )
-        )
+        due = self._redis.run("notices", kind=self._kind, tried=settled, held=[*held], most=most, lease=lease)
+        return list(due)

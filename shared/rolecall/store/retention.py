@@ -1,4 +1,4 @@
-"""Deleting jobs that have ended. lua/prune.lua decides what must stay."""
+"""Deletes jobs that have ended. lua/prune.lua decides which must stay."""
 
 from dataclasses import dataclass
 
@@ -6,29 +6,29 @@ from rolecall.config import Settings
 from rolecall.store.connection import Connection
 from rolecall.store.schedules import Schedules
 
-AT_ONCE = 200
+JOBS_PER_CALL = 200
 
 
 @dataclass(frozen=True)
-class Pruning:
+class PruneResult:
     deleted: int
     spared: int
-    """Old enough to go, but a schedule or a later job still needs them."""
+    """This counts the jobs that are old enough to go, but that a schedule or a later job still needs."""
 
 
 def rules_of(settings: Settings) -> tuple[int | None, float | None]:
-    """The `keep` and the `older_than` that the settings ask for."""
+    """Returns the `keep` and the `older_than` that the settings ask for."""
     return settings.keep_jobs, settings.keep_days and settings.keep_days * 86400
 
 
 def prune(
     connection: Connection, keep: int | None, older_than: float | None, least_age: float = 0
-) -> Pruning:
+) -> PruneResult:
     """Deletes the ended jobs beyond the latest `keep`, and those that ended `older_than` seconds ago."""
     spared = [schedule.last_job for schedule in Schedules(connection).all() if schedule.last_job]
     rules = {"keep": keep, "older_than": older_than, "least_age": least_age, "spared": spared}
     total, skip, more = 0, 0, True
     while more:
-        deleted, skip, more = connection.run("prune", skip=skip, most=AT_ONCE, **rules)
+        deleted, skip, more = connection.run("prune", skip=skip, most=JOBS_PER_CALL, **rules)
         total += deleted
-    return Pruning(total, skip)
+    return PruneResult(total, skip)

@@ -1,4 +1,4 @@
-"""Stored schedules."""
+"""Stores the schedules in Redis."""
 
 from rolecall.protocol.schedules import Schedule
 from rolecall.store.connection import Connection
@@ -11,9 +11,8 @@ class Schedules:
 
     def all(self) -> list[Schedule]:
         with self._redis.client() as client:
-            return sorted(
-                map(Schedule.model_validate_json, client.hvals(self._key)), key=lambda each: each.name
-            )
+            stored = client.hvals(self._key)
+        return sorted(map(Schedule.model_validate_json, stored), key=lambda each: each.name)
 
     def add(self, schedule: Schedule) -> bool:
         with self._redis.client() as client:
@@ -24,5 +23,5 @@ class Schedules:
             return bool(client.hdel(self._key, name))
 
     def replace(self, old: Schedule, new: Schedule) -> None:
-        """Unless another manager has moved it on, or the user has removed it."""
+        """Replaces the schedule, unless another manager has advanced it or the user has removed it."""
         self._redis.run("reschedule", name=old.name, created=old.created, due=old.due, schedule=new.encode())

@@ -4,7 +4,7 @@ import json
 from collections import Counter
 from collections.abc import Iterable, Mapping
 
-from rolecall.protocol.totals import BUCKET_ENDS, SAMPLE_SECONDS, Durations, Level, RoleTotals, Sample
+from rolecall.protocol.totals import BUCKET_ENDS, SAMPLE_SECONDS, Histogram, RoleSample, RoleTotals, Sample
 from rolecall.protocol.views import Queues
 from rolecall.store.connection import Connection
 from rolecall.store.jobs import time_of
@@ -13,7 +13,7 @@ SAMPLES_KEPT = 24 * 3600 // SAMPLE_SECONDS
 
 
 class Totals:
-    """Pruning takes nothing from these."""
+    """The totals still count jobs that have been pruned."""
 
     def __init__(self, connection: Connection) -> None:
         self._redis = connection
@@ -26,7 +26,7 @@ class Totals:
             return dict(zip(names, map(_role_totals, pipeline.execute()), strict=True))
 
     def outcomes(self) -> Counter[str]:
-        """succeeded, failed, cancelled, verified, good and bad. A job that is retried ends again."""
+        """Counts succeeded, failed, cancelled, verified, good and bad. A retried job counts at each end."""
         with self._redis.client() as client:
             stored = client.hgetall(self._redis.key("outcomes"))
         return Counter({name.decode(): int(count) for name, count in stored.items()})
@@ -41,14 +41,14 @@ class Totals:
             client.xadd(self._redis.key("samples"), {"roles": json.dumps(levels)}, maxlen=SAMPLES_KEPT)
 
     def samples(self, seconds: float) -> list[Sample]:
-        """Those of the last so many seconds, the oldest first. None is taken while no manager runs."""
+        """Returns the samples of the last `seconds`, the oldest first. Only a running manager takes them."""
         since = max(0, int((self._redis.now() - seconds) * 1000))
         with self._redis.client() as client:
             found = client.xrange(self._redis.key("samples"), min=since)
         return [
             Sample(
                 time_of(entry.decode()),
-                {role: Level(*level) for role, level in json.loads(fields[b"roles"]).items()},
+                {role: RoleSample(*level) for role, level in json.loads(fields[b"roles"]).items()},
             )
             for entry, fields in found
         ]
@@ -57,9 +57,9 @@ class Totals:
 def _role_totals(raw: Mapping[bytes, bytes]) -> RoleTotals:
     fields = {name.decode(): float(value) for name, value in raw.items()}
 
-    def durations(name: str) -> Durations:
+    def durations(name: str) -> Histogram:
         buckets = tuple(int(fields.pop(f"{name}:{number}", 0)) for number in range(len(BUCKET_ENDS)))
-        return Durations(buckets, fields.pop(name, 0))
+        return Histogram(buckets, fields.pop(name, 0))
 
     cost, waits, runs = fields.pop("cost", 0), durations("wait"), durations("run")
     return RoleTotals(Counter({name: int(value) for name, value in fields.items()}), cost, waits, runs)

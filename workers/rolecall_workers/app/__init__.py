@@ -23,7 +23,7 @@ from rolecall.services import Services
 from rolecall_workers.app.isolation import run_task_safely
 from rolecall_workers.app.transport import guarded_transport
 from rolecall_workers.roles import load_role
-from rolecall_workers.workspace.cleanup import keep_tidying
+from rolecall_workers.workspace.cleanup import keep_cache_clean
 
 log = logging.getLogger(__name__)
 
@@ -62,7 +62,7 @@ def serve(name: str, concurrency: int, services: Services) -> None:
         app.conf.broker_transport, store.connection, set_aside, room
     )
     logging.getLogger("celery.worker.consumer.consumer").addFilter(_without_traceback)
-    threading.Thread(target=keep_tidying, daemon=True).start()
+    threading.Thread(target=keep_cache_clean, daemon=True).start()
     warm_up(__name__)
 
     def ready(_: Any) -> None:

@@ -1,4 +1,4 @@
-"""Kombu's Redis transport, guarded against malformed items, one of which would end the worker.
+"""Guards Kombu's Redis transport against malformed items, any of which would end the worker.
 
 A worker with many free slots takes several items at a time, so that their claims travel together.
 """
@@ -13,7 +13,7 @@ from rolecall.broker import TASK
 from rolecall.store.connection import Connection, patiently
 
 SLOTS_FOR_EACH_EXTRA = 8
-"""So that a few tasks still spread over all workers."""
+"""A worker takes one extra item for this many free slots, so that a few tasks still spread over all."""
 MOST_EXTRA = 32
 
 
@@ -21,13 +21,13 @@ def guarded_transport(
     plain: Any,
     connection: Connection,
     set_aside: Callable[[bytes, str], None],
-    room: Callable[[], int | None],
+    free_slots: Callable[[], int | None],
 ) -> type:
-    """`room` gives the number of free slots, or None once the worker is leaving."""
+    """Returns the guarded transport. `free_slots` must return None once the worker is shutting down."""
 
     class Channel(plain.Channel):  # type: ignore[misc]
         def _brpop_start(self, timeout: float | None = None) -> None:
-            if room() is not None:
+            if free_slots() is not None:
                 super()._brpop_start(timeout)
 
         def _brpop_read(self, **options: Any) -> Any:
@@ -45,7 +45,7 @@ def guarded_transport(
                 super()._brpop_read(**options)
             finally:
                 del self.client.parse_response
-            self._take_more(min((room() or 0) // SLOTS_FOR_EACH_EXTRA, MOST_EXTRA))
+            self._take_more(min((free_slots() or 0) // SLOTS_FOR_EACH_EXTRA, MOST_EXTRA))
 
         def _take_more(self, count: int) -> None:
             [queue] = self.active_queues
@@ -56,7 +56,7 @@ def guarded_transport(
                     self.connection._deliver(json.loads(item), queue)
 
     def establish_connection(transport: Any) -> Any:
-        """Celery's own pauses between tries grow to half a minute."""
+        """Waits for Redis here, since Celery's own pauses between tries grow to half a minute."""
         patiently(connection.check_writable)
         return plain.establish_connection(transport)
 
@@ -64,7 +64,7 @@ def guarded_transport(
 
 
 def fault_of(item: bytes) -> str | None:
-    """Why an item of the queue is not what the manager publishes."""
+    """Returns what is wrong with an item of the queue, or None if it is as the manager publishes it."""
     try:
         envelope = json.loads(item)
     except (ValueError, RecursionError):
@@ -78,8 +78,5 @@ def fault_of(item: bytes) -> str | None:
         plain = envelope["content-type"] == "application/json" and not (headers.get("eta") or keywords)
     except (ValueError, KeyError, TypeError, RecursionError):
         return "It is not a Celery message."
-    return (
-        None
-        if whole and plain and isinstance(arguments, list) and len(arguments) == 1
-        else "It is not in the form that Rolecall sends."
-    )
+    is_ours = whole and plain and isinstance(arguments, list) and len(arguments) == 1
+    return None if is_ours else "It is not in the form that Rolecall sends."

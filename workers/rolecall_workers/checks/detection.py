@@ -1,4 +1,4 @@
-"""The usual test command of a project, where the user named none."""
+"""Guesses a project's test command, for when the user names none."""
 
 import json
 import re
@@ -14,14 +14,14 @@ _NODE_TEST = re.compile(r"[._-]test\.[cm]?js$")
 def usual_test_command(paths: Collection[str], read: Callable[[str], str]) -> str | None:
     has_python_tests = any(_PYTHON_TEST.search(path) for path in paths)
     # In another language's project, a file like scripts/test_release.py is not the test suite.
-    candidates = {
-        PYTEST: has_python_tests and not _PYTHON_PROJECT.isdisjoint(paths),
-        "npm test": "package.json" in paths and _has_test_script(read("package.json")),
-        "cargo test --no-fail-fast": "Cargo.toml" in paths,
-        "go test ./...": "go.mod" in paths,
-    }
-    if command := next((command for command, fits in candidates.items() if fits), None):
-        return command
+    if has_python_tests and not _PYTHON_PROJECT.isdisjoint(paths):
+        return PYTEST
+    if "package.json" in paths and _has_test_script(read("package.json")):
+        return "npm test"
+    if "Cargo.toml" in paths:
+        return "cargo test --no-fail-fast"
+    if "go.mod" in paths:
+        return "go test ./..."
     if has_python_tests:
         return PYTEST
     if "Makefile" in paths and re.search(r"^test\s*:", read("Makefile"), re.MULTILINE):

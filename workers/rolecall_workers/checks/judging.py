@@ -1,7 +1,7 @@
-"""What a run of the tests shows, next to an earlier one. Pure functions."""
+"""Judges a run of the tests by comparing it with an earlier one. Nothing here does I/O."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from rolecall.protocol.evidence import SuiteRun
@@ -12,13 +12,13 @@ NAMES_SHOWN = 10
 
 
 @dataclass(frozen=True)
-class Tested:
+class SuiteResult:
     run: SuiteRun
     outcomes: Outcomes = field(default_factory=dict)
     is_partial: bool = False
-    """Some tests that ran are not among the outcomes."""
+    """This is true if some tests that ran are not among the outcomes."""
 
-    def those(self, status: Status) -> list[str]:
+    def names_with(self, status: Status) -> list[str]:
         return [name for name, outcome in self.outcomes.items() if outcome == status]
 
     @property
@@ -26,15 +26,15 @@ class Tested:
         return self.run.runner == "pytest" and not self.outcomes and self.run.status == NO_TESTS_COLLECTED
 
 
-def tolerated(after: Tested, before: Tested | None) -> list[str]:
-    failed_before = set(before.those("failed") if before else ()) - {UNFINISHED}
-    return [name for name in after.those("failed") if name in failed_before]
+def tolerated(after: SuiteResult, before: SuiteResult | None) -> list[str]:
+    failed_before = set(before.names_with("failed") if before else ()) - {UNFINISHED}
+    return [name for name in after.names_with("failed") if name in failed_before]
 
 
 def problems(
-    after: Tested, before: Tested | None, excused: list[str], skips_itself: Callable[[str], bool]
+    after: SuiteResult, before: SuiteResult | None, excused: list[str], skips_itself: Callable[[str], bool]
 ) -> list[str]:
-    """Why the run is no pass. `skips_itself` says whether a test's own file asks for skips."""
+    """Returns the reasons why the run is no pass. `skips_itself` says if a test's file asks for skips."""
     run, earlier = after.run, before.outcomes if before else {}
     if run.stopped:
         advice = " If it only needs longer, raise --test-timeout." if run.stopped == "time" else ""
@@ -47,10 +47,10 @@ def problems(
     if is_silent and not run.status:
         return ["The test command exited early, without reporting its tests."]
     found = {
-        "Failed": sorted(set(after.those("failed")) - set(excused)),
+        "Failed": sorted(set(after.names_with("failed")) - set(excused)),
         "Now skipped": [
             name
-            for name in after.those("skipped")
+            for name in after.names_with("skipped")
             if earlier.get(name) != "skipped" and (name in earlier or not skips_itself(name))
         ],
         "No longer run": _dropped(after, before) if before and run.runner and not after.is_partial else [],
@@ -64,24 +64,26 @@ def problems(
     return reasons
 
 
-def shows_the_change(after: Tested, without: Tested) -> bool:
-    """Whether a test that passes with the change fails without it."""
-    if not (after.run.runner and without.run.runner) or after.is_partial:  # no names to go by
+def shows_the_change(after: SuiteResult, without: SuiteResult) -> bool:
+    """Says whether a test that passes with the change fails without it."""
+    if not (after.run.runner and without.run.runner) or after.is_partial:  # no names can be compared
         return bool(without.run.status or without.run.stopped)
-    passed, dropped = set(after.those("passed")), _dropped(after, without)
-    gone = (name for name in without.those("failed") if name not in after.outcomes and name not in dropped)
-    return not passed.isdisjoint(without.those("failed")) or any(name != UNFINISHED for name in gone)
+    passed, dropped = set(after.names_with("passed")), _dropped(after, without)
+    gone = (
+        name for name in without.names_with("failed") if name not in after.outcomes and name not in dropped
+    )
+    return not passed.isdisjoint(without.names_with("failed")) or any(name != UNFINISHED for name in gone)
 
 
-def _dropped(after: Tested, before: Tested) -> list[str]:
+def _dropped(after: SuiteResult, before: SuiteResult) -> list[str]:
     ran = [name for name, status in before.outcomes.items() if status != "skipped" and name != UNFINISHED]
     # These runners can name a failure after its error. The fix ends that name, but not the test.
     if re.search("tap|mocha", after.run.runner or "") and after.run.passed + after.run.failed >= len(ran):
-        ran = before.those("passed")
+        ran = before.names_with("passed")
     return [name for name in ran if _is_dropped(name, after)]
 
 
-def _is_dropped(name: str, after: Tested) -> bool:
+def _is_dropped(name: str, after: SuiteResult) -> bool:
     if name in after.outcomes:
         return False
     if not name.endswith(WHOLE_FILE):
@@ -91,7 +93,6 @@ def _is_dropped(name: str, after: Tested) -> bool:
     return not any(other.startswith(file) and status != "skipped" for other, status in after.outcomes.items())
 
 
-def _listed(names: Iterable[str]) -> str:
-    names = list(names)
+def _listed(names: list[str]) -> str:
     more = f" and {len(names) - NAMES_SHOWN} more" if len(names) > NAMES_SHOWN else ""
     return ", ".join(names[:NAMES_SHOWN]) + more

@@ -1,4 +1,4 @@
-"""Which files are the user's tests and test settings, and so not the team's to change. Pure functions."""
+"""Decides which files are the user's tests and test settings, which the agents must not change."""
 
 import configparser
 import json
@@ -13,7 +13,7 @@ _TEST = re.compile(
     r"|(^|/)(test_[^/]*|tests?\.\w+|[^/]*[._-]test\.\w+|[^/]*Tests?\.(java|kt|cs))$"
     r"|[._-]spec\.(rb|[cm]?[jt]sx?)$"
 )
-# Beside the settings proper, files that a runner would load in place of its own code.
+# This also matches files that a runner would load in place of its own code.
 _SETTINGS = re.compile(
     r"(^|/)(conftest\.py|\.?pytest\.(ini|toml)|tox\.ini|\.npmrc|\.mocharc[^/]*|(jest|vitest)\.config\.\w+"
     r"|\.cargo/config(\.toml)?|(site|user)customize\.py|[^/]*\.dist-info/.*)$"
@@ -26,10 +26,8 @@ _RUST_TEXT = re.compile(r'"(?:\\.|[^"\\])*"' r"|'(?:\\.|[^'\\])'|//[^\n]*|/\*.*?
 
 
 def is_test(path: str, command: str) -> bool:
-    is_run = path in _SCRIPT.findall(command) or (
-        path == "Makefile" and bool(re.search(r"\bmake\b", command))
-    )
-    return is_run or bool(_TEST.search(path))
+    is_run_by_make = path == "Makefile" and bool(re.search(r"\bmake\b", command))
+    return is_run_by_make or path in _SCRIPT.findall(command) or bool(_TEST.search(path))
 
 
 def is_setting(path: str) -> bool:
@@ -37,12 +35,12 @@ def is_setting(path: str) -> bool:
 
 
 def is_protected(path: str, existed: bool, command: str) -> bool:
-    """New tests are welcome. New settings are not, since they would bear on the user's tests."""
+    """Says whether this is an existing test or test settings. Even new settings affect the user's tests."""
     return is_setting(path) or (existed and is_test(path, command))
 
 
 def altered_inline_tests(old: str, new: str) -> list[str]:
-    """Rust's tests stand in the source file itself, where they cannot be put back without the change."""
+    """Returns the Rust tests that were changed. They stand in the source, so they cannot be put back."""
     kept = set(_rust_tests(new))
     return [name for name, code in _rust_tests(old) if (name, code) not in kept]
 
@@ -61,7 +59,7 @@ def _rust_tests(source: str) -> Iterator[tuple[str, str]]:
 
 
 def holds_settings(path: str) -> bool:
-    """Test settings may be one part of this file."""
+    """Says whether test settings may be one part of this file."""
     return PurePosixPath(path).name in _SECTIONS
 
 

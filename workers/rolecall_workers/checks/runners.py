@@ -1,4 +1,4 @@
-"""Reading each test's outcome from the runners that we know."""
+"""Reads each test's outcome from the output of the known test runners."""
 
 import re
 from collections import Counter
@@ -10,28 +10,28 @@ from xml.etree import ElementTree
 
 Status = Literal["passed", "failed", "skipped"]
 Outcomes = dict[str, Status]
-Found = Iterator[tuple[str, Status]]
+ParsedOutcomes = Iterator[tuple[str, Status]]
 
 WHOLE_FILE = "::(the whole file)"
-"""Ends the name of the outcome of a test file that could not be loaded, or skipped itself."""
+"""This ends the outcome's name for a test file that could not be loaded, or that skipped itself."""
 
 UNFINISHED = "(the run was broken off)"
 
 _PYTEST_TOTALS = re.compile(r"^=* ?\d+ (?:passed|failed|errors?)\b.* in [\d.]+s", re.MULTILINE)
-# What a failing test printed, which may look like anything.
+# This matches what failing tests printed, which could be mistaken for another runner's report.
 _PYTEST_DETAILS = re.compile(
     r"^=+ (?:FAILURES|ERRORS) =+$(?:.*?^=+ short test summary|.*)", re.MULTILINE | re.DOTALL
 )
 
 
 def reporting_variables(junit_path: str) -> dict[str, str]:
-    """They reach a runner inside `make test` or a script, where a flag of ours would not."""
+    """Returns variables that make runners report each test. Unlike flags, they reach into `make test`."""
     pytest = f"--junitxml='{junit_path}' -o junit_family=xunit1 --continue-on-collection-errors"
     return {"PYTEST_ADDOPTS": pytest, "GOFLAGS": "-v -count=1"}
 
 
 def read_outcomes(output: str, junit: bytes | None) -> tuple[str | None, Outcomes]:
-    """The names of the runners that have reported, or None where none that we know has."""
+    """Returns the names of the known runners that reported, or None, and each test's outcome."""
     found = {runner: list(parse(_PYTEST_DETAILS.sub("", output))) for runner, parse in _PARSERS.items()}
     found = {runner: results for runner, results in found.items() if results}
     with suppress(ElementTree.ParseError):
@@ -40,12 +40,12 @@ def read_outcomes(output: str, junit: bytes | None) -> tuple[str | None, Outcome
 
 
 def is_partial(output: str) -> bool:
-    """Where a command runs pytest more than once, each report overwrites the last."""
+    """Says whether pytest ran more than once, in which case each report overwrote the last."""
     return len(_PYTEST_TOTALS.findall(output)) > 1
 
 
 def _numbered(found: Iterable[tuple[str, Status]]) -> Outcomes:
-    """Tests in different files may share a name."""
+    """Numbers repeated names, since tests in different files may share one."""
     uses: Counter[str] = Counter()
     outcomes = {}
     for name, status in found:
@@ -54,7 +54,7 @@ def _numbered(found: Iterable[tuple[str, Status]]) -> Outcomes:
     return outcomes
 
 
-def _pytest(report: ElementTree.Element, output: str) -> Found:
+def _pytest(report: ElementTree.Element, output: str) -> ParsedOutcomes:
     for case in report.iter("testcase"):
         kinds = {child.tag for child in case}
         status: Status = (
@@ -72,7 +72,7 @@ def _pytest(report: ElementTree.Element, output: str) -> Found:
         yield UNFINISHED, "failed"
 
 
-def _cargo(output: str) -> Found:
+def _cargo(output: str) -> ParsedOutcomes:
     words: dict[str, Status] = {"ok": "passed", "FAILED": "failed", "ignored": "skipped"}
     for name, word in re.findall(r"^test (.+?) \.\.\. (ok|FAILED|ignored)", output, re.MULTILINE):
         yield re.sub(r" \(line \d+\)", "", name), words[word]  # a doc test's line moves with every edit
@@ -82,7 +82,7 @@ def _cargo(output: str) -> Found:
         yield UNFINISHED, "failed"
 
 
-def _go(output: str) -> Found:
+def _go(output: str) -> ParsedOutcomes:
     words: dict[str, Status] = {"PASS": "passed", "FAIL": "failed", "SKIP": "skipped"}
     for word, name in re.findall(r"^\s*--- (PASS|FAIL|SKIP): (\S+)", output, re.MULTILINE):
         yield name, words[word]
@@ -90,7 +90,7 @@ def _go(output: str) -> Found:
         yield package + WHOLE_FILE, "failed"
 
 
-def _tap(output: str) -> Found:
+def _tap(output: str) -> ParsedOutcomes:
     for failed, name, directive in re.findall(
         r"^\s*(not )?ok \d+ (?:- )?(.*?)( # (?i:skip|todo).*)?$", output, re.MULTILINE
     ):
@@ -101,14 +101,14 @@ def _tap(output: str) -> Found:
             yield name, "skipped" if directive else "failed" if failed else "passed"
 
 
-def _node_spec(output: str) -> Found:
+def _node_spec(output: str) -> ParsedOutcomes:
     marks: dict[str, Status] = {"✔": "passed", "✖": "failed", "﹣": "skipped"}
     listing = output.partition("✖ failing tests:")[0] if "ℹ tests " in output else ""
     for mark, name, directive in re.findall(r"^\s*([✔✖﹣]) (.*) \([\d.]+ms\)( #.*)?$", listing, re.MULTILINE):
         yield name, "skipped" if directive else marks[mark]
 
 
-def _mocha(output: str) -> Found:
+def _mocha(output: str) -> ParsedOutcomes:
     listing, *summary = re.split(r"^\s+\d+ passing \(", output, maxsplit=1, flags=re.MULTILINE)
     for mark, name in re.findall(
         r"^ +([✔✓-]|\d+\)) (.*?)(?: \(\d+ms\))?$", listing if summary else "", re.MULTILINE
@@ -116,7 +116,7 @@ def _mocha(output: str) -> Found:
         yield name, "passed" if mark in "✔✓" else "skipped" if mark == "-" else "failed"
 
 
-def _unittest(output: str) -> Found:
+def _unittest(output: str) -> ParsedOutcomes:
     for name, word in re.findall(
         r"^\w+ \(([\w.]+)\)(?:\n.*)? \.\.\. (ok|FAIL|ERROR|skipped)", output, re.MULTILINE
     ):
@@ -126,7 +126,7 @@ def _unittest(output: str) -> Found:
             yield name, "passed" if word == "ok" else "skipped" if word == "skipped" else "failed"
 
 
-_PARSERS: dict[str, Callable[[str], Found]] = {
+_PARSERS: dict[str, Callable[[str], ParsedOutcomes]] = {
     "cargo": _cargo,
     "go": _go,
     "tap": _tap,

@@ -13,7 +13,7 @@ from rolecall.protocol.evidence import Check, SuiteRun
 from rolecall.text import clip, printable
 from rolecall_workers.checks import judging, protection
 from rolecall_workers.checks.detection import usual_test_command
-from rolecall_workers.checks.judging import Tested
+from rolecall_workers.checks.judging import SuiteResult
 from rolecall_workers.checks.runners import is_partial, read_outcomes, reporting_variables
 from rolecall_workers.context import WorkerContext
 from rolecall_workers.workspace import Workspace
@@ -88,7 +88,7 @@ def _user_has_tests(context: WorkerContext) -> bool:
     return bool(assignment.job.snapshot and run and (not run.runner or run.passed + run.failed + run.skipped))
 
 
-def _check(context: WorkerContext) -> tuple[Check, Tested | None]:
+def _check(context: WorkerContext) -> tuple[Check, SuiteResult | None]:
     restored = _tampered_with(context)
     context.workspace.commit = context.workspace.amended(restored)
     command = test_command(context)
@@ -116,7 +116,9 @@ def _check(context: WorkerContext) -> tuple[Check, Tested | None]:
     return check, after
 
 
-def _problems(context: WorkerContext, after: Tested, before: Tested | None) -> tuple[list[str], list[str]]:
+def _problems(
+    context: WorkerContext, after: SuiteResult, before: SuiteResult | None
+) -> tuple[list[str], list[str]]:
     """Returns why the run is no pass, and the failures that are tolerated."""
     listing = context.workspace.listing()
 
@@ -174,7 +176,7 @@ def _tampered_with(context: WorkerContext) -> dict[str, Blob | None]:
     return {path: old for path, (old, new) in changes.items() if is_tampering(path, old, new)}
 
 
-def _fails_without_change(context: WorkerContext, after: Tested) -> bool:
+def _fails_without_change(context: WorkerContext, after: SuiteResult) -> bool:
     command, changes, before = after.run.command, context.workspace.changes(), _before(context)
     tests = {
         path: new
@@ -191,14 +193,14 @@ def _fails_without_change(context: WorkerContext, after: Tested) -> bool:
     return judging.shows_the_change(after, _run(context, command, without))
 
 
-def _before(context: WorkerContext) -> Tested | None:
+def _before(context: WorkerContext) -> SuiteResult | None:
     run = context.assignment.baseline
     if not run or not run.outcomes:
-        return Tested(run) if run else None
-    return Tested(run, msgpack.unpackb(zlib.decompress(context.attempt.attachment(run.outcomes))))
+        return SuiteResult(run) if run else None
+    return SuiteResult(run, msgpack.unpackb(zlib.decompress(context.attempt.attachment(run.outcomes))))
 
 
-def _run(context: WorkerContext, command: str, commit: str) -> Tested:
+def _run(context: WorkerContext, command: str, commit: str) -> SuiteResult:
     context.attempt.checkpoint()
     with Workspace(context, commit) as fresh:
         report = fresh.folder.root / f"report-{secrets.token_hex(8)}.xml"
@@ -224,7 +226,7 @@ def _run(context: WorkerContext, command: str, commit: str) -> Tested:
         stopped=outcome.stopped,
         outcomes=name,
     )
-    return Tested(run, outcomes, is_partial(output))
+    return SuiteResult(run, outcomes, is_partial(output))
 
 
 def _read_report(path: Path) -> bytes | None:

@@ -1,4 +1,4 @@
-"""Whether a finding's quotation stands in its source, and its figures in the quotation. Pure functions.
+"""Checks that a finding's quotation is in its source, and that its figures are in the quotation.
 
 White space is ignored, since extraction moves it about. So that this cannot change a meaning, a match
 must not start or end inside a word or a number, and must have the same numbers as the source has there.
@@ -26,7 +26,7 @@ _INVISIBLE = re.compile("[\u00ad\u200b-\u200f\u2060\ufeff]")
 _LETTER = f"(?:[^\\W\\d_{UNSPACED}]|[\u0300-\u036f])"
 _RAISED = "[⁰¹²³⁴-⁹⁺⁻]"
 _NUMBER_SIGN = "[₀-₉¼-¾⅐-⅞①-⒛]"
-# Before NFKC, which would make 102 of 10², and one number of two that a Chinese comma parts.
+# These apply before NFKC, which would make 102 of 10², and join two numbers at a Chinese comma.
 _KEPT_APART = (
     (re.compile(rf"(?<=\d)(?={_RAISED})"), "^"),
     (
@@ -47,9 +47,9 @@ class Source:
     date: str | None = None
 
     def page_of(self, quote: str) -> int | None:
-        """Where the quotation starts, counting from 1. It may run over the end of a page."""
+        """Returns the page where the quotation starts, counting from 1, or None. It may span pages."""
         text, starts = self._joined
-        quote = normal(quote)
+        quote = normalize(quote)
         pattern, place = _pattern(quote), 0
         for _ in range(MAX_NEAR_MATCHES):
             if not quote or not (match := pattern.search(text, place)):
@@ -61,39 +61,34 @@ class Source:
 
     @lazy
     def _joined(self) -> tuple[str, list[int]]:
-        pages = [f"{text}\n" if (text := normal(page)) else "" for page in self.pages]
+        pages = [f"{text}\n" if (text := normalize(page)) else "" for page in self.pages]
         return "".join(pages), list(accumulate(map(len, pages), initial=0))
 
 
 def checked(finding: Finding, source: Source | None) -> Finding:
-    finding = finding.but(verified=False, problem=None, page=None, date=None)
+    """Returns the finding as verified, or else with its problem."""
+    finding = finding.but(page=None, date=None)
     if source is None:
-        return finding.but(
-            problem=f"The source {finding.source!r} is no file, document, fetched page or note of this job."
-        )
-    if len(finding.quote) > LONGEST_QUOTE:
-        return finding.but(problem=f"The quotation is over {LONGEST_QUOTE:,} characters. Quote less.")
-    if len("".join(normal(finding.quote).split())) < SHORTEST_QUOTE:
-        return finding.but(problem="The quotation is too short to show anything.")
-    page = source.page_of(finding.quote)
-    if page is None:
-        return finding.but(
-            problem=f"The quotation is not in {finding.source}, word for word and in one piece."
-        )
-    finding = finding.but(page=page if source.paged else None, date=source.date)
-    if missing := missing_figures(finding.claim, finding.quote):
-        return finding.but(
-            problem=f"The claim has figures that the quotation does not: {', '.join(missing)}."
-        )
-    return finding.but(verified=True)
+        problem = f"The source {finding.source!r} is no file, document, fetched page or note of this job."
+    elif len(finding.quote) > LONGEST_QUOTE:
+        problem = f"The quotation is over {LONGEST_QUOTE:,} characters. Quote less."
+    elif len("".join(normalize(finding.quote).split())) < SHORTEST_QUOTE:
+        problem = "The quotation is too short to show anything."
+    elif (page := source.page_of(finding.quote)) is None:
+        problem = f"The quotation is not in {finding.source}, word for word and in one piece."
+    else:
+        finding = finding.but(page=page if source.paged else None, date=source.date)
+        missing = ", ".join(missing_figures(finding.claim, finding.quote))
+        problem = f"The claim has figures that the quotation does not: {missing}." if missing else ""
+    return finding.but(verified=not problem, problem=problem or None)
 
 
 def missing_figures(claim: str, quote: str) -> list[str]:
-    return unsupported(normal(claim), normal(quote))
+    return unsupported(normalize(claim), normalize(quote))
 
 
-def normal(text: str) -> str:
-    """One spelling for what reads the same, with one space or one line end for any white space."""
+def normalize(text: str) -> str:
+    """Normalises characters that read the same, and reduces white space to one space or line end."""
     if not text.isascii():
         text = unicodedata.normalize("NFC", _INVISIBLE.sub("", text))
         for pattern, separator in _KEPT_APART:
@@ -103,7 +98,7 @@ def normal(text: str) -> str:
 
 
 def _pattern(quote: str) -> re.Pattern[str]:
-    """The source may have a space anywhere, and may break a word at the end of a line."""
+    """Returns a pattern for the quotation that allows a space anywhere, and hyphens at line ends."""
     characters = "".join(quote.split())
     rest = (
         (r"(?:-\n|\s)?" if (before + this).isalpha() else r"\s?") + re.escape(this)
@@ -113,11 +108,8 @@ def _pattern(quote: str) -> re.Pattern[str]:
 
 
 def _is_whole(text: str, start: int, end: int) -> bool:
-    return not (
-        _INSIDE_A_WORD.match(text, start)
-        or _AFTER_A_HYPHEN.match(text, start)
-        or _INSIDE_A_WORD.match(text, end)
-    )
+    starts_inside = _INSIDE_A_WORD.match(text, start) or _AFTER_A_HYPHEN.match(text, start)
+    return not starts_inside and not _INSIDE_A_WORD.match(text, end)
 
 
 def _has_numbers_of(quote: str, text: str, start: int, end: int) -> bool:

@@ -1,4 +1,4 @@
-"""Searching the web through SearXNG or Brave."""
+"""Searches the web through SearXNG or Brave."""
 
 import html
 import json
@@ -22,7 +22,7 @@ BRAVE_QUERY_WORDS, BRAVE_QUERY_CHARACTERS = 50, 400
 
 
 @dataclass(frozen=True)
-class Result:
+class SearchResult:
     url: str
     title: str
     snippet: str
@@ -47,7 +47,7 @@ class Engine:
         except Unreadable as error:
             raise InputError(f"web_search.url must be the service's address: {error}.") from None
 
-    def search(self, query: str, stop: Stop) -> list[Result]:
+    def search(self, query: str, stop: Stop) -> list[SearchResult]:
         fetcher = Fetcher((self._host,), SECONDS, MAX_REPLY_BYTES, stop=stop)
         try:
             body = fetcher.get(f"{self._url}?{urlencode(self._parameters(query))}", self._headers).body
@@ -65,13 +65,13 @@ class Engine:
         short = " ".join(query.split()[:BRAVE_QUERY_WORDS])[:BRAVE_QUERY_CHARACTERS]
         return {"q": short, "count": RESULTS, "text_decorations": "false"}
 
-    def _results(self, reply: Any) -> list[Result]:
+    def _results(self, reply: Any) -> list[SearchResult]:
         if self._is_brave:  # it leaves `web` out when nothing was found
             rows, snippet, date = (reply.get("web") or {}).get("results", []), "description", "page_age"
         else:
             rows, snippet, date = reply["results"], "content", "publishedDate"
         return [
-            Result(
+            SearchResult(
                 url=one_line(row["url"], 2000),
                 title=one_line(html.unescape(row.get("title") or ""), 200),
                 snippet=one_line(html.unescape(row.get(snippet) or ""), 500),

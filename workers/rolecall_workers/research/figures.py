@@ -1,10 +1,10 @@
-"""The numbers that a text writes in digits, by their value. Pure functions over `citations.normal` text."""
+"""Finds and compares the numbers that a text writes in digits. The text must be normalised first."""
 
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-# Scripts with no spaces between words: Thai, Lao, Myanmar, Khmer, and those of East Asia.
+# These scripts put no spaces between words: Thai, Lao, Myanmar, Khmer, and those of East Asia.
 UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\U0003ffff"
 
 _SCALES = {"thousand": 3, "million": 6, "billion": 9, "trillion": 12}
@@ -31,29 +31,31 @@ class Figure:
     start: int
     end: int
     value: str
-    """One spelling for 1,200.50 and 1200.5."""
+    """The value is normalised, so that 1,200.50 and 1200.5 are equal."""
     scale: str
 
     def scaled(self) -> str:
-        """With the word after it, so that 5 million and 500万 are one."""
+        """Returns the value times the scale word after it, so that 5 million and 500万 are equal."""
         places = (_SCALES | _ABBREVIATIONS).get(self.scale, 0)
         if self.value.count(".") > 1:
             return self.value
         whole, _, fraction = self.value.removeprefix("-").partition(".")
         fraction = fraction.ljust(places, "0")
-        return _spelled(self.value.startswith("-"), f"{whole}{fraction[:places]}.{fraction[places:]}")
+        return _canonical_number(
+            self.value.startswith("-"), f"{whole}{fraction[:places]}.{fraction[places:]}"
+        )
 
 
 def figures_in(text: str) -> Iterator[Figure]:
     for match in _FIGURE.finditer(text):
         number = re.sub(r",(?=\d{3})", "", match["number"]).replace(",", ".")
         digits = "".join(character if character == "." else str(int(character)) for character in number)
-        value = _spelled(bool(match["minus"]), digits)
+        value = _canonical_number(bool(match["minus"]), digits)
         yield Figure(match.start(), match.end(), value, (match["scale"] or "").lower())
 
 
 def unsupported(claim: str, quote: str) -> list[str]:
-    """The claim's figures that the quotation lacks. "5m" may be metres, so it may be read either way."""
+    """Returns the claim's figures that the quotation lacks. "5m" may be read as 5 or as 5 million."""
     offered = {reading for figure in figures_in(quote) for reading in (figure.value, figure.scaled())}
     missing = (
         f"{figure.value} {figure.scale}" if figure.scale in _SCALES else figure.value
@@ -63,8 +65,8 @@ def unsupported(claim: str, quote: str) -> list[str]:
     return list(dict.fromkeys(missing))
 
 
-def _spelled(negative: bool, digits: str) -> str:
-    """By hand, as Decimal would round a long number. A version such as 1.10.0 stays as it is."""
+def _canonical_number(negative: bool, digits: str) -> str:
+    """Strips needless zeros, without the rounding of Decimal. A version such as 1.10.0 stays as it is."""
     if digits.count(".") <= 1:
         whole, _, fraction = digits.partition(".")
         digits = f"{whole.lstrip('0') or '0'}.{fraction.rstrip('0')}".rstrip(".")

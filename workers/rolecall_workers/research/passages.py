@@ -1,4 +1,4 @@
-"""The passages of a job's documents that best answer a query."""
+"""Finds the passages of a job's documents that best answer a query."""
 
 import heapq
 import logging

@@ -21,7 +21,7 @@ class Unavailable(Exception):
 
 @dataclass(frozen=True)
 class Confinement:
-    """`wrapper` goes before the shell's arguments, and keeps `own_processes` running beside it."""
+    """This says how to confine a command. `wrapper` goes before the shell, and adds `own_processes` to it."""
 
     wrapper: tuple[str, ...] = ()
     own_processes: int = 0
@@ -60,7 +60,7 @@ def bubblewrap(view: View, command: Command) -> Confinement:
     for path in holes:
         words += ["--tmpfs", path] if path.is_dir() else ["--ro-bind", "/dev/null", path]
     words += ["--bind", root, root]
-    # /proc too, because root needs no capability to write to /proc/sys.
+    # /proc is read-only too, because root needs no capability to write to /proc/sys.
     for path in [Path("/"), Path("/proc"), Path("/dev"), *filter(Path.is_dir, holes)]:
         words += ["--remount-ro", path]
     inputs = {}
@@ -99,7 +99,7 @@ _SEATBELT_NETWORK = """\
 
 
 def macos(view: View, command: Command) -> Confinement:
-    """The last rule that matches wins. Paths go in as parameters, so none is ever read as a rule."""
+    """Builds a Seatbelt profile, whose last matching rule wins. Paths are parameters, never rule text."""
     rules = [("allow file-read* file-map-executable", path) for path in view.readable]
     rules += [("deny file-read-data file-read-xattr file-map-executable", path) for path in view.hidden]
     own = "file-read* file-read-data file-read-xattr file-map-executable file-write*"

@@ -12,8 +12,8 @@ from rolecall.paths import expanded
 from rolecall.text import one_line
 from rolecall_workers.sandbox import backends
 from rolecall_workers.sandbox.environment import inherited
-from rolecall_workers.sandbox.interface import Command, Limits, Sandbox
-from rolecall_workers.sandbox.running import LaunchedSandbox
+from rolecall_workers.sandbox.interface import Command, Limits
+from rolecall_workers.sandbox.running import Sandbox
 from rolecall_workers.sandbox.toolchain import network_files, toolchain
 from rolecall_workers.sandbox.view import View
 
@@ -27,15 +27,15 @@ _NATIVE = {"linux": ("bubblewrap", "landlock"), "darwin": ("macos",)}
 
 
 def open_sandbox(settings: Settings) -> Sandbox:
-    """Surveys the toolchain and runs a trial command, so open one and keep it."""
+    """Returns a sandbox that works here. This runs a trial command, so open one and keep it."""
     home = Path.home()
     readable = [*toolchain(os.environ, home), *map(_extra, settings.sandbox_read)]
     hidden = [settings.home, cache_folder(), *filter(None, [settings_file()])]
     views = {False: View.of(readable, hidden), True: View.of(readable + network_files(os.environ), hidden)}
-    bases = {network: inherited(os.environ, home, network=network) for network in views}
+    environments = {network: inherited(os.environ, home, network=network) for network in views}
     problems = []
     for name in _NATIVE.get(sys.platform, ()) if settings.sandbox == "auto" else (settings.sandbox,):
-        sandbox = LaunchedSandbox(name, _BACKENDS[name], views, bases)
+        sandbox = Sandbox(name, _BACKENDS[name], views, environments)
         problem = _problem(sandbox)
         if problem is None:
             return sandbox

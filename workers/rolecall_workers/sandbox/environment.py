@@ -1,4 +1,4 @@
-"""The variables that a command sees, and how they get past the programs that confine it."""
+"""Builds the variables that a command sees, and passes them through the programs that confine it."""
 
 import os
 import re
@@ -62,14 +62,14 @@ def search_path(worker: Mapping[str, str]) -> list[Path]:
 def toolchain_homes(worker: Mapping[str, str], home: Path) -> dict[str, Path]:
     usual = {name: home / folder for name, folder in TOOLCHAIN_HOMES.items() if folder}
     if os.access(home / ".local/lib", os.R_OK) and any(home.glob(".local/lib/python*")):
-        usual["PYTHONUSERBASE"] = home / ".local"  # or the scripts of `pip install --user` find no packages
+        usual["PYTHONUSERBASE"] = home / ".local"  # scripts of `pip install --user` need this
     named = {name: Path(worker[name]) for name in TOOLCHAIN_HOMES if worker.get(name)}
     homes = usual | named
     return {name: path for name, path in homes.items() if path.is_absolute() and os.access(path, os.X_OK)}
 
 
 def inherited(worker: Mapping[str, str], home: Path, *, network: bool) -> dict[str, str]:
-    """All that a command learns of the worker's environment."""
+    """Returns the only variables that a command inherits from the worker."""
     names = _TOOLCHAIN_CHOICES + (TLS_ROOTS if network else ())
     return (
         {name: worker[name] for name in names if worker.get(name)}
@@ -83,7 +83,7 @@ def variables(command: Command, base: Mapping[str, str]) -> dict[str, str]:
         if not _NAME.fullmatch(name):
             shown = one_line(name.partition("=")[0])
             raise InputError(f"A variable cannot be named {shown!r}. Use only letters, digits and _.")
-        if not passable(value):
+        if not can_be_passed(value):
             raise InputError(
                 f"The variable {name} cannot be passed to a command. "
                 f"Give it text of at most {MAX_VALUE_BYTES:,} bytes, with no NUL character."
@@ -93,7 +93,7 @@ def variables(command: Command, base: Mapping[str, str]) -> dict[str, str]:
     return {**_FIXED, **base, **own, **command.env}
 
 
-def passable(text: str) -> bool:
+def can_be_passed(text: str) -> bool:
     try:
         return "\0" not in text and len(os.fsencode(text)) <= MAX_VALUE_BYTES
     except UnicodeEncodeError:
@@ -101,7 +101,7 @@ def passable(text: str) -> bool:
 
 
 def shell_call(command: Command, env: Mapping[str, str]) -> tuple[list[str], dict[str, str]]:
-    """The arguments and environment that run the script with `env`.
+    """Returns the arguments and environment that run the script with `env`.
 
     Values travel under names that mean nothing to any program, and get their own names back inside
     the sandbox. So LD_PRELOAD cannot reach bwrap, and no value is on a command line, as with --setenv.

@@ -1,11 +1,9 @@
-"""What every back end speaks: a command, its limits and its outcome."""
+"""Defines a sandboxed command, its limits and its outcome."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal, Protocol
-
-from rolecall.models.interface import Stop
+from typing import Literal
 
 Limit = Literal["time", "memory", "processes", "output"]
 
@@ -23,7 +21,7 @@ class Limits:
 
 @dataclass(frozen=True)
 class Command:
-    """A shell script that starts in `cwd`, and can write only under `root`.
+    """This describes a shell script that starts in `cwd`, and can write only under `root`.
 
     `cwd` and `path_first` open nothing up, because an earlier command may have made them links.
     """
@@ -53,12 +51,3 @@ class Outcome:
     output: str
     stopped: Limit | None
     seconds: float
-
-
-class Sandbox(Protocol):
-    @property
-    def name(self) -> str: ...
-
-    def run(self, command: Command, stop: Stop) -> Outcome:
-        """Returns once the whole process tree has ended. Raises Interrupted once `stop` is set."""
-        ...

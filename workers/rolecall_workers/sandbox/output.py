@@ -1,10 +1,10 @@
-"""A command's output, in bounded memory."""
+"""Collects a command's output in bounded memory."""
 
 KEPT_BYTES = 4 * 2**20
 
 
 class Output:
-    """Keeps the start and the end, where long output says the most."""
+    """This keeps the start and the end, where long output says the most."""
 
     def __init__(self, kept: int = KEPT_BYTES) -> None:
         self.size = 0

@@ -1,4 +1,4 @@
-"""The worker's side of a run: starts the launcher, gives it its order and collects the output."""
+"""Runs a command from the worker's side: starts the launcher, sends the request and collects output."""
 
 import marshal
 import os
@@ -17,7 +17,7 @@ from rolecall.errors import Interrupted, TaskFailed
 from rolecall.models.interface import Stop
 from rolecall.text import one_line
 from rolecall_workers.sandbox.backends import Backend
-from rolecall_workers.sandbox.environment import MAX_VALUE_BYTES, passable, shell_call, variables
+from rolecall_workers.sandbox.environment import MAX_VALUE_BYTES, can_be_passed, shell_call, variables
 from rolecall_workers.sandbox.interface import Command, Limit, Outcome
 from rolecall_workers.sandbox.launcher.tree import end_session
 from rolecall_workers.sandbox.output import Output
@@ -33,37 +33,38 @@ _KILLED = 128 + signal.SIGKILL
 
 
 @dataclass(frozen=True)
-class LaunchedSandbox:
-    """`views` and `bases` each hold one entry for commands with network and one for those without."""
+class Sandbox:
+    """`views` and `environments` each hold one entry for commands with network and one for those without."""
 
     name: str
     backend: Backend = field(repr=False)
     views: Mapping[bool, View] = field(repr=False)
-    bases: Mapping[bool, Mapping[str, str]] = field(repr=False)
+    environments: Mapping[bool, Mapping[str, str]] = field(repr=False)
 
     def run(self, command: Command, stop: Stop) -> Outcome:
+        """Returns once the whole process tree has ended. Raises Interrupted once `stop` is set."""
         started = time.monotonic()
         if stop.is_set():
             raise Interrupted
-        if not passable(command.script):
+        if not can_be_passed(command.script):
             complaint = f"A command must be text of at most {MAX_VALUE_BYTES:,} bytes, with no NUL character."
             return Outcome(_CANNOT_RUN, complaint, None, 0)
         output = Output()
         try:
             _prepare(command)
-            report = _launch(self._order(command), output, command.limits.output_bytes, stop)
+            report = _launch(self._request(command), output, command.limits.output_bytes, stop)
         except OSError as error:
             raise TaskFailed(f"Cannot start a command in {command.root}: {error}.") from None
         if stop.is_set():
             raise Interrupted
-        status, stopped = _ending(report)
+        status, stopped = _parse_report(report)
         if output.size > command.limits.output_bytes:
             status, stopped = _KILLED, "output"
         return Outcome(status, output.text(), stopped, time.monotonic() - started)
 
-    def _order(self, command: Command) -> dict[str, Any]:
+    def _request(self, command: Command) -> dict[str, Any]:
         confinement = self.backend(self.views[command.network], command)
-        arguments, env = shell_call(command, variables(command, self.bases[command.network]))
+        arguments, env = shell_call(command, variables(command, self.environments[command.network]))
         return {
             "arguments": [*confinement.wrapper, *arguments],
             "env": env,
@@ -78,7 +79,7 @@ class LaunchedSandbox:
 
 
 def _prepare(command: Command) -> None:
-    """An earlier command may have left anything in the place of these folders."""
+    """Makes the command's tmp and home, replacing anything else that an earlier command left there."""
     if not os.access(command.root, os.R_OK | os.W_OK | os.X_OK):
         command.root.chmod(0o700)
     for folder in (command.tmp, command.home):
@@ -87,8 +88,8 @@ def _prepare(command: Command) -> None:
         folder.mkdir(mode=0o700, exist_ok=True)
 
 
-def _launch(order: dict[str, Any], output: Output, output_bytes: int, stop: Stop) -> str:
-    """The launcher's report. See launcher/main.py for what each of its three streams carries."""
+def _launch(request: dict[str, Any], output: Output, output_bytes: int, stop: Stop) -> str:
+    """Runs the launcher and returns its report. launcher/main.py says what its three streams carry."""
     libraries = {name: os.environ[name] for name in ["LD_LIBRARY_PATH"] if name in os.environ}
     pipe = subprocess.PIPE
     # In a session of its own it outlives a signal to the worker's group, and so can clean up.
@@ -98,7 +99,7 @@ def _launch(order: dict[str, Any], output: Output, output_bytes: int, stop: Stop
         assert launcher.stdin and launcher.stdout and launcher.stderr
         lifeline, printed, reported = launcher.stdin, launcher.stdout.fileno(), launcher.stderr.fileno()
         with suppress(BrokenPipeError):
-            lifeline.write(marshal.dumps(order))
+            lifeline.write(marshal.dumps(request))
             lifeline.flush()
         report = b""
         with selectors.DefaultSelector() as selector:
@@ -127,7 +128,7 @@ def _drain(pipe: int, output: Output, output_bytes: int) -> None:
             output.add(chunk)
 
 
-def _ending(report: str) -> tuple[int, Limit | None]:
+def _parse_report(report: str) -> tuple[int, Limit | None]:
     match report.split():
         case ["ended", status, reason]:
             return int(status), _LIMITS.get(reason)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from rolecall_workers.sandbox.environment import TLS_ROOTS, search_path, toolchain_homes
 
-# Not /usr, /opt or /etc whole: people deploy projects there, and root owns every secret there.
+# /usr, /opt and /etc are not listed whole, since people keep projects and secrets there.
 _SYSTEM = """
     bin sbin lib lib32 lib64 libx32 nix/store
     usr/bin usr/sbin usr/lib* usr/include usr/share usr/*-linux-*
@@ -27,7 +27,7 @@ _NETWORK = """
     etc/resolv.conf etc/host.conf etc/gai.conf etc/ca-certificates etc/pki/ca-trust etc/pki/java
     etc/pki/tls/certs etc/pki/tls/cert.pem etc/pip.conf etc/npmrc
 """
-# A file that marks a folder as an installation, and the parts of it that its programs need.
+# Each key is a file that marks an installation. Its value lists the parts that programs need.
 _INSTALLATIONS = {
     "pyvenv.cfg": "pyvenv.cfg bin lib/python* lib/pypy* lib64 include/site share/jupyter",
     "lib/python*/os.py": "bin lib include/python*",
@@ -54,12 +54,12 @@ _MAX_LOOSE_PROGRAMS = 64
 
 
 def toolchain(worker: Mapping[str, str], home: Path) -> list[Path]:
-    """The system's programs and libraries, those on the worker's PATH, and this Python."""
+    """Returns the paths of the system's programs and libraries, those on the PATH, and this Python."""
     found = _matching(Path("/"), _SYSTEM + (_MACOS if sys.platform == "darwin" else ""))
     system = tuple(f"{path}/" for path in found)
     prefixes = {Path(sys.prefix), Path(sys.base_prefix), *toolchain_homes(worker, home).values()}
     for folder in search_path(worker):
-        programs = _entries(folder)
+        programs = _matching(folder, "*")
         if folder.name in _PROGRAM_FOLDERS:
             found.append(folder)
             prefixes |= {folder.parent, _real(folder).parent}
@@ -77,7 +77,7 @@ def toolchain(worker: Mapping[str, str], home: Path) -> list[Path]:
 
 
 def network_files(worker: Mapping[str, str]) -> list[Path]:
-    """What it takes to look up a name, trust a server and find this machine's package mirror."""
+    """Returns the files needed to look up a name, trust a server and find this machine's package mirror."""
     named = [Path(entry) for name in TLS_ROOTS for entry in worker.get(name, "").split(os.pathsep)]
     return _matching(Path("/"), _NETWORK) + [path for path in named if path.is_absolute()]
 
@@ -101,7 +101,7 @@ def _base_python(environment: Path) -> Path | None:
 
 
 def _loose_programs(entries: list[Path]) -> list[Path]:
-    """A folder such as ~/Downloads may be on PATH too. Where every file has a run bit, it says nothing."""
+    """Returns the programs in a folder such as ~/Downloads, or none if too many files have a run bit."""
     programs = [path for path in entries if not path.name.startswith(".") and _is_program(path)]
     return programs if len(programs) <= _MAX_LOOSE_PROGRAMS else []
 
@@ -112,13 +112,6 @@ def _is_program(path: Path) -> bool:
 
 def _real(path: Path) -> Path:
     return Path(os.path.realpath(path))
-
-
-def _entries(folder: Path) -> list[Path]:
-    try:
-        return list(folder.iterdir())
-    except OSError:
-        return []
 
 
 def _matching(folder: Path, patterns: str) -> list[Path]:

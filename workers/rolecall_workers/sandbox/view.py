@@ -1,11 +1,11 @@
-"""The part of the file system that a command can read, with every link resolved."""
+"""Describes the part of the file system that a command can read, with every link resolved."""
 
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-_MAX_LINKS = 40  # as in the kernel
+_MAX_LINKS = 40  # the kernel has the same limit
 
 
 @dataclass(frozen=True)
@@ -28,11 +28,11 @@ class View:
         return cls(readable, hidden, {link: to for link, to in links.items() if not within(link, readable)})
 
     def holes(self) -> list[Path]:
-        """What is hidden and would otherwise be readable."""
+        """Returns the hidden paths that lie inside readable ones."""
         return [path for path in self.hidden if within(path, self.readable)]
 
     def around_holes(self) -> list[Path]:
-        """The same view for a back end that can only allow."""
+        """Returns readable paths that leave out the holes, for a back end that can only allow."""
         holes = self.holes()
         return [part for path in self.readable for part in _around(path, holes)]
 
@@ -43,7 +43,7 @@ def within(path: Path, folders: Iterable[Path]) -> bool:
 
 
 def follow(path: Path) -> tuple[Path, dict[Path, Path]]:
-    """Where a path really is, and each link on the way there."""
+    """Returns the real path, and each link on the way there."""
     real, links = Path("/"), dict[Path, Path]()
     ahead, followed = list(path.absolute().parts), 0
     while ahead:

@@ -5,7 +5,7 @@ import base64
 import msgpack
 
 from rolecall.errors import NotPermitted
-from rolecall.files.git import word
+from rolecall.files.git import as_text
 from rolecall.files.repository import Blob
 from rolecall.models.interface import Request, UserMessage
 from rolecall.runtime.narrow_requests import SYSTEM
@@ -31,7 +31,7 @@ def put_change(context: WorkerContext, packed: str) -> str:
     repository, command = context.history.repository, test_command(context) or ""
 
     def stored(mode: str, content: bytes) -> Blob:
-        return Blob(mode, word(repository.git("hash-object", "-w", "--stdin", feed=content)))
+        return Blob(mode, as_text(repository.git("hash-object", "-w", "--stdin", feed=content)))
 
     changes = {
         path: stored(*file) if file else None

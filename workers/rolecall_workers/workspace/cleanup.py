@@ -14,17 +14,17 @@ UNUSED_SECONDS = 7 * 86_400
 PAUSE_SECONDS = 3600
 
 
-def keep_tidying() -> None:
+def keep_cache_clean() -> None:
     while True:
         with suppress(OSError):
-            tidy(cache_folder())
+            clean_cache(cache_folder())
         remove_abandoned_folders()
         time.sleep(PAUSE_SECONDS)
 
 
-def tidy(cache: Path) -> None:
+def clean_cache(cache: Path) -> None:
     for lock in cache.glob("snapshots/*.lock"):
-        # Renamed first, so that a deletion which is broken off leaves nothing that passes for whole.
+        # It is renamed first, so that an interrupted deletion leaves nothing that passes for whole.
         _if_unused(lock, lock.with_suffix(""), lambda folder: folder.rename(folder.with_suffix(".unused")))
     for lock in cache.glob("work/s-*.lock"):
         _if_unused(lock, lock.with_suffix(".json"), _forget_setup)
@@ -33,7 +33,7 @@ def tidy(cache: Path) -> None:
 
 
 def _if_unused(lock: Path, stamped: Path, discard: Callable[[Path], object]) -> None:
-    """Each use sets the time of `stamped`, under the lock."""
+    """Discards `stamped` if it has gone unused. Each use sets its time, under the lock."""
     with suppress(OSError), FileLock(lock, blocking=False):
         if stamped.stat().st_mtime < time.time() - UNUSED_SECONDS:
             discard(stamped)

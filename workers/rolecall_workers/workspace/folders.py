@@ -1,4 +1,4 @@
-"""The folders that commands run in. All have paths of one length, which lets setup.py move a copy."""
+"""Makes the folders that commands run in. Their paths have one length, so that setup.py can move a copy."""
 
 import fcntl
 import os
@@ -41,14 +41,14 @@ def task_folder() -> Iterator[Folder]:
     folder = Folder.named("task", secrets.token_hex(8))
     folder.work.mkdir(parents=True)
     try:
-        with _held(folder.root, wait=True):
+        with _locked(folder.root, wait=True):
             yield folder
     finally:
         remove_folder(folder.root)
 
 
 def remove_folder(folder: Path) -> None:
-    """Removes a folder even if a command has taken away the permission to write, as Go does."""
+    """Removes the folder even if a command has made it read-only, as Go does with its cache."""
     shutil.rmtree(folder, ignore_errors=True)
     if folder.exists():
         folder.chmod(0o700)
@@ -62,7 +62,7 @@ def remove_folder(folder: Path) -> None:
 def remove_abandoned_folders() -> None:
     """Removes the folders of workers that were killed. A folder that is in use is locked."""
     for root in _parent().glob("t-*"):
-        with suppress(OSError), _held(root, wait=False):
+        with suppress(OSError), _locked(root, wait=False):
             if root.stat().st_mtime < time.time() - NEW_FOLDER_SECONDS:
                 remove_folder(root)
 
@@ -85,12 +85,12 @@ def run_in(
 
 
 def _parent() -> Path:
-    # Not in the home, which may lie inside a project: test runners look upwards for their settings.
+    # The home will not do: it may lie inside a project, and test runners look upwards for their settings.
     return cache_folder().resolve() / "work"
 
 
 @contextmanager
-def _held(folder: Path, wait: bool) -> Iterator[None]:
+def _locked(folder: Path, wait: bool) -> Iterator[None]:
     descriptor = os.open(folder, os.O_RDONLY)
     try:
         fcntl.flock(descriptor, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))

@@ -6,11 +6,11 @@ from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path, PurePosixPath
 
 from rolecall.files.repository import Repository
-from rolecall.files.snapshots import BY_PRODUCTS
+from rolecall.files.snapshots import GENERATED_NAMES
 
 Signature = tuple[int, int, int, int]
 
-_MARKS_OF_A_CACHE = {"CACHEDIR.TAG", "pyvenv.cfg"}
+_CACHE_MARKERS = {"CACHEDIR.TAG", "pyvenv.cfg"}
 
 
 class Scanner:
@@ -21,7 +21,7 @@ class Scanner:
         self._folders = folders_of(tracked)
 
     def leaves_out(self, path: PurePosixPath) -> bool:
-        return any(self._is_foreign(str(part), part.name) for part in (path, *path.parents))
+        return any(self._is_excluded(str(part), part.name) for part in (path, *path.parents))
 
     def written(self, file: Path) -> dict[str, Path | None]:
         return {file.relative_to(self._work).as_posix(): file}
@@ -48,11 +48,11 @@ class Scanner:
         except FileNotFoundError:
             return
         is_new = folder and folder.rstrip("/") not in self._folders
-        if is_new and any(entry.name in _MARKS_OF_A_CACHE for entry in entries):
+        if is_new and any(entry.name in _CACHE_MARKERS for entry in entries):
             return
         for entry in entries:
             path = folder + entry.name
-            if self._is_foreign(path, entry.name):
+            if self._is_excluded(path, entry.name):
                 continue
             facts = entry.stat(follow_symlinks=False)
             if stat.S_ISDIR(facts.st_mode):
@@ -60,13 +60,13 @@ class Scanner:
             elif stat.S_ISREG(facts.st_mode) or stat.S_ISLNK(facts.st_mode):
                 yield path, _signature(facts)
             elif entry.name == ".gitignore":
-                Path(entry.path).unlink()  # a pipe, on which git would wait for ever
+                Path(entry.path).unlink()  # it is a pipe, on which git would wait for ever
 
-    def _is_foreign(self, path: str, name: str) -> bool:
+    def _is_excluded(self, path: str, name: str) -> bool:
         if path in self._known or path in self._folders:
             return False
-        by_product = name in BY_PRODUCTS or name.endswith((".pyc", ".egg-info")) or name == ".coverage"
-        return by_product or name.lower() == ".git" or path in self._installed
+        is_generated = name in GENERATED_NAMES or name.endswith((".pyc", ".egg-info")) or name == ".coverage"
+        return is_generated or name.lower() == ".git" or path in self._installed
 
 
 def folders_of(paths: Collection[str]) -> set[str]:

@@ -1,4 +1,4 @@
-"""What the outside is told of jobs: a webhook and traces. Each is off until the settings give its address."""
+"""Reports jobs to a webhook and as traces. Each is off until the settings give its address."""
 
 from rolecall.services import Services
 from rolecall_manager.service.notifications.channel import Channel

@@ -1,4 +1,4 @@
-"""A way out for news, and the one request that all of them make."""
+"""Defines a notification channel, and the HTTP request that every channel makes."""
 
 import secrets
 from collections.abc import Mapping
@@ -24,7 +24,7 @@ class Notice(Data):
     tries: int = 0
 
 
-class Undelivered(RolecallError):
+class DeliveryError(RolecallError):
     def __init__(self, reason: str, *, is_final: bool = False, retry_after: float = 0) -> None:
         super().__init__(reason)
         self.is_final = is_final
@@ -35,10 +35,10 @@ class Channel(Protocol):
     kind: str
 
     def notice_of(self, before: JobRecord, after: JobRecord, now: float) -> Notice | None:
-        """What there is to tell of a change. It runs on the manager's loop, so it does no I/O."""
+        """Returns the notice for a job's change, if any. It runs on the manager's loop, so it does no I/O."""
 
     def send(self, notice: Notice) -> None:
-        """Raises Undelivered. It may be called again for a notice that has arrived."""
+        """Sends the notice, or raises DeliveryError. It may be called again for one that has arrived."""
 
 
 def address(url: str, setting: str) -> httpx.URL:
@@ -48,8 +48,8 @@ def address(url: str, setting: str) -> httpx.URL:
         raise InputError(f"The host in {setting} is not valid.") from None
 
 
-class Receiver:
-    """Its address may hold a secret, so errors name only the host."""
+class HttpEndpoint:
+    """This posts to one URL. The URL may hold a secret, so errors name only the host."""
 
     def __init__(self, url: httpx.URL, final_statuses: frozenset[int]) -> None:
         self._url = url
@@ -69,12 +69,12 @@ class Receiver:
     def post(self, body: bytes, headers: Mapping[str, str]) -> None:
         try:
             with self._http.stream("POST", self._url, content=body, headers=headers) as response:
-                pass  # the status says all, and a body could be endless
+                pass  # only the status matters, and a body could be endless
         except httpx.HTTPError as error:
-            raise Undelivered(f"{self._url.host} did not answer ({type(error).__name__}).") from None
+            raise DeliveryError(f"{self._url.host} did not answer ({type(error).__name__}).") from None
         if not response.is_success:
             wait = response.headers.get("retry-after", "")
-            raise Undelivered(
+            raise DeliveryError(
                 f"{self._url.host} answered with status {response.status_code}.",
                 is_final=response.status_code in self._final_statuses,
                 retry_after=float(wait) if wait.isdecimal() else 0,

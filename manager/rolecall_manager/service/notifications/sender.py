@@ -1,4 +1,4 @@
-"""Carries an channel's notices from Redis to their receiver, at least once. Every manager does."""
+"""Delivers a channel's notices from Redis to their receiver, at least once. Every manager runs this."""
 
 import logging
 import random
@@ -10,22 +10,22 @@ from pydantic import ValidationError
 from rolecall.errors import Unreachable
 from rolecall.processes.logs import about
 from rolecall.services import Services
-from rolecall.store.notices import Notices, Tried
+from rolecall.store.notices import DeliveryResult, NoticeQueue
 from rolecall_manager.service.error_logging import logged
-from rolecall_manager.service.notifications.channel import Channel, Notice, Undelivered
+from rolecall_manager.service.notifications.channel import Channel, DeliveryError, Notice
 
-AT_ONCE = 8
+MAX_IN_FLIGHT = 8
 POLL_SECONDS = 0.25
 PAUSES = (1, 5, 30, 120, 600, 1800, *(hours * 3600 for hours in (2, 5, 10, 14, 20, 24)))
-"""Before each further try. They add up to a little over three days."""
+"""The sender waits these seconds before each retry. They add up to a little over three days."""
 
 log = logging.getLogger(__name__)
 
 
 def keep_sending(services: Services, channel: Channel) -> None:
-    notices = Notices(services.store.connection, channel.kind)
-    senders = ThreadPoolExecutor(AT_ONCE, channel.kind)
-    held: dict[Future[Tried], bytes] = {}
+    notices = NoticeQueue(services.store.connection, channel.kind)
+    senders = ThreadPoolExecutor(MAX_IN_FLIGHT, channel.kind)
+    held: dict[Future[DeliveryResult], bytes] = {}
     while True:
         done = wait(held, POLL_SECONDS, FIRST_COMPLETED).done
         unfinished = {sending: text for sending, text in held.items() if sending not in done}
@@ -33,7 +33,7 @@ def keep_sending(services: Services, channel: Channel) -> None:
             taken = notices.exchange(
                 [sending.result() for sending in done],
                 unfinished.values(),
-                most=AT_ONCE - len(unfinished),
+                most=MAX_IN_FLIGHT - len(unfinished),
                 lease=services.settings.lease_seconds,
             )
             held = unfinished | {senders.submit(try_once, channel, text): text for text in taken}
@@ -43,28 +43,28 @@ def keep_sending(services: Services, channel: Channel) -> None:
         time.sleep(1)
 
 
-def try_once(channel: Channel, text: bytes) -> Tried:
+def try_once(channel: Channel, text: bytes) -> DeliveryResult:
     try:
         notice = Notice.model_validate_json(text)
     except ValidationError:
         log.warning("A %s notice needs a newer Rolecall, and is left for one.", channel.kind)
-        return Tried(text, again=text, pause=600)
+        return DeliveryResult(text, again=text, pause=600)
     with about(notice.job):
         try:
             channel.send(notice)
-        except Undelivered as error:
-            return _put_off(channel.kind, text, notice, error)
+        except DeliveryError as error:
+            return _retry_later(channel.kind, text, notice, error)
         except Exception as error:
             if not isinstance(error, Unreachable):
                 log.exception("Sending the %s broke", channel.kind)
-            return _put_off(channel.kind, text, notice, Undelivered(str(error)))
-    return Tried(text)
+            return _retry_later(channel.kind, text, notice, DeliveryError(str(error)))
+    return DeliveryResult(text)
 
 
-def _put_off(kind: str, text: bytes, notice: Notice, error: Undelivered) -> Tried:
+def _retry_later(kind: str, text: bytes, notice: Notice, error: DeliveryError) -> DeliveryResult:
     if error.is_final or notice.tries >= len(PAUSES):
         log.error("The %s is given up: %s", kind, error)
-        return Tried(text)
+        return DeliveryResult(text)
     pause = max(PAUSES[notice.tries], min(error.retry_after, PAUSES[-1])) * random.uniform(1, 1.1)
     log.warning("The %s will be tried again in %.0f s: %s", kind, pause, error)
-    return Tried(text, notice.but(tries=notice.tries + 1).encode().encode(), pause)
+    return DeliveryResult(text, notice.but(tries=notice.tries + 1).encode().encode(), pause)

@@ -1,4 +1,4 @@
-"""A job's log as OpenTelemetry spans, in the GenAI conventions.
+"""Turns a job's events into OpenTelemetry spans, in the GenAI conventions.
 
 Ids are hashes of the log's own, so every manager makes the same spans. No text of a goal, a prompt, a reply,
 a tool call or an error goes into one.
@@ -25,7 +25,7 @@ _VALUE_FIELDS = {str: "string_value", bool: "bool_value", int: "int_value", floa
 
 
 def spans_of(job: JobRecord, run: Sequence[Event]) -> list[Span]:
-    """A `run` goes from the job's submission, or from a retry, to the next `end`."""
+    """Returns the spans of a `run`: the events from the job's submission, or a retry, to the next `end`."""
     first, ending = run[0], run[-1].payload
     is_retry = first.action == "retry"
     root = _span(
@@ -43,13 +43,13 @@ def spans_of(job: JobRecord, run: Sequence[Event]) -> list[Span]:
     )
     # The first run's span is the root of the whole trace.
     root.span_id, root.parent_span_id = (root.span_id, _id(job.id)) if is_retry else (_id(job.id), b"")
-    root.events.extend(_moments(run, ("pause", "decide", "cancel", "abort")))
+    root.events.extend(_span_events(run, ("pause", "decide", "cancel", "abort")))
     attempts = _attempts(run)
     return [root, *(span for number, events in attempts for span in _of_attempt(root, number, events))]
 
 
 def _attempts(run: Sequence[Event]) -> Iterator[tuple[int, list[Event]]]:
-    """Each attempt's round, and its events from its claim to whatever ended it."""
+    """Yields each attempt's round, and its events from its claim to whatever ended it."""
     rounds: dict[str, int] = {}
     under_way: dict[str, tuple[int, list[Event]]] = {}
     for event in (event for event in run if event.task):
@@ -86,7 +86,7 @@ def _of_attempt(root: Span, round_number: int, events: Sequence[Event]) -> list[
         error={"failed": "task_failed", "lost": "worker_lost"}.get(outcome),
         parent=root,
     )
-    attempt.events.extend(_moments(events, ("recall", "setup", "test", "wait", "adapt")))
+    attempt.events.extend(_span_events(events, ("recall", "setup", "test", "wait", "adapt")))
     makers = {"reply": _of_reply, "tool": _of_tool}
     return [attempt, *(makers[event.action](attempt, event) for event in events if event.action in makers)]
 
@@ -142,7 +142,7 @@ def key_values(attributes: Mapping[str, Any]) -> list[KeyValue]:
     ]
 
 
-def _moments(events: Sequence[Event], actions: Sequence[str]) -> list[Span.Event]:
+def _span_events(events: Sequence[Event], actions: Sequence[str]) -> list[Span.Event]:
     shown = (event for event in events if event.action in actions)
     return [
         Span.Event(name=f"rolecall.{each.action}", time_unix_nano=_nanoseconds(each.time)) for each in shown

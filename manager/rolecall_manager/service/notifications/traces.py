@@ -1,4 +1,4 @@
-"""A job's trace, sent over OTLP/HTTP when the job ends."""
+"""Sends a job's trace over OTLP/HTTP when the job ends."""
 
 import os
 import re
@@ -13,7 +13,7 @@ from rolecall.errors import InputError
 from rolecall.protocol.jobs import ENDED, JobRecord
 from rolecall.protocol.messages import Event
 from rolecall.store import Store
-from rolecall_manager.service.notifications.channel import Notice, Receiver, Undelivered, address
+from rolecall_manager.service.notifications.channel import DeliveryError, HttpEndpoint, Notice, address
 from rolecall_manager.service.notifications.spans import key_values, spans_of
 
 _FINAL_STATUSES = frozenset(range(400, 600)) - {429, 502, 503, 504}
@@ -26,7 +26,7 @@ class Traces:
     def __init__(self, url: str, store: Store) -> None:
         given = address(url, "traces_url")
         whole = given.copy_with(path="/v1/traces") if given.path == "/" else given
-        self._receiver = Receiver(whole, _FINAL_STATUSES)
+        self._endpoint = HttpEndpoint(whole, _FINAL_STATUSES)
         self._headers = _headers() | {"content-type": "application/x-protobuf"}
         self._store = store
         self._resource = key_values({"service.name": "rolecall", "service.version": version("rolecall")})
@@ -37,15 +37,15 @@ class Traces:
     def send(self, notice: Notice) -> None:
         stored, run = self._store.jobs.load([notice.job]), self._run_of(notice)
         if not (stored and run):
-            raise Undelivered("The job has been pruned.", is_final=True)
+            raise DeliveryError("The job has been pruned.", is_final=True)
         request = ExportTraceServiceRequest()
         spans = spans_of(stored[notice.job].job, run)
         of_service = request.resource_spans.add(resource={"attributes": self._resource})
         of_service.scope_spans.add(scope={"name": "rolecall"}, spans=spans)
-        self._receiver.post(request.SerializeToString(), self._headers)
+        self._endpoint.post(request.SerializeToString(), self._headers)
 
     def _run_of(self, notice: Notice) -> list[Event]:
-        """A job that is retried ends more than once, and each ending has its own notice."""
+        """Returns the events of the run that the notice is for. A retried job has several runs."""
         run: list[Event] = []
         for event in self._log(notice.job):
             run.append(event)
@@ -63,7 +63,7 @@ class Traces:
 
 
 def _headers() -> dict[str, str]:
-    """Written as in OpenTelemetry's own OTEL_EXPORTER_OTLP_HEADERS."""
+    """Reads the extra headers, which have the format of OTEL_EXPORTER_OTLP_HEADERS."""
     pairs = [each.partition("=") for each in os.environ.get(TRACES_HEADERS, "").split(",") if each.strip()]
     headers = {name.strip().lower(): unquote(value).strip() for name, _, value in pairs}
     if not all(re.fullmatch(r"[a-z0-9_.-]+=[ -~]+", "=".join(header)) for header in headers.items()):

@@ -1,4 +1,4 @@
-"""A signed request when a job ends or begins to wait, as the Standard Webhooks specification has it."""
+"""Sends a signed request when a job ends or begins to wait, as Standard Webhooks specifies."""
 
 import base64
 import hmac
@@ -13,7 +13,7 @@ from rolecall.config import WEBHOOK_SECRET
 from rolecall.errors import InputError
 from rolecall.protocol.jobs import ENDED, JobRecord
 from rolecall.text import one_line, printable
-from rolecall_manager.service.notifications.channel import Notice, Receiver, address
+from rolecall_manager.service.notifications.channel import HttpEndpoint, Notice, address
 
 SHORTEST_SECRET = 24
 TEXT_CHARACTERS = 500
@@ -25,7 +25,7 @@ class Webhook:
 
     def __init__(self, url: str) -> None:
         self._secret = _secret()
-        self._receiver = Receiver(address(url, "webhook_url"), final_statuses=frozenset({GONE}))
+        self._endpoint = HttpEndpoint(address(url, "webhook_url"), final_statuses=frozenset({GONE}))
 
     def notice_of(self, before: JobRecord, after: JobRecord, now: float) -> Notice | None:
         awaited, told = awaited_by(after), awaited_by(before)
@@ -57,7 +57,7 @@ class Webhook:
             "webhook-timestamp": now,
             "webhook-signature": f"v1,{base64.b64encode(signature).decode()}",
         }
-        self._receiver.post(notice.body.encode(), headers)
+        self._endpoint.post(notice.body.encode(), headers)
 
 
 def _shown(text: str) -> str:

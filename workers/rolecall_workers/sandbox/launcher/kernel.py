@@ -1,4 +1,4 @@
-"""Linux calls that the standard library lacks."""
+"""Makes the Linux calls that the standard library lacks."""
 
 # pathlib is slow to import.
 # ruff: noqa: PTH123
@@ -18,7 +18,7 @@ _libc = ctypes.CDLL(None, use_errno=True)
 
 
 def call(function: str, *arguments: int | bytes | bytearray | None) -> int:
-    """A C function's result, or OSError. It may write to a bytearray."""
+    """Calls a C function and returns its result, or raises OSError. It may write to a bytearray."""
     converted = [
         ctypes.c_long(value) if isinstance(value, int) else _pointer(value) if value else None
         for value in arguments
@@ -38,7 +38,7 @@ def address(buffer: bytearray) -> int:
 
 
 def adopt_orphans() -> None:
-    """So that a daemon stays in the tree when its parent ends."""
+    """Makes this process the parent of orphans, so that a daemon stays in the tree."""
     if sys.platform == "linux":
         call("prctl", _PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 
@@ -49,13 +49,13 @@ def die_with_parent() -> None:
 
 
 def drop_privileges() -> None:
-    """For good: with no_new_privs, neither being root nor a setuid program brings a capability back."""
+    """Drops all capabilities. Neither being root nor a setuid program brings one back."""
     call("prctl", _PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)
     call("capset", bytearray(struct.pack("Ii", _CAPABILITY_VERSION_3, 0)), bytes(24))
 
 
 def volunteer_for_oom_killer() -> None:
-    """If memory runs out between two samples, the kernel takes the command and not the worker."""
+    """Has the kernel kill the command, not the worker, if memory runs out between two samples."""
     try:
         with open("/proc/self/oom_score_adj", "wb", buffering=0) as file:
             file.write(b"1000")

@@ -6,7 +6,7 @@ import stat
 import struct
 
 from . import kernel, seccomp
-from .broker import Broker
+from .syscall_broker import SyscallBroker
 
 _CREATE_RULESET, _ADD_RULE, _RESTRICT_SELF = 444, 445, 446
 _ASK_VERSION = _PATH_BENEATH = 1
@@ -23,7 +23,7 @@ _DEVICES = ("/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom"
 
 
 class Landlock:
-    """Made in the launcher, and entered by its child. `version` holds it to an older kernel's features."""
+    """The launcher makes this, and its child enters it. `version` limits it to an older kernel's features."""
 
     def __init__(self, root: str, readable: list[str], network: bool, version: int | None = None) -> None:
         try:
@@ -47,7 +47,7 @@ class Landlock:
         )
         self._root = root
         self._launcher_end, self._child_end = socket.socketpair()
-        kernel.drop_privileges()  # here, so that the broker can do no more than the command could
+        kernel.drop_privileges()  # the broker must be able to do no more than the command
 
     def enter(self) -> None:
         kernel.call("syscall", _RESTRICT_SELF, self._ruleset, 0)
@@ -57,11 +57,11 @@ class Landlock:
             raise SystemExit(f"seccomp refused a filter with a listener ({error.strerror})") from None
         socket.send_fds(self._child_end, [b"."], [listener])
 
-    def broker(self, file_bytes: int) -> Broker | None:
-        """Waits for the child to enter. None if it could not."""
+    def broker(self, file_bytes: int) -> SyscallBroker | None:
+        """Waits for the child to enter, and returns its broker, or None if it could not enter."""
         self._child_end.close()
         listeners = socket.recv_fds(self._launcher_end, 1, 1)[1]
-        return Broker(listeners[0], self._root, file_bytes) if listeners else None
+        return SyscallBroker(listeners[0], self._root, file_bytes) if listeners else None
 
     def _allow(self, path: str, rights: int) -> None:
         try:

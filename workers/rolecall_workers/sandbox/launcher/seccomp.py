@@ -1,4 +1,4 @@
-"""System call filters, written as lists of rules. The first rule that matches decides."""
+"""Builds system call filters from lists of rules. The first rule that matches decides."""
 
 import errno
 import os
@@ -29,13 +29,13 @@ _SCHEDULING = "prlimit64 sched_setaffinity sched_setattr sched_setparam sched_se
 
 
 def beside_bubblewrap() -> bytes:
-    """What no namespace separates. io_uring could make a socket unseen."""
+    """Returns a filter for what no namespace separates, and for io_uring, which could open a socket."""
     rules = _rule(f"{_KEYRINGS} io_uring_setup", _FAIL | errno.ENOSYS)
     return _compiled(rules + _rule("socket", _FAIL | errno.EACCES, _equals(0, _VSOCK)))
 
 
 def beside_landlock(*, network: bool, has_unix_sockets: bool, has_truncate: bool, has_signals: bool) -> bytes:
-    """Each `has_` says that this kernel's Landlock governs the thing itself."""
+    """Returns a filter for what Landlock leaves open. Each `has_` names something that Landlock governs."""
     rules = _rule(f"{_KEYRINGS} {_SHARED_IPC} io_uring_setup open_tree open_tree_attr", _FAIL | errno.ENOSYS)
     rules += _sockets(network, has_unix_sockets) + _metadata() + _shared_memory() + _other_processes()
     return _compiled(([] if has_truncate else _truncation()) + ([] if has_signals else _signals()) + rules)
@@ -53,7 +53,7 @@ def install(program: bytes) -> int:
 
 
 def _sockets(network: bool, has_unix_sockets: bool) -> list[Rule]:
-    """A Unix socket can reach Docker or an SSH agent, so the network does not bring them with it."""
+    """Returns the rules for sockets. The network allows no Unix ones, which can reach Docker or SSH."""
     families = ([_INET, _INET6, _NETLINK] if network else []) + ([_UNIX] if has_unix_sockets else [])
     rules = [rule for family in families for rule in _rule("socket socketpair", _ALLOW, _equals(0, family))]
     for kind in (_STREAM, _SEQPACKET):  # One end of a datagram pair can still send to any address.
@@ -71,7 +71,7 @@ def _metadata() -> list[Rule]:
 
 
 def _shared_memory() -> list[Rule]:
-    """The calls that sem_open and shm_open make, and as few others as a filter can tell from them."""
+    """Sends the calls of sem_open and shm_open to the broker, with as few others as a filter can."""
     by_path = _equals(0, kernel.AT_FDCWD)
     rules = _rule("link unlink", _ASK_BROKER) + _rule("linkat unlinkat", _ASK_BROKER, by_path)
     for flag in (os.O_EXCL, os.O_NOFOLLOW):
@@ -95,7 +95,7 @@ def _signals() -> list[Rule]:
 
 
 def _truncation() -> list[Rule]:
-    """Linux obeys O_TRUNC even where the file is not opened for writing."""
+    """Returns the rules against truncation. Linux obeys O_TRUNC even on a file opened only to read."""
     rules = _rule("truncate", _ASK_BROKER) + _rule("openat2", _FAIL | errno.ENOSYS)
     for name, flags in (("open", 1), ("openat", 2)):
         for mode in (os.O_RDONLY, os.O_ACCMODE):
@@ -108,12 +108,12 @@ def _rule(names: str, action: int, *tests: Test) -> list[Rule]:
 
 
 def _equals(argument: int, value: int) -> Test:
-    """Of the low 32 bits, which are all that the kernel reads of an int."""
+    """Tests the argument's low 32 bits, which are all that the kernel reads of an int."""
     return argument, 0xFFFFFFFF, value & 0xFFFFFFFF
 
 
 def _compiled(rules: list[Rule]) -> bytes:
-    """Classic BPF. Calls of another architecture, and any newer than the table, do not exist."""
+    """Compiles to classic BPF. Calls of another architecture, or newer than the table, get ENOSYS."""
     architecture, numbers = syscalls.of_machine()
     absent = (_RETURN, 0, 0, _FAIL | errno.ENOSYS)
     code = [(_LOAD, 0, 0, _ARCHITECTURE), (_IF_EQUAL, 1, 0, architecture), absent]

@@ -1,4 +1,4 @@
-"""System call numbers, from the kernel's asm/unistd_64.h (x86_64) and asm-generic/unistd.h (aarch64)."""
+"""Lists system call numbers, from asm/unistd_64.h (x86_64) and asm-generic/unistd.h (aarch64)."""
 
 import os
 
@@ -75,7 +75,7 @@ _TABLE: dict[str, tuple[int, int | None]] = {
 
 
 def of_machine() -> tuple[int, dict[str, int | None]]:
-    """The architecture as seccomp names it, and the number of each call, if it has that call."""
+    """Returns seccomp's id for this architecture, and each call's number, or None if it lacks the call."""
     if (machine := os.uname().machine) not in MACHINES:
         raise SystemExit(f"the seccomp filter is for x86_64 and aarch64, not {machine}")
     column, architecture = MACHINES[machine]

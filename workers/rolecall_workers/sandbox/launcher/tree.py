@@ -8,14 +8,16 @@ import sys
 import time
 
 _PAGE_BYTES = os.sysconf("SC_PAGE_SIZE")
-_PATIENCE_SECONDS = 10  # A process stuck in the kernel, as on a lost network disk, dies only when it returns.
+_KILL_TIMEOUT_SECONDS = (
+    10  # A process stuck in the kernel, as on a lost network disk, dies only when it returns.
+)
 
 
-class Tree:
+class ProcessTree:
     def __init__(self, first: int) -> None:
         self.status: int | None = None
         self._first = first
-        self._strangers: set[int] = set()
+        self._outsiders: set[int] = set()
 
     def reap(self) -> bool:
         """Collects the children that have ended, and says whether any are left."""
@@ -31,7 +33,7 @@ class Tree:
                 self.status = code if code >= 0 else 128 - code
 
     def members(self) -> dict[int, int]:
-        """The resident bytes of each process in the tree."""
+        """Returns the resident bytes of each process in the tree, by its id."""
         table = self._table()
         children: dict[int, list[int]] = {}
         for pid, (parent, _) in table.items():
@@ -42,33 +44,33 @@ class Tree:
         return {pid: table[pid][1] for pid in found}
 
     def uses_more_than(self, limit: int, members: dict[int, int]) -> bool:
-        """Resident sizes are cheap to read but count shared pages many times, so they never decide."""
+        """Says whether the tree is over the limit. Resident sizes overcount, so they are a first check."""
         if sum(members.values()) <= limit:
             return False
         return sum(_own_bytes(pid, resident) for pid, resident in members.items()) > limit
 
     def end(self) -> None:
-        if sys.platform != "linux":  # where orphans go to init, and only their session gives them away
+        if sys.platform != "linux":  # orphans go to init there, and only their session shows them
             _kill(list(self.members()))
             end_session(os.getpid())
-        self._strangers.clear()  # in case one has ended and its id has passed to a member
-        give_up = time.monotonic() + _PATIENCE_SECONDS
+        self._outsiders.clear()  # one may have ended and passed its id to a member
+        give_up = time.monotonic() + _KILL_TIMEOUT_SECONDS
         while self.reap() and time.monotonic() < give_up:
             members = list(self.members())
-            # A signal to a group also reaches a child that is being forked. No stranger can join these.
+            # A signal to a group also reaches a child that is being forked. No outsider can join these.
             _kill([-group for group in _groups(members) - {os.getpgrp()}] + members)
             time.sleep(0.001)
 
     def _table(self) -> dict[int, tuple[int, int]]:
-        """The parent and resident bytes of every process that may be in the tree."""
+        """Returns the parent and resident bytes of every process that may be in the tree."""
         if sys.platform != "linux":
             return _table_from_ps()
         pids = _pids()
-        self._strangers &= pids
-        table = {pid: row for pid in sorted(pids - self._strangers) if (row := _row(pid))}
+        self._outsiders &= pids
+        table = {pid: row for pid in sorted(pids - self._outsiders) if (row := _row(pid))}
         for pid, (parent, _) in table.items():
-            if pid != os.getpid() and (parent in (0, os.getppid()) or parent in self._strangers):
-                self._strangers.add(pid)
+            if pid != os.getpid() and (parent in (0, os.getppid()) or parent in self._outsiders):
+                self._outsiders.add(pid)
         return table
 
 
@@ -139,7 +141,7 @@ def _row(pid: int) -> tuple[int, int] | None:
 
 
 def _own_bytes(pid: int, resident: int) -> int:
-    """A process's fair share of the memory that no file on disk backs."""
+    """Returns the process's proportional share of the memory that no file on disk backs."""
     lines = _read(pid, "smaps_rollup").splitlines()
     shares = [int(line.split()[1]) for line in lines if line.startswith((b"Pss_Anon:", b"Pss_Shmem:"))]
     if shares:
@@ -148,7 +150,7 @@ def _own_bytes(pid: int, resident: int) -> int:
 
 
 def _table_from_ps() -> dict[int, tuple[int, int]]:
-    import subprocess  # slow to import, and Linux has no need of it
+    import subprocess  # it is slow to import, and Linux has no need of it
 
     with subprocess.Popen(["/bin/ps", "-A", "-o", "pid=,ppid=,rss="], stdout=subprocess.PIPE) as ps:
         rows = [map(int, line.split()) for line in ps.communicate()[0].splitlines()]

@@ -1,4 +1,4 @@
-"""All that a cluster keeps in Redis, as records that a server of any version can take again."""
+"""Backs up and restores all that a cluster keeps in Redis, in records that any server version takes."""
 
 import secrets
 import time
@@ -12,14 +12,14 @@ from redis import OutOfMemoryError
 from rolecall.errors import InputError, Unreachable
 from rolecall.store.connection import FORMAT, RESTORING, Connection
 
-Record = tuple[bytes, bytes, int, list[Any]]
-"""A key without its prefix, its type, the milliseconds that it has left or -1, and some of its items."""
+BackupRecord = tuple[bytes, bytes, int, list[Any]]
+"""This holds a key without its prefix, its type, its milliseconds to live or -1, and some of its items."""
 
 FREEZE_SECONDS = 15
 KEYS_AT_ONCE = 200
 ITEMS_AT_ONCE = 500
 
-# The kinds of key in lua/layout.lua, but for those of the running processes.
+# These are the kinds of key in lua/layout.lua, except those of the running processes.
 # Another program's keys under the same prefix are left alone.
 KEPT = set(
     b"jobs state open ended deadlines batch followers heirs schedules job-keys job events journal journals"
@@ -29,47 +29,47 @@ KEPT = set(
 _BULKY = (b"blob:", b"attachments:")
 
 
-def records(connection: Connection) -> Iterator[Record]:
-    """The cluster stands still meanwhile, so that they are all of one moment."""
+def records(connection: Connection) -> Iterator[BackupRecord]:
+    """Yields the backup's records. The cluster is frozen meanwhile, so they are all of one moment."""
     with _frozen(connection) as renew, connection.client() as client:
         start = len(connection.prefix)
         keys = iter(_keys(connection, client, KEPT))
         while page := list(islice(keys, KEYS_AT_ONCE)):
             small = [key for key in page if not key[start:].startswith(_BULKY)]
-            for key, kind, life, items in _read_whole(client, small):
+            for key, kind, ttl, items in _read_whole(client, small):
                 for index in range(0, len(items), ITEMS_AT_ONCE):
-                    yield key[start:], kind, life, items[index : index + ITEMS_AT_ONCE]
+                    yield key[start:], kind, ttl, items[index : index + ITEMS_AT_ONCE]
             for key in set(page) - set(small):
-                life = client.pttl(key)
+                ttl = client.pttl(key)
                 for field in client.hkeys(key):
                     if (value := client.hget(key, field)) is not None:
-                        yield key[start:], b"hash", life, [(field, value)]
+                        yield key[start:], b"hash", ttl, [(field, value)]
                     renew()
             renew()
 
 
-def restore(connection: Connection, stored: Iterable[Record]) -> None:
-    """Until it is complete, nothing else will use the prefix. Running it again starts afresh."""
+def restore(connection: Connection, stored: Iterable[BackupRecord]) -> None:
+    """Writes the records to Redis. Nothing else can use the prefix until that ends; a rerun starts afresh."""
     with connection.client() as client:
-        _empty(connection, client)
+        _delete_keys(connection, client)
         try:
             client.set(connection.key("format"), RESTORING)
-            _fill(connection, client, stored)
+            _write_records(connection, client, stored)
         except OutOfMemoryError:
-            _empty(connection, client)
+            _delete_keys(connection, client)
             client.delete(connection.key("format"))
             raise Unreachable(
                 f"The backup does not fit Redis at {connection.address}. Raise its maxmemory."
             ) from None
 
 
-def _fill(connection: Connection, client: Any, stored: Iterable[Record]) -> None:
+def _write_records(connection: Connection, client: Any, stored: Iterable[BackupRecord]) -> None:
     with client.pipeline(transaction=False) as pipeline:
-        for name, kind, life, items in stored:
+        for name, kind, ttl, items in stored:
             key = connection.prefix.encode() + name
             _write(pipeline, key, kind, items)
-            if life > 0:
-                pipeline.pexpire(key, life)
+            if ttl > 0:
+                pipeline.pexpire(key, ttl)
             if len(pipeline) >= ITEMS_AT_ONCE or name.startswith(_BULKY):
                 pipeline.execute()
         pipeline.execute()
@@ -92,7 +92,7 @@ def check_empty(connection: Connection) -> None:
 
 @contextmanager
 def _frozen(connection: Connection) -> Iterator[Any]:
-    """The freeze runs out by itself if this process dies, so whoever holds it must keep renewing it."""
+    """Freezes the cluster and yields a function to renew the freeze, which expires if this process dies."""
     token, renewed = secrets.token_hex(8), time.monotonic()
 
     def freeze(seconds: int, is_renewal: bool) -> bool:
@@ -119,33 +119,28 @@ def _keys(connection: Connection, client: Any, kinds: set[bytes]) -> set[bytes]:
     return {key for key in found if key.split(b":")[1] in kinds}
 
 
-def _empty(connection: Connection, client: Any) -> None:
+def _delete_keys(connection: Connection, client: Any) -> None:
     for key in _keys(connection, client, KEPT | {b"queue"}):
         client.unlink(key)
 
 
-def _read_whole(client: Any, keys: list[bytes]) -> Iterator[tuple[bytes, bytes, int, list[Any]]]:
+def _read_whole(client: Any, keys: list[bytes]) -> Iterator[BackupRecord]:
     with client.pipeline(transaction=False) as pipeline:
         for key in keys:
             pipeline.type(key).pttl(key)
         facts = pipeline.execute()
         found = [each for each in zip(keys, facts[::2], facts[1::2], strict=True) if each[1] != b"none"]
+        readers = {
+            b"hash": pipeline.hgetall,
+            b"set": pipeline.smembers,
+            b"zset": lambda key: pipeline.zrange(key, 0, -1, withscores=True),
+            b"list": lambda key: pipeline.lrange(key, 0, -1),
+            b"stream": pipeline.xrange,
+        }
         for key, kind, _ in found:
-            match kind:
-                case b"hash":
-                    pipeline.hgetall(key)
-                case b"set":
-                    pipeline.smembers(key)
-                case b"zset":
-                    pipeline.zrange(key, 0, -1, withscores=True)
-                case b"list":
-                    pipeline.lrange(key, 0, -1)
-                case b"stream":
-                    pipeline.xrange(key)
-                case _:
-                    pipeline.mget(key)
-        for (key, kind, life), value in zip(found, pipeline.execute(), strict=True):
-            yield key, kind, life, list(value.items() if kind == b"hash" else value)
+            readers.get(kind, pipeline.mget)(key)
+        for (key, kind, ttl), value in zip(found, pipeline.execute(), strict=True):
+            yield key, kind, ttl, list(value.items() if kind == b"hash" else value)
 
 
 def _write(pipeline: Any, key: bytes, kind: bytes, items: list[Any]) -> None:

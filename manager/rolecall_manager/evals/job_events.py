@@ -1,5 +1,6 @@
-"""What a job's log says of it: how long it was worked on, and whether its end was its own doing."""
+"""Reads from a job's events how long it was worked on, and whether outside trouble ended it."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from itertools import pairwise
 
@@ -12,7 +13,7 @@ _AFTER_A_PAUSE = ("assign", "resend", "start", "withdraw", "wait")
 
 
 def obstacle_of(result: Result, events: Sequence[Event]) -> str | None:
-    """What ended the job, if that says nothing about the arm: an outage, say, or a cancel."""
+    """Returns the job's error if the arm is not to blame for it, as after an outage or a cancel."""
     error = result.error or ""
     if result.state == "succeeded" or error.startswith(_OWN_BUDGET):
         return None
@@ -22,11 +23,11 @@ def obstacle_of(result: Result, events: Sequence[Event]) -> str | None:
 
 
 def working_seconds(events: Sequence[Event]) -> float:
-    """While some task was running. Queues, outages and the time after a worker's death are left out."""
-    tasks: dict[str, list[Event]] = {}
+    """Returns how long any task was running, without queues, outages and the time after a crash."""
+    tasks = defaultdict(list)
     for event in events:
         if event.task:
-            tasks.setdefault(event.task, []).append(event)
+            tasks[event.task].append(event)
     spans = [
         (earlier.time, later.time)
         for steps in tasks.values()

@@ -1,4 +1,4 @@
-"""A process that the supervisor keeps running."""
+"""Starts, restarts and stops one process of the embedded cluster."""
 
 import asyncio
 import logging
@@ -8,11 +8,10 @@ import time
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Protocol
 
 import psutil
 
-from rolecall.embedded import Home
+from rolecall.embedded import ClusterPaths
 from rolecall.errors import InputError, Unreachable
 from rolecall.processes import end_with_parent
 
@@ -22,85 +21,102 @@ LONGEST_RESTART_PAUSE = 10
 log = logging.getLogger(__name__)
 
 
-class Process(Protocol):
-    @property
-    def pid(self) -> int: ...
+class ForkedProcess:
+    """This offers `pid`, `returncode`, `wait` and `send_signal` for a process that the fork server made."""
 
-    @property
-    def returncode(self) -> int | None: ...
+    def __init__(self, pid: int) -> None:
+        self.pid = pid
+        self.returncode: int | None = None
+        self._ended = asyncio.Event()
+        self._process = None
+        with suppress(psutil.NoSuchProcess):
+            self._process = psutil.Process(pid)  # psutil never signals a later process with this id
 
-    async def wait(self) -> int: ...
+    def end(self, status: int) -> None:
+        self.returncode = status
+        self._ended.set()
 
-    def send_signal(self, number: int, /) -> None: ...
+    async def wait(self) -> int:
+        await self._ended.wait()
+        assert self.returncode is not None
+        return self.returncode
+
+    def send_signal(self, number: int) -> None:
+        with suppress(psutil.NoSuchProcess):
+            if self._process:
+                self._process.send_signal(number)
+        if number == signal.SIGKILL:
+            self.end(-number)  # a fork server that hangs would never report the exit
 
 
-class Child:
-    def __init__(self, home: Home, name: str, launch: Callable[[Path], Awaitable[Process]]) -> None:
-        """`launch` starts it, with its output going to that log."""
+ProcessHandle = asyncio.subprocess.Process | ForkedProcess
+Launcher = Callable[[Path], Awaitable[ProcessHandle]]
+
+
+class SupervisedProcess:
+    def __init__(self, home: ClusterPaths, name: str, launch: Launcher) -> None:
+        """`launch` starts the process, and sends its output to the log file that it is given."""
         self.name = name
         self._home = home
         self._launch = launch
         self._spawning = asyncio.Lock()
         self._log = home.logs / f"{name}.log"
         self._log_start = 0
-        self._process: Process | None = None
-        self._keeper: asyncio.Task[None] | None = None
+        self._process: ProcessHandle | None = None
+        self._restarter: asyncio.Task[None] | None = None
 
     @property
     def pid(self) -> int | None:
         return self._process.pid if self._process else None
 
-    async def start(self, is_ready: Callable[["Child"], Awaitable[bool]], seconds: float = 120) -> None:
-        """One that fails before it is ready is reported. Once it has been ready, it is restarted."""
+    async def start(self, is_ready: Callable[[], Awaitable[bool]], seconds: float = 120) -> None:
+        """Waits until the process is ready, and restarts it from then on. Raises if it never gets ready."""
         process = await self._spawn()
         deadline = time.monotonic() + seconds
-        while not await is_ready(self):
+        while not await is_ready():
             if process.returncode is not None or time.monotonic() > deadline:
                 await self.stop(grace=0)
                 raise self._failure(process.returncode)
             await asyncio.sleep(0.05)
-        self._keeper = asyncio.create_task(self._keep(process))
+        self._restarter = asyncio.create_task(self._restart_on_exit(process))
 
     async def stop(self, grace: float | None = 10) -> None:
-        """Asks, then insists, then kills. With no `grace`, it may take as long as it needs."""
-        async with self._spawning:  # or a process that is on its way would be nobody's
-            if self._keeper:
-                self._keeper.cancel()
+        """Sends SIGTERM, then SIGINT after `grace` seconds, then SIGKILL. None waits without limit."""
+        async with self._spawning:  # otherwise a process that is just starting would be missed
+            if self._restarter:
+                self._restarter.cancel()
         if not (process := self._process):
             return
         for number, seconds in ((signal.SIGTERM, grace), (signal.SIGINT, 3), (signal.SIGKILL, None)):
             with suppress(ProcessLookupError, TimeoutError):
                 process.send_signal(number)
                 await asyncio.wait_for(process.wait(), seconds)
-        self._record(process).unlink(missing_ok=True)
+        self._pid_file(process).unlink(missing_ok=True)
 
-    async def _keep(self, process: Process) -> None:
+    async def _restart_on_exit(self, process: ProcessHandle) -> None:
         pause = 0.1
         while True:
             started = time.monotonic()
             status = await process.wait()
-            self._record(process).unlink(missing_ok=True)
-            pause = (
-                0.1
-                if time.monotonic() - started > LONGEST_RESTART_PAUSE
-                else min(pause * 2, LONGEST_RESTART_PAUSE)
-            )
+            self._pid_file(process).unlink(missing_ok=True)
+            was_stable = time.monotonic() - started > LONGEST_RESTART_PAUSE
+            pause = 0.1 if was_stable else min(pause * 2, LONGEST_RESTART_PAUSE)
             log.info("The %s ended with status %d and will be restarted.", self.name, status)
             await asyncio.sleep(pause)
             process = await self._spawn()
 
-    async def _spawn(self) -> Process:
+    async def _spawn(self) -> ProcessHandle:
         if self._log.exists() and self._log.stat().st_size > MAX_LOG_BYTES:
             self._log.replace(self._log.with_suffix(".old"))
         self._log_start = self._log.stat().st_size if self._log.exists() else 0
         async with self._spawning:
             self._process = process = await self._launch(self._log)
         with suppress(psutil.NoSuchProcess):
-            self._record(process).write_text(str(psutil.Process(process.pid).create_time()))
+            self._pid_file(process).write_text(str(psutil.Process(process.pid).create_time()))
         return process
 
-    def _record(self, process: Process) -> Path:
-        return _records(self._home) / str(process.pid)
+    def _pid_file(self, process: ProcessHandle) -> Path:
+        return self._home.pid_files / str(process.pid)
 
     def _failure(self, status: int | None) -> Exception:
         with self._log.open("rb") as output:
@@ -112,20 +128,20 @@ class Child:
 
 
 async def execute(
-    home: Home,
+    home: ClusterPaths,
     command: Sequence[str],
     environment: Mapping[str, str],
     log: Path,
     stdin: int = asyncio.subprocess.DEVNULL,
-    ending: signal.Signals = signal.SIGKILL,
-) -> Process:
-    """The program gets the signal `ending` if the supervisor is killed."""
+    death_signal: signal.Signals = signal.SIGKILL,
+) -> ProcessHandle:
+    """Starts a program, which gets the signal `death_signal` if the supervisor is killed."""
     supervisor = os.getpid()
 
     def prepare() -> None:
         # A shell starts background jobs with SIGINT ignored, and that would be handed down.
         signal.signal(signal.SIGINT, signal.SIG_DFL)
-        end_with_parent(supervisor, ending)
+        end_with_parent(supervisor, death_signal)
 
     with log.open("ab") as output:
         return await asyncio.create_subprocess_exec(
@@ -139,22 +155,15 @@ async def execute(
         )
 
 
-def end_leftovers(home: Home) -> None:
-    """The children of a supervisor that was killed. A start time tells each from a stranger with its id."""
-    for record in _records(home).iterdir():
+def end_orphans(home: ClusterPaths) -> None:
+    """Ends the processes that a killed supervisor left. Start times guard against reused ids."""
+    home.pid_files.mkdir(exist_ok=True)
+    for pid_file in home.pid_files.iterdir():
         with suppress(psutil.Error, ValueError):
-            process = psutil.Process(int(record.name))
-            if (
-                process.create_time() == float(record.read_text())
-                and process.status() != psutil.STATUS_ZOMBIE
-            ):
+            process = psutil.Process(int(pid_file.name))
+            is_ours = process.create_time() == float(pid_file.read_text())
+            if is_ours and process.status() != psutil.STATUS_ZOMBIE:
                 process.terminate()
                 for survivor in psutil.wait_procs([process], timeout=3)[1]:
                     survivor.kill()
-        record.unlink()
-
-
-def _records(home: Home) -> Path:
-    folder = home.path / "children"
-    folder.mkdir(exist_ok=True)
-    return folder
+        pid_file.unlink()

@@ -1,4 +1,4 @@
-"""Which texts say the same, and which are about the same.
+"""Finds texts that say the same, and groups texts that are about the same subject.
 
 Vectors cannot tell the first: "rose by 4%" and "fell by 5%" are nearly one vector. A wrong merge loses
 a fact and a missed one costs a line, so only differences that cannot change the meaning are overlooked.
@@ -8,51 +8,48 @@ import re
 from collections.abc import Sequence
 
 from rolecall.memory.chroma import batches
-from rolecall.memory.words import UNSPACED, normal, stem, terms
+from rolecall.memory.words import UNSPACED, normalize_for_search, stem, terms
 from rolecall.protocol.memories import Entry
 
 MIN_GROUP, MAX_GROUP = 3, 8
 SHARED_IN_A_GROUP = 0.25
 GROUPING_WINDOW = 300
 
-# A character of Chinese; a word or figure with its inner punctuation; or a sign such as %, - or <.
+# A token is a Chinese character, a word or figure with its inner punctuation, or a sign such as %.
 _TOKEN = re.compile(
     rf"[{UNSPACED}]|\.?[^\W{UNSPACED}]+(?:[.:/'][^\W{UNSPACED}]+)*|!=|[^\w\s.,;:!?'\"`()“”‘。、「」]"
 )
-_SAME_WORDS = [
-    (re.compile(pattern, re.IGNORECASE), replacement)
-    for pattern, replacement in (
-        (r"\bcan(?:'t|not)\b", "can not"),
-        (r"\bwon't\b", "will not"),
-        (r"n't\b", " not"),
-        (r"(?<!not )\b(?:has|have|needs?) to\b", "must"),
-        (r"(?<=[a-z]{2})-(?=[a-z]{2})", " "),
-        (r"^\s*(?:(?:note|remember) that|note:|please)\s", ""),
-        (r"[.!?]\s+|^", ". "),
-    )
-]
+_SAME_WORDS = {
+    r"\bcan(?:'t|not)\b": "can not",
+    r"\bwon't\b": "will not",
+    r"n't\b": " not",
+    r"(?<!not )\b(?:has|have|needs?) to\b": "must",
+    r"(?<=[a-z]{2})-(?=[a-z]{2})": " ",
+    r"^\s*(?:(?:note|remember) that|note:|please)\s": "",
+    r"[.!?]\s+|^": ". ",
+}
 _FILLER_WORDS = "a an the that do does really actually indeed also currently please 的 了 也 请 很"
 _FILLER = frozenset(_FILLER_WORDS.split())
 _COPULAS = frozenset({"is", "are", "是"})
 
 
 def same_meaning(first: str, second: str) -> bool:
-    """True for the same words in the same order, whatever their case, inflection and filler."""
-    one, other = _essence(first), _essence(second)
-    return len(one) == len(other) and any(all(map(_same_word, order, other)) for order in _orders(one))
+    """Says whether both have the same words in the same order, whatever their case, inflection and filler."""
+    one, other = _canonical_words(first), _canonical_words(second)
+    return len(one) == len(other) and any(all(map(_same_word, order, other)) for order in _word_orders(one))
 
 
-def _essence(text: str) -> list[str]:
-    text = normal(text).replace("’", "'")
-    for pattern, replacement in _SAME_WORDS:
-        text = pattern.sub(replacement, text)
-    essence = []
+def _canonical_words(text: str) -> list[str]:
+    text = normalize_for_search(text).replace("’", "'")
+    for pattern, replacement in _SAME_WORDS.items():
+        text = re.sub(pattern, replacement, text, flags=re.IGNORECASE)
+    words = []
     for match in _TOKEN.finditer(text):
         # Filler has a capital only where it opens a sentence: the A of "plan A" stays.
         spelling = match[0].lower() if text.endswith(". ", 0, match.start()) else match[0]
         if spelling not in _FILLER:
-            essence.append("is" if spelling in _COPULAS else match[0])
-    return essence
+            words.append("is" if spelling in _COPULAS else match[0])
+    return words
 
 
 def _same_word(one: str, other: str) -> bool:
@@ -64,8 +61,8 @@ def _same_word(one: str, other: str) -> bool:
     )
 
 
-def _orders(words: list[str]) -> list[list[str]]:
-    """Beside the order given, "Paris is the capital" for "The capital is Paris"."""
+def _word_orders(words: list[str]) -> list[list[str]]:
+    """Returns the words, and also "Paris is the capital" for "The capital is Paris"."""
     if words.count("is") != 1:
         return [words]
     middle = words.index("is")
@@ -73,7 +70,7 @@ def _orders(words: list[str]) -> list[list[str]]:
 
 
 def by_subject(entries: Sequence[Entry]) -> list[list[Entry]]:
-    """Groups whose members share words with the first of them. What has too few fellows is left out."""
+    """Groups entries that share words with the group's first. Groups that are too small are left out."""
     groups = []
     for window in batches(entries, GROUPING_WINDOW):
         waiting = {entry.id: (entry, set(terms(entry.text))) for entry in window}
@@ -81,10 +78,10 @@ def by_subject(entries: Sequence[Entry]) -> list[list[Entry]]:
             if first.id not in waiting:
                 continue
             _, subject = waiting.pop(first.id)
-            fellows = [
-                entry for entry, held in waiting.values() if _shared(subject, held) >= SHARED_IN_A_GROUP
+            related = [
+                entry for entry, held in waiting.values() if _overlap(subject, held) >= SHARED_IN_A_GROUP
             ]
-            group = [first, *fellows[: MAX_GROUP - 1]]
+            group = [first, *related[: MAX_GROUP - 1]]
             if len(group) >= MIN_GROUP:
                 groups.append(group)
                 for entry in group[1:]:
@@ -92,5 +89,5 @@ def by_subject(entries: Sequence[Entry]) -> list[list[Entry]]:
     return groups
 
 
-def _shared(first: set[str], second: set[str]) -> float:
+def _overlap(first: set[str], second: set[str]) -> float:
     return len(first & second) / max(1, min(len(first), len(second)))

@@ -1,4 +1,4 @@
-"""The user's own cases: changes that hidden tests judge, and questions with expected answers."""
+"""Reads the user's own cases: changes that hidden tests judge, and questions with answers."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from pydantic import AliasChoices, BeforeValidator, ConfigDict, Field
 
 from rolecall.errors import InputError
-from rolecall.files.snapshots import BY_PRODUCTS, is_url
+from rolecall.files.snapshots import GENERATED_NAMES, is_url
 from rolecall.protocol.data import Data
 from rolecall.text import one_line
 from rolecall_manager.evals.cases import Case
@@ -16,7 +16,7 @@ MAX_HIDDEN_FILES = 10_000
 
 
 def _lines(value: Any) -> Any:
-    """In a spreadsheet's cell, a list has an item on each line."""
+    """Reads a spreadsheet's cell as a list, with an item on each line."""
     if isinstance(value, bool):
         return [str(value).lower()]
     return [line for line in value.split("\n") if line.strip()] if isinstance(value, str) else value
@@ -46,15 +46,15 @@ class _Fields(_Testing):
     docs: Lines = ()
     repo: str | None = None
     notes: str | None = None
-    """For people. No arm sees them."""
+    """Notes are for people, and no arm sees them."""
 
 
-def own_case(row: dict[str, Any], folder: Path) -> Case:
-    """Paths start from the `folder` that holds the file of cases."""
+def user_case(row: dict[str, Any], folder: Path) -> Case:
+    """Builds a case from a row. Its paths are relative to `folder`, which holds the file of cases."""
     fields = _Fields.model_validate({name: value for name, value in row.items() if value not in (None, "")})
     if bool(fields.answer) == bool(fields.hidden):
         raise InputError("Give it either the `answer` to a question, or `hidden` tests for a change.")
-    if bool(fields.hidden) != bool(fields.hidden_test):  # `test` may well be a command that passes them by
+    if bool(fields.hidden) != bool(fields.hidden_test):  # `test` might not run the hidden tests
         raise InputError("Give `hidden` together with `hidden_test`, the command that runs those tests.")
 
     def place(name: str) -> str:
@@ -84,11 +84,11 @@ def _existing(folder: Path, name: str) -> Path:
 
 
 def _hidden(source: Path, repo: Path | None) -> Iterator[tuple[str, Path]]:
-    """What lies in the repository keeps its place. Anything else is laid over the repository's top."""
+    """Yields each hidden file's path in the project. Those from outside the repository go at its top."""
     if repo and repo.is_relative_to(source):
         raise InputError(f"The hidden tests in {source} hold the whole repository. Name only the tests.")
     top = repo if repo and source.is_relative_to(repo) else source if source.is_dir() else source.parent
     for file in sorted(source.rglob("*")) if source.is_dir() else [source]:
         path = file.relative_to(top)
-        if file.is_file() and {".git", *BY_PRODUCTS}.isdisjoint(path.parts):
+        if file.is_file() and {".git", *GENERATED_NAMES}.isdisjoint(path.parts):
             yield path.as_posix(), file

@@ -17,14 +17,14 @@ from .kernel import AT_FDCWD
 
 _RECEIVE, _SEND, _ADD_FD = 0xC0502100, 0xC0182101, 0x40182103  # SECCOMP_IOCTL_NOTIF_*
 _NOTIFICATION = struct.Struct("=QIIiIQ6q")
-_GO_ON = 1
+_CONTINUE = 1
 _AT_SYMLINK_NOFOLLOW, _AT_EMPTY_PATH = 0x100, 0x1000
 _PRIO_PROCESS, _IOPRIO_WHO_PROCESS = 0, 1
 _PATH_MAX = 4096
 
 
 class Caller:
-    """A thread that waits for its answer."""
+    """This stands for a thread of the command that is blocked in a system call until the broker answers."""
 
     def __init__(self, request: int, pid: int) -> None:
         self.request = request
@@ -46,7 +46,7 @@ class Caller:
         return text
 
     def open(self, folder: int, address: int | None, flags: int) -> int:
-        """A handle on the file that the caller means. With no `address`, that is `folder` itself."""
+        """Opens the file that the caller means. With no `address`, that is `folder` itself."""
         folder, own = _int(folder), b"/proc/%d/" % self.pid
         start = own + (b"cwd" if folder == AT_FDCWD else b"fd/%d" % folder)
         path = b"" if address is None else self.text(address)
@@ -54,18 +54,15 @@ class Caller:
             if address is not None and not flags & _AT_EMPTY_PATH:
                 raise OSError(errno.ENOENT, "")
             return os.open(start, os.O_PATH)
-        for alias, meaning in (
-            (b"/proc/self/", own),
-            (b"/proc/thread-self/", own),
-            (b"/dev/fd/", own + b"fd/"),
-        ):
+        aliases = {b"/proc/self/": own, b"/proc/thread-self/": own, b"/dev/fd/": own + b"fd/"}
+        for alias, meaning in aliases.items():
             if path.startswith(alias):
                 path = meaning + path.removeprefix(alias)
         no_follow = os.O_NOFOLLOW if flags & _AT_SYMLINK_NOFOLLOW else 0
         return os.open(os.path.join(start, path), os.O_PATH | no_follow)
 
     def times(self, address: int, nanoseconds_per_unit: int) -> bytes | None:
-        """Two timespecs, from two of any kind of time. With no smaller unit, a time is whole seconds."""
+        """Reads two times and packs them as timespecs. A unit of 0 means that they are whole seconds."""
         if not address:
             return None
         if nanoseconds_per_unit:
@@ -76,7 +73,7 @@ class Caller:
         return struct.pack("4q", read, read_part * scale, written, written_part * scale)
 
 
-class Broker:
+class SyscallBroker:
     def __init__(self, listener: int, root: str, file_bytes: int) -> None:
         self.listener = listener
         self._waiting = select.poll()
@@ -97,7 +94,7 @@ class Broker:
         request, pid, _, number, _, _, *arguments = _NOTIFICATION.unpack(notification)
         try:
             result = self._decide(Caller(request, pid), self._names[number], arguments)
-            reply = (0, 0, _GO_ON) if result is None else (result, 0, 0)
+            reply = (0, 0, _CONTINUE) if result is None else (result, 0, 0)
         except OSError as error:
             reply = (0, -(error.errno or errno.EPERM), 0)
         except (OverflowError, struct.error):
@@ -108,7 +105,7 @@ class Broker:
             return
 
     def _decide(self, caller: Caller, name: str, arguments: list[int]) -> int | None:
-        """The call's result, or None to let the kernel go on with it."""
+        """Returns the call's result, or None to let the kernel go on with it."""
         a, b, c, d, e, _ = arguments
         match name:
             case "chmod":
@@ -171,8 +168,8 @@ class Broker:
         # Neither a link nor a named pipe that the command left there may mislead or stall the broker.
         file = os.open(name, _int(flags) | os.O_NOFOLLOW | os.O_NONBLOCK, mode & 0o700, dir_fd=self._tmp)
         try:
-            handover = struct.pack("=QIIII", caller.request, 0, file, 0, flags & os.O_CLOEXEC)
-            return kernel.call("ioctl", self.listener, _ADD_FD, handover)
+            add_fd_request = struct.pack("=QIIII", caller.request, 0, file, 0, flags & os.O_CLOEXEC)
+            return kernel.call("ioctl", self.listener, _ADD_FD, add_fd_request)
         finally:
             os.close(file)
 
@@ -182,7 +179,7 @@ class Broker:
 
 
 def _shared_name(caller: Caller, address: int) -> bytes | None:
-    """All of a user's programs share /dev/shm, so a command's files there go to its own tmp instead."""
+    """Returns the name in the command's own tmp for a path in /dev/shm, which other programs share."""
     try:
         folder, _, name = caller.text(address).rpartition(b"/")
     except (OSError, OverflowError):

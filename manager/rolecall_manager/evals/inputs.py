@@ -1,4 +1,4 @@
-"""A case's files and documents as the cluster holds them, with and without the hidden tests."""
+"""Uploads a case's files and documents to the cluster, with or without the hidden tests."""
 
 import hashlib
 import json
@@ -24,51 +24,46 @@ from rolecall_manager.evals.records import File
 from rolecall_manager.evals.replies import files_in
 
 MAX_FILES_READ = 200
-"""For the plain call, which has room for fewer."""
+"""No more files are read for the plain call, whose prompt has room for fewer anyway."""
 GRADING = 2
-"""Raised with each change to how work is graded. Kept work is then graded again, so no report mixes rules."""
+"""Raise this when grading changes. Stored work is then graded again, so that no report mixes rules."""
 EXECUTABLE = "100755"
 
 
-class Materials:
+class CaseInputs:
     def __init__(self, services: Services, secret: Collection[Path]) -> None:
-        """What is `secret` is left out of every repository, and may lie in no folder of documents."""
-        self._services = services
+        """The `secret` paths are left out of every repository, and are refused among documents."""
+        self._blobs, self._settings = services.store.blobs, services.settings
         self._secret = {path.resolve() for path in secret}
         # Each is read once, so that the user can go on working in it while the run lasts.
         self._snapshot_of = cache(self._take_snapshot)
         self._digest_of = cache(self._digest_documents)
 
     def fingerprint(self, case: Case) -> str:
-        """Of all that an arm is shown, wherever on disk it lies."""
-        docs = self._digest_of(case.docs)
-        return digest(
-            [case.goal, case.testing, case.files, case.paragraphs, self._users_snapshot(case), docs]
-        )
+        """Returns a hash of all that an arm is shown, which does not depend on where the files lie."""
+        docs, snapshot = self._digest_of(case.docs), self._users_snapshot(case)
+        return digest([case.goal, case.testing, case.files, case.paragraphs, snapshot, docs])
 
-    def provided(self, case: Case, submission: Submission, hidden: bool = False) -> Submission:
-        """The submission with the case's files and documents, which are in Redis by then."""
+    def upload_for(self, case: Case, submission: Submission, hidden: bool = False) -> Submission:
+        """Uploads the case's files and documents, and returns the submission that refers to them."""
         snapshot = self._users_snapshot(case)
         if files := {**case.files, **(case.hidden if hidden else {})}:
             repository = self._repository(snapshot)
             with _on_disk(files) as (_, paths):
-                changed = repository.commit([], paths, snapshot and repository.tree_of(snapshot))
-            upload(repository, changed, self._services.store.blobs)
-            snapshot = changed
+                snapshot = repository.commit([], paths, snapshot and repository.tree_of(snapshot))
+            upload(repository, snapshot, self._blobs)
         elif snapshot:
-            upload(self._repository(snapshot), snapshot, self._services.store.blobs)
+            upload(self._repository(snapshot), snapshot, self._blobs)
         spec, named = submission.spec.but(snapshot=snapshot), _paragraph_files(case)
         if hidden or not (named or case.docs):
             return submission.but(spec=spec)
         with _on_disk(named) as (folder, _):
-            documents, _ = take_documents(
-                case.docs or [str(folder)], self._services.store.blobs, self._services.settings.fetch_allow
-            )
-        _check_read(case.docs, load_manifest(documents, self._services.store.blobs).documents)
+            documents, _ = take_documents(case.docs or [str(folder)], self._blobs, self._settings.fetch_allow)
+        _check_read(case.docs, load_manifest(documents, self._blobs).documents)
         return submission.but(spec=spec.but(documents=documents, docs=case.docs or tuple(named)))
 
     def files_of(self, case: Case) -> Mapping[str, str | None]:
-        """Each file's text, or None where it was not read. Those that are no text are left out."""
+        """Returns each text file's content, or None for a file that was not read."""
         if not (snapshot := self._users_snapshot(case)):
             return case.files
         repository = self._repository(snapshot)
@@ -78,7 +73,7 @@ class Materials:
         return {well_formed(path): texts.get(path) for path in listing if texts.get(path, "") is not None}
 
     def change_in(self, reply: str, case: Case) -> dict[str, File | None]:
-        """A script that a plain reply writes anew can still be run."""
+        """Returns the files that a plain reply writes. A script that it rewrites stays executable."""
         snapshot = self._users_snapshot(case)
         listing = self._repository(snapshot).listing(snapshot) if snapshot else {}
         scripts = {path for path, blob in listing.items() if blob.mode == EXECUTABLE}
@@ -95,8 +90,7 @@ class Materials:
     def change_of(self, job: JobRecord) -> dict[str, File | None]:
         if not job.files:
             return {}
-        blobs = self._services.store.blobs
-        history = History(job.spec.snapshot, blobs, partial(blobs.attachment, job.id))
+        history = History.of_job(job, self._blobs)
         changes = history.repository.changes(history.base, history.fetch(job.files))
         return {
             well_formed(path): File.of(new.mode, history.repository.read(new)) if new else None
@@ -107,17 +101,16 @@ class Materials:
         return case.repo and self._snapshot_of(case.repo)
 
     def _take_snapshot(self, repo: str) -> str:
-        ours = self._services.settings.private_paths()
-        commit = take_snapshot(repo, self._services.store.blobs, [*self._secret, *ours]).commit
+        ours = self._settings.private_paths()
+        commit = take_snapshot(repo, self._blobs, [*self._secret, *ours]).commit
         self._repository(commit)  # from this host's cache it can be sent again, should it be pruned
         return commit
 
     def _repository(self, snapshot: str | None) -> Repository:
-        blobs = self._services.store.blobs
-        return History(snapshot, blobs, partial(blobs.attachment, "")).repository
+        return History(snapshot, self._blobs, partial(self._blobs.attachment, "")).repository
 
     def _digest_documents(self, sources: tuple[str, ...]) -> str:
-        """A page on the web is known by its address alone, as it may change from day to day."""
+        """Hashes the documents. Only the address of a web page counts, as it may change daily."""
         local = tuple(source for source in sources if not is_url(source))
         for path in self._secret:
             if any(path.is_relative_to(source) for source in local):
@@ -128,7 +121,7 @@ class Materials:
         return digest([texts, [source for source in sources if is_url(source)]])
 
     def _documents(self, sources: tuple[str, ...]) -> Iterator[Document]:
-        found = read_documents(sources, self._services.settings.fetch_allow)
+        found = read_documents(sources, self._settings.fetch_allow)
         return (each for each in found if isinstance(each, Document))
 
 
@@ -137,7 +130,7 @@ def hidden_fingerprint(case: Case) -> str:
 
 
 def digest(value: object) -> str:
-    """A path stands for its file's content."""
+    """Hashes a value as JSON, where a path stands for its file's content."""
 
     def content(path: Path) -> str:
         try:
@@ -149,7 +142,7 @@ def digest(value: object) -> str:
 
 
 def _check_read(sources: Sequence[str], names: Collection[str]) -> None:
-    """An arm that went without a page that the others saw would be blamed for the web's fault."""
+    """Raises if a page is missing, since the arm that went without it would be blamed."""
     if lost := [source for source in sources if is_url(source) and source not in names]:
         raise InputError(f"Cannot read {', '.join(lost)}. Check the address, or download the page.")
     if sources and not names:
@@ -157,7 +150,7 @@ def _check_read(sources: Sequence[str], names: Collection[str]) -> None:
 
 
 def _paragraph_files(case: Case) -> dict[str, str]:
-    """Numbered, as two titles may differ only in what a file's name cannot hold."""
+    """Returns a file for each paragraph. Names are numbered, as two titles may give the same name."""
     return {
         "-".join([str(number), *re.findall(r"\w+", title[:60])]) + ".txt": f"{title}: {text}"
         for number, (title, text) in enumerate(case.paragraphs.items(), 1)
@@ -167,10 +160,9 @@ def _paragraph_files(case: Case) -> dict[str, str]:
 @contextmanager
 def _on_disk(files: Files) -> Iterator[tuple[Path, dict[str, Path]]]:
     with tempfile.TemporaryDirectory() as scratch:
-        paths = {
-            name: each if isinstance(each, Path) else Path(scratch, name) for name, each in files.items()
-        }
+        paths = {name: each for name, each in files.items() if isinstance(each, Path)}
         for name, content in files.items():
             if isinstance(content, str):
+                paths[name] = Path(scratch, name)
                 paths[name].write_text(well_formed(content), "utf-8")
         yield Path(scratch), paths
