@@ -49,7 +49,7 @@ def adopted(job: JobRecord, plan: Plan) -> JobRecord:
     job = added_tasks.with_checks(job, default_role=plan.tasks[0].role)
     answer_from = plan.answer or ((plan.tasks[0].id,) if len(plan.tasks) == 1 and not kept else ())
     if not answer_from:
-        needs = tuple(graph.work(job.tasks))
+        needs = tuple(name for name, task in graph.work(job.tasks).items() if task.kind != "merge")
         answer = AnswerTask(
             id=added_tasks.free_id(job, "answer"), instruction="Write the answer.", needs=needs
         )

@@ -138,7 +138,7 @@ class JobRecord(Data):
 
     @property
     def findings(self) -> list[Finding]:
-        """The findings in the order in which the answer numbers them, of the tasks that it is shown."""
+        """Returns the findings of the tasks that the answer is shown, in the order that it numbers them."""
         tasks = (task for task in self.tasks.values() if not (task.retired or task.is_dropped))
         return findings_in(task.latest for task in tasks if task.kind != "merge")
 
