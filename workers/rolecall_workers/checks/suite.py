@@ -1,25 +1,17 @@
-"""Running a job's tests: before the change, after it, and without it. Each run has a fresh folder."""
+"""Decides which runs of the tests a job needs: before the change, after it, and without it."""
 
 import re
-import secrets
-import zlib
-from pathlib import Path
-
-import msgpack
 
 from rolecall.errors import JobFailed
 from rolecall.files.repository import Blob
 from rolecall.protocol.evidence import Check, SuiteRun
-from rolecall.text import clip, printable
+from rolecall.text import clip
 from rolecall_workers.checks import judging, protection
 from rolecall_workers.checks.detection import usual_test_command
 from rolecall_workers.checks.judging import SuiteResult
-from rolecall_workers.checks.runners import is_partial, read_outcomes, reporting_variables
+from rolecall_workers.checks.running import baseline_result, run_suite
 from rolecall_workers.context import WorkerContext
-from rolecall_workers.workspace import Workspace
 
-OUTPUT_KEPT = 6000
-MAX_REPORT_BYTES = 100 * 2**20
 NOT_FOUND, NOT_EXECUTABLE = 127, 126
 
 _NO_SUCH_COMMAND = re.compile(
@@ -38,7 +30,7 @@ def run_baseline(context: WorkerContext) -> SuiteRun | None:
         if context.job.testing.setup:
             _ = context.workspace.folder
         return None
-    run = _run(context, command, context.workspace.commit).run
+    run = run_suite(context, command, context.workspace.commit).run
     # In an empty workspace, the files that the command names are the team's to write.
     has_files = context.job.snapshot
     is_missing = run.status in (NOT_FOUND, NOT_EXECUTABLE) and (has_files or not command.startswith("./"))
@@ -94,7 +86,7 @@ def _check(context: WorkerContext) -> tuple[Check, SuiteResult | None]:
     command = test_command(context)
     if not command:
         return Check(), None
-    before, after = _before(context), _run(context, command, context.workspace.commit)
+    before, after = baseline_result(context), run_suite(context, command, context.workspace.commit)
     testing = context.job.testing
     if after.found_no_tests and not testing.test and not _user_has_tests(context):
         return Check(), None
@@ -133,7 +125,7 @@ def _problems(
 
 def _without_new_tests(context: WorkerContext, check: Check, command: str) -> Check:
     """Runs the user's tests alone, since a new test in the same process could patch the code under them."""
-    before = _before(context)
+    before = baseline_result(context)
     added = [
         path
         for path, (old, _) in context.workspace.changes().items()
@@ -142,7 +134,7 @@ def _without_new_tests(context: WorkerContext, check: Check, command: str) -> Ch
     # Without names to go by, the command may be one that needs the new tests.
     if not (added and guarded_command(context) and before and before.outcomes):
         return check
-    alone = _run(context, command, context.workspace.amended(dict.fromkeys(added)))
+    alone = run_suite(context, command, context.workspace.amended(dict.fromkeys(added)))
     if problems := _problems(context, alone, before)[0]:
         return check.but(
             run=alone.run, problems=("The user's tests pass only beside the team's new ones.", *problems)
@@ -177,7 +169,7 @@ def _tampered_with(context: WorkerContext) -> dict[str, Blob | None]:
 
 
 def _fails_without_change(context: WorkerContext, after: SuiteResult) -> bool:
-    command, changes, before = after.run.command, context.workspace.changes(), _before(context)
+    command, changes, before = after.run.command, context.workspace.changes(), baseline_result(context)
     tests = {
         path: new
         for path, (old, new) in changes.items()
@@ -190,47 +182,4 @@ def _fails_without_change(context: WorkerContext, after: SuiteResult) -> bool:
     if before and not tests:
         return judging.shows_the_change(after, before)
     without = context.workspace.amended(tests, context.history.base)
-    return judging.shows_the_change(after, _run(context, command, without))
-
-
-def _before(context: WorkerContext) -> SuiteResult | None:
-    run = context.assignment.baseline
-    if not run or not run.outcomes:
-        return SuiteResult(run) if run else None
-    return SuiteResult(run, msgpack.unpackb(zlib.decompress(context.attempt.attachment(run.outcomes))))
-
-
-def _run(context: WorkerContext, command: str, commit: str) -> SuiteResult:
-    context.attempt.checkpoint()
-    with Workspace(context, commit) as fresh:
-        report = fresh.folder.root / f"report-{secrets.token_hex(8)}.xml"
-        context.attempt.note("test", command=command)
-        context.attempt.checkpoint()
-        outcome = fresh.run(command, context.job.testing.timeout, reporting_variables(str(report)))
-        printed = printable(outcome.output)
-        output = printed.replace(f"{fresh.folder.work}/", "./")
-        runner, outcomes = read_outcomes(printed, _read_report(report))
-    name = None
-    if outcomes and commit == context.history.base:  # only the baseline's are ever compared with
-        name = f"outcomes-{secrets.token_hex(8)}"
-        context.attempt.attach(name, zlib.compress(msgpack.packb(outcomes)))
-    statuses = list(outcomes.values())
-    run = SuiteRun(
-        command=command,
-        status=outcome.status,
-        output=clip(re.sub(r"(?m)^-+ generated xml file: .*\n", "", output), OUTPUT_KEPT),
-        runner=runner,
-        passed=statuses.count("passed"),
-        failed=statuses.count("failed"),
-        skipped=statuses.count("skipped"),
-        stopped=outcome.stopped,
-        outcomes=name,
-    )
-    return SuiteResult(run, outcomes, is_partial(output))
-
-
-def _read_report(path: Path) -> bytes | None:
-    """Reads the report only if it is a plain file, since the tests could have left anything there."""
-    if path.is_symlink() or not path.is_file() or path.stat().st_size > MAX_REPORT_BYTES:
-        return None
-    return path.read_bytes()
+    return judging.shows_the_change(after, run_suite(context, command, without))

@@ -1,0 +1,61 @@
+"""Runs the test command once, in a fresh folder, and reads what it reported."""
+
+import re
+import secrets
+import zlib
+from pathlib import Path
+
+import msgpack
+
+from rolecall.protocol.evidence import SuiteRun
+from rolecall.text import clip, printable
+from rolecall_workers.checks.judging import SuiteResult
+from rolecall_workers.checks.runners import is_partial, read_outcomes, reporting_variables
+from rolecall_workers.context import WorkerContext
+from rolecall_workers.workspace import Workspace
+
+OUTPUT_KEPT = 6000
+MAX_REPORT_BYTES = 100 * 2**20
+
+
+def baseline_result(context: WorkerContext) -> SuiteResult | None:
+    run = context.assignment.baseline
+    if not run or not run.outcomes:
+        return SuiteResult(run) if run else None
+    return SuiteResult(run, msgpack.unpackb(zlib.decompress(context.attempt.attachment(run.outcomes))))
+
+
+def run_suite(context: WorkerContext, command: str, commit: str) -> SuiteResult:
+    context.attempt.checkpoint()
+    with Workspace(context, commit) as fresh:
+        report = fresh.folder.root / f"report-{secrets.token_hex(8)}.xml"
+        context.attempt.note("test", command=command)
+        context.attempt.checkpoint()
+        outcome = fresh.run(command, context.job.testing.timeout, reporting_variables(str(report)))
+        printed = printable(outcome.output)
+        output = printed.replace(f"{fresh.folder.work}/", "./")
+        runner, outcomes = read_outcomes(printed, _read_report(report))
+    name = None
+    if outcomes and commit == context.history.base:  # only the baseline's are ever compared with
+        name = f"outcomes-{secrets.token_hex(8)}"
+        context.attempt.attach(name, zlib.compress(msgpack.packb(outcomes)))
+    statuses = list(outcomes.values())
+    run = SuiteRun(
+        command=command,
+        status=outcome.status,
+        output=clip(re.sub(r"(?m)^-+ generated xml file: .*\n", "", output), OUTPUT_KEPT),
+        runner=runner,
+        passed=statuses.count("passed"),
+        failed=statuses.count("failed"),
+        skipped=statuses.count("skipped"),
+        stopped=outcome.stopped,
+        outcomes=name,
+    )
+    return SuiteResult(run, outcomes, is_partial(output))
+
+
+def _read_report(path: Path) -> bytes | None:
+    """Reads the report only if it is a plain file, since the tests could have left anything there."""
+    if path.is_symlink() or not path.is_file() or path.stat().st_size > MAX_REPORT_BYTES:
+        return None
+    return path.read_bytes()
