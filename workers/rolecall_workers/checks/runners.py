@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from itertools import chain
 from typing import Literal
@@ -24,10 +24,22 @@ _PYTEST_DETAILS = re.compile(
 )
 
 
-def reporting_variables(junit_path: str) -> dict[str, str]:
+def reporting_variables(junit_path: str, only: Collection[str] = ()) -> dict[str, str]:
     """Returns variables that make runners report each test. Unlike flags, they reach into `make test`."""
     pytest = f"--junitxml='{junit_path}' -o junit_family=xunit1 --continue-on-collection-errors"
+    functions = {name.partition("[")[0].rpartition("::")[2] for name in only}
+    if functions and all(name.isidentifier() for name in functions):
+        pytest += f" -k '{' or '.join(sorted(functions))}'"
     return {"PYTEST_ADDOPTS": pytest, "GOFLAGS": "-v -count=1"}
+
+
+def combined(first: Mapping[str, str], second: Mapping[str, str]) -> dict[str, str]:
+    """Joins two sets of variables. One that is in both is a list of folders or of options."""
+    both = first.keys() & second.keys()
+    joined = {
+        name: (":" if name.endswith("PATH") else " ").join((first[name], second[name])) for name in both
+    }
+    return {**first, **second, **joined}
 
 
 def read_outcomes(output: str, junit: bytes | None) -> tuple[str | None, Outcomes]:

@@ -3,6 +3,7 @@
 import re
 import secrets
 import zlib
+from collections.abc import Collection, Mapping
 from pathlib import Path
 
 import msgpack
@@ -10,7 +11,7 @@ import msgpack
 from rolecall.protocol.evidence import SuiteRun
 from rolecall.text import clip, printable
 from rolecall_workers.checks.judging import SuiteResult
-from rolecall_workers.checks.runners import is_partial, read_outcomes, reporting_variables
+from rolecall_workers.checks.runners import combined, is_partial, read_outcomes, reporting_variables
 from rolecall_workers.context import WorkerContext
 from rolecall_workers.workspace import Workspace
 
@@ -25,18 +26,29 @@ def baseline_result(context: WorkerContext) -> SuiteResult | None:
     return SuiteResult(run, msgpack.unpackb(zlib.decompress(context.attempt.attachment(run.outcomes))))
 
 
-def run_suite(context: WorkerContext, command: str, commit: str) -> SuiteResult:
+def run_suite(
+    context: WorkerContext,
+    command: str,
+    commit: str,
+    only: Collection[str] = (),
+    env: Mapping[str, str] | None = None,
+) -> SuiteResult:
+    """Runs the tests of a commit, with the variables of `env` beside those that the runners need.
+
+    `only` names tests to repeat. A runner that cannot select them runs more, or the whole suite.
+    """
     context.attempt.checkpoint()
     with Workspace(context, commit) as fresh:
         report = fresh.folder.root / f"report-{secrets.token_hex(8)}.xml"
         context.attempt.note("test", command=command)
         context.attempt.checkpoint()
-        outcome = fresh.run(command, context.job.testing.timeout, reporting_variables(str(report)))
+        variables = combined(reporting_variables(str(report), only), env or {})
+        outcome = fresh.run(command, context.job.testing.timeout, variables)
         printed = printable(outcome.output)
         output = printed.replace(f"{fresh.folder.work}/", "./")
         runner, outcomes = read_outcomes(printed, _read_report(report))
     name = None
-    if outcomes and commit == context.history.base:  # only the baseline's are ever compared with
+    if outcomes and not only and commit == context.history.base:  # only the baseline's are ever compared with
         name = f"outcomes-{secrets.token_hex(8)}"
         context.attempt.attach(name, zlib.compress(msgpack.packb(outcomes)))
     statuses = list(outcomes.values())
