@@ -114,7 +114,7 @@ class Trials:
         arguments = {"packed": base64.b64encode(packed).decode()}
         plan = {"tasks": [{"id": "change", "role": DEVELOPER, "tool": "_put_change", "arguments": arguments}]}
         options = case.testing | {"test": case.hidden_test, "plan": plan, "rounds": 0, "model": arm.model}
-        options |= {"allow_test_edits": False, "tolerate_failing": False}
+        options |= {"allow_test_edits": False, "tolerate_failing": False, "check": ()}
         submission = self._submission(f"Grade case {case.id} in the mode {arm.mode}.", options)
         submission = self.inputs.upload_for(case, submission, hidden=True)
         result, _ = yield from self._job(submission, case, arm, work.job, hidden)

@@ -29,6 +29,7 @@ class _Testing(Data):
     model_config = ConfigDict(str_strip_whitespace=True)
 
     test: str | None = None
+    check: Lines = ()
     setup: str | None = None
     setup_env: Lines = ()
     test_timeout: str | None = None

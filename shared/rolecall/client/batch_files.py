@@ -108,7 +108,8 @@ def _table_rows(records: Records | None) -> Iterator[Row]:
 def _value(field: str, cell: str) -> Any:
     """Undoes what a spreadsheet does to numbers, where that has one reading."""
     if field in LIST_OPTIONS:
-        return [part.strip() for part in re.split(r"[\n;]", cell) if part.strip()]
+        separator = "\n" if OPTIONS[field].metavar == "CMD" else "[\n;]"  # a command may hold a semicolon
+        return [part.strip() for part in re.split(separator, cell) if part.strip()]
     if field not in OPTIONS or OPTIONS[field].metavar not in ("N", "USD"):
         return cell
     number = unicodedata.normalize("NFKC", cell).replace("\N{MINUS SIGN}", "-").strip("$ ")

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, get_args, get_type_hints
 from pydantic import BeforeValidator, ConfigDict, Field, with_config
 from typing_extensions import TypedDict
 
-from rolecall.protocol.job_spec import Mode
+from rolecall.protocol.job_spec import MAX_CHECKS, MAX_STEPS, Mode
 from rolecall.protocol.plans import MAX_TEXT
 
 
@@ -34,6 +34,8 @@ def _as_list(value: Any) -> Any:
 Name = Annotated[str, Field(max_length=4096)]
 Text = Annotated[str, Field(max_length=MAX_TEXT)]
 Names = Annotated[list[Name], Field(max_length=1000), BeforeValidator(_as_list)]
+Commands = Annotated[list[Text], Field(max_length=MAX_CHECKS), BeforeValidator(_as_list)]
+Steps = Annotated[int, Field(ge=1, le=MAX_STEPS)]
 Tokens = Annotated[int, Field(ge=1, le=10**12)]
 Dollars = Annotated[float, Field(gt=0, le=10**9)]
 Duration = Annotated[float | Name, Field(description="Seconds, or a duration such as 90s, 15m or 1h30m.")]
@@ -53,6 +55,9 @@ class JobOptions(TypedDict, total=False):
         str | Path | None, Option("The project: a checkout, a folder or a git URL.", "DIR|URL", Name)
     ]
     test: Annotated[str | None, Option("The test command. By default, the project's usual one.", "CMD", Text)]
+    check: Annotated[
+        Sequence[str] | str | None, Option("Lint, types or a build, which must pass too.", "CMD", Commands)
+    ]
     setup: Annotated[str | None, Option("Installs the project's dependencies, with network.", "CMD", Text)]
     setup_env: Annotated[
         Sequence[str] | None, Option("The worker's variables that the setup may see.", "NAME", Names)
@@ -85,6 +90,7 @@ class JobOptions(TypedDict, total=False):
         str | None, Option("openai:NAME, anthropic:NAME, ollama:NAME, local or local:GGUF.", "MODEL", Name)
     ]
     rounds: Annotated[int | None, Option("How often a gate may send a task back. 2 by default.", "N", int)]
+    max_steps: Annotated[int | None, Option("For each agent. By default, its role's own.", "N", Steps)]
     max_tokens: Annotated[int | None, Option("For the whole job. 20,000,000 by default.", "N", Tokens)]
     max_cost: Annotated[float | None, Option("For the whole job, in US dollars.", "USD", Dollars)]
     deadline: Annotated[
@@ -101,7 +107,7 @@ _DECLARED = {name: get_args(hint) for name, hint in get_type_hints(JobOptions, i
 OPTIONS: dict[str, Option] = {name: option for name, (_, option) in _DECLARED.items()}
 PYTHON_TYPES = {name: get_args(union)[:-1] for name, (union, _) in _DECLARED.items()}
 """The types that each option's value may have, apart from None."""
-LIST_OPTIONS = [name for name, option in OPTIONS.items() if option.json is Names]
+LIST_OPTIONS = [name for name, option in OPTIONS.items() if option.json in (Names, Commands)]
 
 
 def request_types() -> dict[str, Any]:

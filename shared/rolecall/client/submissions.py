@@ -109,7 +109,7 @@ def _spec(goal: str, options: dict[str, Any], settings: Settings, roles: Collect
     role, mode = _role(options, roles), options.get("mode", "auto")
     priority = str(options.get("priority", 0)).strip().lower()
     limits = (options.get(name) for name in ("max_tokens", "max_cost", "deadline"))
-    spec = {name: options.get(name) for name in ("panel", "approve", "unattended", "rounds")} | {
+    spec = {name: options.get(name) for name in ("panel", "approve", "unattended", "rounds", "max_steps")} | {
         "goal": goal,
         "after": options.get("after") or None,
         "mode": "react" if role and mode == "auto" else mode,
@@ -152,6 +152,7 @@ def _testing(options: dict[str, Any], settings: Settings) -> Testing:
     timeout = options.get("test_timeout")
     testing = {name: options.get(name) for name in ("setup_env", "tolerate_failing", "allow_test_edits")} | {
         "test": options.get("test", "").strip() or None,
+        "checks": tuple(dict.fromkeys(filter(None, map(str.strip, options.get("check", ()))))),
         "setup": options.get("setup", "").strip() or None,
         "network": options.get("allow_network"),
         "timeout": None if timeout is None else seconds_of(timeout, "The test timeout"),

@@ -10,6 +10,9 @@ from rolecall.protocol.roles import BUILT_IN_DUTIES, Duties, RoleCard
 
 Mode = Literal["auto", "react", "plan", "reflect", "team", "debate"]
 
+MAX_CHECKS = 20
+MAX_STEPS = 1000
+
 
 def snapshot_blob(commit: str) -> str:
     return f"snapshot-{commit}"
@@ -27,6 +30,8 @@ class Testing(Data):
     """How the user's project is set up and tested."""
 
     test: str | None = None
+    checks: tuple[str, ...] = Field(default=(), max_length=MAX_CHECKS)
+    """These commands, such as a linter or a build, must pass on the final files."""
     setup: str | None = None
     setup_env: tuple[str, ...] = ()
     """These name variables. Each worker supplies the values, so that none passes through Redis."""
@@ -71,6 +76,8 @@ class JobSpec(Data):
     """Notes for the report, such as which documents were skipped."""
     testing: Testing = Field(default_factory=Testing)
     rounds: int = Field(default=2, ge=0, le=20)
+    max_steps: int | None = Field(default=None, ge=1, le=MAX_STEPS)
+    """Each agent may take this many steps. Without it, the agent's role decides."""
     budget: Budget = Field(default_factory=Budget)
     memory: bool = True
     panel: bool = False

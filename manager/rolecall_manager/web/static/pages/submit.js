@@ -24,6 +24,12 @@ const text = (name, placeholder, more) => h("input", { name, placeholder, spellc
 const amount = (name, placeholder, step) => text(name, placeholder, { type: "number", min: 0, step });
 const toggle = (name, label) =>
   h("label.toggle", h("input", { type: "checkbox", name, value: "true" }), label);
+const list = (name, placeholder) => h("textarea", { name, placeholder, rows: 2, spellcheck: "false" });
+const lines = (typed) =>
+  typed
+    ?.split("\n")
+    .map((line) => line.trim())
+    .filter(Boolean);
 const choice = (name, options) =>
   h(
     "select",
@@ -34,12 +40,8 @@ const choice = (name, options) =>
 export default function submit(page) {
   let complaint;
 
-  async function sendJob({ docs, ...fields }) {
-    const sources = docs
-      ?.split("\n")
-      .map((line) => line.trim())
-      .filter(Boolean);
-    const job = await send("POST", "/v1/jobs", { ...fields, docs: sources });
+  async function sendJob({ docs, check, ...fields }) {
+    const job = await send("POST", "/v1/jobs", { ...fields, docs: lines(docs), check: lines(check) });
     location.hash = jobLink(job.id);
   }
 
@@ -109,15 +111,7 @@ function material({ folders, urls }) {
       { id: "places" },
       places.map((value) => h("option", { value })),
     ),
-    field(
-      "Documents",
-      h("textarea", {
-        name: "docs",
-        rows: 2,
-        spellcheck: "false",
-        placeholder: "Files or folders to research, one a line",
-      }),
-    ),
+    field("Documents", list("docs", "Files or folders to research, one a line")),
   ];
 }
 
@@ -150,9 +144,11 @@ const more = ({ roles }) =>
           choice("role", [["", "Whichever fits"], ...roles.map((role) => [role, role])]),
         ),
         field("Rounds of rework", amount("rounds", "2", 1)),
+        field("Most steps of an agent", amount("max_steps", "Its role's own", 1)),
         field("Setup command", text("setup", "None, or such as pip install -e .")),
         field("Key", text("key", "The same key gives the same job")),
       ),
+      field("Checks", list("check", "Lint, types or a build that must pass too, one command a line")),
       h(
         "div.pair",
         Object.entries(SWITCHES).map((each) => toggle(...each)),
