@@ -3,14 +3,14 @@
 from rolecall.protocol.evidence import Check, Verdict
 from rolecall.protocol.task_results import BaselineResult, TestResult, VerifyResult
 from rolecall.protocol.tasks import BaselineTask, TestTask, VerifyTask
-from rolecall_workers.checks import suite
+from rolecall_workers.checks import preflight, suite
 from rolecall_workers.context import WorkerContext
 from rolecall_workers.roles.role import Role
 from rolecall_workers.tasks import agent
 
 
 def baseline(context: WorkerContext, task: BaselineTask, role: Role) -> BaselineResult:
-    if run := suite.run_baseline(context):
+    if run := preflight.run_baseline(context):
         return BaselineResult(summary=f"Before the change, `{run.command}`: {run}.", run=run)
     return BaselineResult(summary="The project has no tests that Rolecall recognises.")
 
