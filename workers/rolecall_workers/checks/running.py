@@ -3,7 +3,8 @@
 import re
 import secrets
 import zlib
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 
 import msgpack
@@ -14,6 +15,7 @@ from rolecall_workers.checks.judging import SuiteResult
 from rolecall_workers.checks.runners import combined, is_partial, read_outcomes, reporting_variables
 from rolecall_workers.context import WorkerContext
 from rolecall_workers.workspace import Workspace
+from rolecall_workers.workspace.folders import Folder
 
 OUTPUT_KEPT = 6000
 MAX_REPORT_BYTES = 100 * 2**20
@@ -32,10 +34,12 @@ def run_suite(
     commit: str,
     only: Collection[str] = (),
     env: Mapping[str, str] | None = None,
+    watch: Callable[[Folder], AbstractContextManager[str]] = lambda _: nullcontext(""),
 ) -> SuiteResult:
     """Runs the tests of a commit, with the variables of `env` beside those that the runners need.
 
     `only` names tests to repeat. A runner that cannot select them runs more, or the whole suite.
+    `watch` is entered around the run, and gives shell commands to go before the test command.
     """
     context.attempt.checkpoint()
     with Workspace(context, commit) as fresh:
@@ -43,7 +47,8 @@ def run_suite(
         context.attempt.note("test", command=command)
         context.attempt.checkpoint()
         variables = combined(reporting_variables(str(report), only), env or {})
-        outcome = fresh.run(command, context.job.testing.timeout, variables)
+        with watch(fresh.folder) as prelude:
+            outcome = fresh.run(prelude + command, context.job.testing.timeout, variables)
         printed = printable(outcome.output)
         output = printed.replace(f"{fresh.folder.work}/", "./")
         runner, outcomes = read_outcomes(printed, _read_report(report))
