@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from rolecall.config import Settings
 from rolecall.embedded import SupervisorClient
+from rolecall.keys import HIDDEN_KEY, is_secret
 from rolecall.protocol.memories import MemoryWrite
 from rolecall.store import Store
 
@@ -15,7 +16,6 @@ if TYPE_CHECKING:
     from rolecall.models.interface import Model
 
 T = TypeVar("T")
-SHORTEST_SECRET = 8
 MEMORIES_WAITED_FOR = 10
 
 
@@ -28,7 +28,7 @@ class Services:
         self._locks: dict[object, threading.Lock] = {}
         keys = [os.environ.get(name, "").strip() for name in settings.key_variables()]
         keys += [secret for model in settings.models.values() for secret in model.secrets()]
-        self._secrets = [key for key in keys if len(key) >= SHORTEST_SECRET]
+        self._secrets = [key for key in keys if is_secret(key)]
 
     @property
     def store(self) -> Store:
@@ -84,7 +84,7 @@ class Services:
 
     def redact(self, text: str) -> str:
         for secret in self._secrets:
-            text = text.replace(secret, "[key]")
+            text = text.replace(secret, HIDDEN_KEY)
         return text
 
     def close(self) -> None:

@@ -20,25 +20,38 @@ def decode(raw: bytes, name: str | None = None, charset: str | None = None) -> s
     With a file's `name`, it warns of an encoding other than Unicode, since that is a guess and may be wrong.
     The `charset` that a server declares narrows the encodings that chardet chooses from.
     """
-    import chardet.registry  # it is slow to import, and most commands read no file
-
-    declared = chardet.registry.lookup_encoding(charset or "")
-    candidates = [declared, *_MISLABELLED] if declared and declared not in ("ascii", "utf-8") else None
-    # By default chardet reads only the first 200 kB, and takes short Chinese for a Mac or DOS code page.
-    era = chardet.EncodingEra.ALL if candidates else chardet.EncodingEra.MODERN_WEB
-    encoding = chardet.detect(
-        raw, max_bytes=len(raw) + 1, encoding_era=era, include_encodings=candidates, prefer_superset=True
-    )["encoding"]
-    try:
-        if not encoding or "\0" in (text := raw.decode(encoding)):
-            return None
-    except UnicodeError:
-        return None
-    if name and not candidates and not raw.isascii() and not encoding.lower().startswith("utf"):
+    text, encoding = decode_with_encoding(raw, charset) or (None, "utf-8")
+    if name and not _candidates(charset) and not raw.isascii() and not encoding.lower().startswith("utf"):
         logging.getLogger("rolecall").warning(
             "Read %s as %s. If that is wrong, save it as UTF-8.", name, encoding
         )
     return text
+
+
+def decode_with_encoding(raw: bytes, charset: str | None = None) -> tuple[str, str] | None:
+    """Does the work of `decode`, and also names the encoding, for those who write the text back."""
+    import chardet  # it is slow to import, and most commands read no file
+
+    candidates = _candidates(charset)
+    # By default chardet reads only the first 200 kB, and takes short Chinese for a Mac or DOS code page.
+    encoding = chardet.detect(
+        raw,
+        max_bytes=len(raw) + 1,
+        encoding_era=chardet.EncodingEra.ALL if candidates else chardet.EncodingEra.MODERN_WEB,
+        include_encodings=candidates,
+        prefer_superset=not raw.isascii(),  # it would call plain ASCII Windows-1252
+    )["encoding"]
+    try:
+        return None if not encoding or "\0" in (text := raw.decode(encoding)) else (text, encoding)
+    except UnicodeError:
+        return None
+
+
+def _candidates(charset: str | None) -> list[str] | None:
+    import chardet.registry
+
+    declared = chardet.registry.lookup_encoding(charset or "")
+    return [declared, *_MISLABELLED] if declared and declared not in ("ascii", "utf-8") else None
 
 
 def read_input_bytes(path: Path, what: str, limit: int = MAX_INPUT_FILE_BYTES) -> bytes:

@@ -110,11 +110,11 @@ def diff(job_id: JobId, as_json: AsJson = False) -> None:
     job = job_named(job_id)
     patch = job.diff()
     if as_json:
-        show_json({"id": job.id, "diff": patch.decode(errors="replace")})
+        show_json({"id": job.id, "diff": job.diff_text()})
     elif not patch:
         tell(f"Job {job.id} has changed no files.")
     elif sys.stdout.isatty():
-        show(patch.decode(errors="replace").rstrip("\n"))
+        show(job.diff_text().rstrip("\n"))
     else:
         sys.stdout.buffer.write(patch)  # byte for byte, or it would not apply
 

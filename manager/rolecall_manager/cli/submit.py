@@ -129,7 +129,7 @@ def _summary_of(spec: JobSpec) -> str:
 def _show_result(job: Job, result: Result) -> None:
     show(job.report().rstrip())
     if result.changed_files:
-        diff = job.diff().decode(errors="replace")
+        diff = job.diff_text()
         if diff.count("\n") <= DIFF_LINES_SHOWN:
             show(f"\n{diff.rstrip()}")
         tell(f"\nNext: `rolecall apply {job.id}`, or `rolecall result {job.id} --out DIR`.")

@@ -122,7 +122,7 @@ def get_report(job: JobId, offset: Offset = 0) -> str:
 def get_diff(job: JobId, offset: Offset = 0) -> str:
     """A job's change to the files, as a unified diff."""
     with _job(job) as handle:
-        return _page(handle.diff().decode(errors="replace"), offset) or "The job has changed no files."
+        return _page(handle.diff_text(), offset) or "The job has changed no files."
 
 
 @server.tool(annotations=_ADDS, structured_output=False)

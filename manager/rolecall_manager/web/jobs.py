@@ -75,7 +75,7 @@ def status(job: NamedJob) -> Result:
 @routes.get("/{job_id}/diff", dependencies=SLOW)
 def diff(job: NamedJob) -> Diff:
     """Gives the change as text. Bytes that are not UTF-8 are replaced, so use the patch to apply it."""
-    return Diff(id=job.id, diff=job.diff().decode(errors="replace"))
+    return Diff(id=job.id, diff=job.diff_text())
 
 
 @routes.get(

@@ -43,6 +43,11 @@ class Job:
         patch = branches.patch_of(self._session, self._session.record(self.id))
         return patch.text() if patch else b""
 
+    def diff_text(self) -> str:
+        """Returns the change for reading, with each file decoded. To apply it, use `diff`."""
+        patch = branches.patch_of(self._session, self._session.record(self.id))
+        return patch.readable() if patch else ""
+
     def report(self) -> str:
         patch = branches.patch_of(self._session, self._session.record(self.id))
         return report_of(self.status(), patch.summary() if patch else "")

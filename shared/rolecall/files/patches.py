@@ -9,6 +9,7 @@ from typing import Any
 from rolecall.errors import InputError
 from rolecall.files.git import GitError, as_text, users_git
 from rolecall.files.history import History
+from rolecall.files.readable_diffs import readable_diff
 from rolecall.files.repository import Blob, blobs_in
 from rolecall.files.snapshots import is_checkout
 from rolecall.text import one_line
@@ -25,8 +26,12 @@ class Patch:
         """Returns the diff as `git apply` reads it, binary files included."""
         return self._repository.diff(self._old, self._new, "--patch", "--binary")
 
+    def readable(self) -> str:
+        """Returns the diff with each file as text, whatever its encoding."""
+        return readable_diff(self._repository, self._old, self._new, "--patch", "--binary")
+
     def summary(self) -> str:
-        return self._repository.diff(self._old, self._new, "--stat=100").decode(errors="replace")
+        return readable_diff(self._repository, self._old, self._new, "--stat=100")
 
     def write_files(self, folder: Path) -> None:
         """Writes the added and changed files into a folder that does not hold any of them yet."""

@@ -5,6 +5,7 @@ import stat
 import tempfile
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from io import BytesIO
 from pathlib import Path
 from typing import IO, Any
 
@@ -109,6 +110,14 @@ class Repository:
     def read(self, blob: Blob) -> bytes:
         return self.git("cat-file", "blob", blob.id)
 
+    def read_many(self, blobs: Sequence[Blob]) -> dict[Blob, bytes]:
+        output = BytesIO(self.git("cat-file", "--batch", feed="".join(f"{b.id}\n" for b in blobs).encode()))
+        # Each is a line that ends in its size, then the content, then a line feed.
+        return {blob: output.read(int(output.readline().split()[-1]) + 1)[:-1] for blob in blobs}
+
+    def write(self, mode: str, content: bytes) -> Blob:
+        return Blob(mode, as_text(self.git("hash-object", "-w", "--stdin", feed=content)))
+
     def changes(self, old: str, new: str) -> dict[str, tuple[Blob | None, Blob | None]]:
         """Returns each path that differs, with its content before and after."""
         fields = paths(self.git("diff-tree", "-r", "-z", "--no-renames", old, new))
@@ -122,7 +131,7 @@ class Repository:
         return found
 
     def diff(self, old: str, new: str, *options: str) -> bytes:
-        return self.git("diff-tree", "-r", "--no-renames", "--no-ext-diff", *(options or ["-p"]), old, new)
+        return self.git("diff-tree", "-r", "-M", "--no-ext-diff", *(options or ["-p"]), old, new)
 
     def ignored(self, folder: Path, candidates: Iterable[str]) -> set[str]:
         """Returns the candidates that the folder's .gitignore files exclude. This runs no hook."""

@@ -8,7 +8,7 @@ from dataclasses import replace
 from rolecall.config import Settings
 from rolecall.errors import InputError
 from rolecall.runtime.agent import FINISH
-from rolecall_workers.tools import escalating, evaluating, reading, remembering, research, writing
+from rolecall_workers.tools import escalating, evaluating, reading, remembering, research, searching, writing
 from rolecall_workers.tools.python_tools import python_tool, table_names
 from rolecall_workers.tools.tool import Tool, built_in, settings_under
 
@@ -16,7 +16,7 @@ BUILT_IN = {
     function.__name__: function
     for function in (
         reading.list_files,
-        reading.search_files,
+        searching.search_files,
         reading.read_file,
         writing.write_file,
         writing.edit_file,

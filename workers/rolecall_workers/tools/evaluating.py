@@ -5,8 +5,6 @@ import base64
 import msgpack
 
 from rolecall.errors import NotPermitted
-from rolecall.files.git import as_text
-from rolecall.files.repository import Blob
 from rolecall.models.interface import Request, UserMessage
 from rolecall.runtime.narrow_requests import SYSTEM
 from rolecall_workers.checks import protection
@@ -30,11 +28,8 @@ def put_change(context: WorkerContext, packed: str) -> str:
     _check_plan(context)
     repository, command = context.history.repository, test_command(context) or ""
 
-    def stored(mode: str, content: bytes) -> Blob:
-        return Blob(mode, as_text(repository.git("hash-object", "-w", "--stdin", feed=content)))
-
     changes = {
-        path: stored(*file) if file else None
+        path: repository.write(*file) if file else None
         for path, file in msgpack.unpackb(base64.b64decode(packed)).items()
         if not protection.is_test(path, command)
     }

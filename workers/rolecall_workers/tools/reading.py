@@ -1,80 +1,62 @@
-"""Listing, searching and reading the job's files and documents, a page at a time."""
+"""Listing and reading the job's files and documents, a page at a time."""
 
 import difflib
-import time
-from collections.abc import Iterator
+import os
+from itertools import islice
 from pathlib import Path
 
 from pydantic import PositiveInt
 
 from rolecall.errors import Feedback, NotPermitted
-from rolecall.files.git import GitError
 from rolecall.files.overview import overview
+from rolecall.files.text_files import with_line_feeds
 from rolecall.prompts import as_data
 from rolecall.text import counted, decode
 from rolecall_workers.context import WorkerContext
 from rolecall_workers.research.documents import JobDocuments, lines_of
 
 FILES_LISTED = 200
-MATCHES_SHOWN = 100
+IGNORED_FILES_SEEN = 100_000
 PAGE_LINES = 400
 PAGE_CHARACTERS = 11_000
 LINE_CHARACTERS = 2000
-SEARCH_SECONDS = 30
 MAX_FILE_BYTES = 20 * 2**20
 
 
 def list_files(context: WorkerContext, path: str = ".") -> str:
     """List the files in a folder and below it. A large folder is shown one level deep."""
-    prefix = _prefix(path)
-    names = [name for name in _names(context) if f"{name}/".startswith(prefix)]
-    if not names:
+    prefix = prefix_of(path)
+    documents = [name for name in JobDocuments(context).listed if f"{name}/".startswith(prefix)]
+    names = list(dict.fromkeys([*files_under(context, path), *documents]))
+    return overview(names, FILES_LISTED, prefix) if names else why_empty(context, path)
+
+
+def files_under(context: WorkerContext, path: str) -> list[str]:
+    """Lists the project's files there. A path that has none may hold ignored ones, such as dependencies."""
+    prefix, workspace = prefix_of(path), context.workspace
+    names = [name for name in workspace.listing() if f"{name}/".startswith(prefix)]
+    if names or not prefix:
+        return names
+    place = workspace.resolve(prefix)
+    if place.is_file():
+        return [place.relative_to(workspace.folder.work).as_posix()]
+    found = (Path(parent, name) for parent, _, files in os.walk(place) for name in files)
+    return sorted(prefix + file.relative_to(place).as_posix() for file in islice(found, IGNORED_FILES_SEEN))
+
+
+def why_empty(context: WorkerContext, path: str) -> str:
+    prefix = prefix_of(path)
+    if not prefix or context.workspace.resolve(prefix).is_dir():
         return f"There are no files in {path}."
-    return overview(names, FILES_LISTED, prefix)
+    return _ignored_notice(context, path) or f"There is no file or folder {path}."
 
 
-def search_files(context: WorkerContext, pattern: str, path: str = ".") -> str:
-    """Find the lines that match a regular expression, as path:line:text."""
-    history = context.history
-    commit = history.fetch(context.workspace.commit)
-    # Git may lack the first, and the pattern may be plain text such as "f(x".
-    for syntax in ("-P", "-E", "-F"):
-        try:
-            command = ("grep", "-nI", syntax, "-e", pattern, commit, "--", _prefix(path).rstrip("/") or ".")
-            found = history.repository.git(*command, allow=(0, 1)).decode(errors="replace").splitlines()
-            break
-        except (GitError, ValueError) as error:
-            if syntax == "-F":
-                raise Feedback(f"Cannot search for {pattern!r}: {error}") from None
-    found = [line.removeprefix(f"{commit}:") for line in found]
-    found = list(dict.fromkeys([*found, *_in_documents(context, pattern, _prefix(path))]))
-    shown = [line[:300] for line in found[:MATCHES_SHOWN]]
-    if len(found) > MATCHES_SHOWN:
-        shown.append(f"[{len(found) - MATCHES_SHOWN:,} more matches. Narrow the pattern or the path.]")
-    return "\n".join(shown) or f"Nothing matches {pattern!r}."
-
-
-def _in_documents(context: WorkerContext, pattern: str, prefix: str) -> Iterator[str]:
-    library = JobDocuments(context)
-    names = [name for name in library.listed if _plain(name).startswith(prefix)]
-    if not names:
-        return
-    import regex  # unlike re, it can be given a time limit, and lets other threads run
-
-    try:
-        expression = regex.compile(pattern)
-    except regex.error:
-        expression = regex.compile(regex.escape(pattern))
-    deadline = time.monotonic() + SEARCH_SECONDS
-    for document in filter(None, map(library.document, names)):
-        context.attempt.check_stop()
-        for number, line in enumerate(lines_of(document), 1):
-            try:
-                match = expression.search(line, timeout=max(deadline - time.monotonic(), 0))
-            except TimeoutError:
-                raise Feedback(f"The search took over {SEARCH_SECONDS} s. Use a simpler pattern.") from None
-            if match:  # a line of prose is long, so it is shown from near the match
-                yield f"{document.name}:{number}:{line[max(0, match.start() - 100) :]}"
+def _ignored_notice(context: WorkerContext, path: str) -> str | None:
+    workspace = context.workspace
+    name = workspace.resolve(path).relative_to(workspace.folder.work).as_posix()
+    if workspace.ignored([name, f"{name}/"]):
+        return f"Git ignores {path}. The user may have it, but ignored files are not copied here."
+    return None
 
 
 def read_file(
@@ -85,6 +67,7 @@ def read_file(
     document = JobDocuments(context).document(name)
     text = None if document and name not in context.workspace.listing() else decode(content_of(context, path))
     if text is not None:
+        text = with_line_feeds(text)
         return _page(path, text.removesuffix("\n").split("\n") if text else [], start_line, lines)
     if document:
         return as_data(_page(path, lines_of(document), start_line, lines), "document")
@@ -94,7 +77,6 @@ def read_file(
 def _page(path: str, every_line: list[str], start_line: int, lines: int) -> str:
     page, size = [], 0
     for line in every_line[start_line - 1 : start_line - 1 + lines]:
-        line = line.removesuffix("\r")
         page.append(line if len(line) <= LINE_CHARACTERS else f"{line[:LINE_CHARACTERS]}[... line cut]")
         size += len(page[-1]) + 1
         if size > PAGE_CHARACTERS - LINE_CHARACTERS:
@@ -117,9 +99,8 @@ def content_of(context: WorkerContext, path: str) -> bytes:
         alike = [name for name in names if Path(name).name == file.name] or difflib.get_close_matches(
             path, names[:5000]
         )
-        raise Feedback(
-            f"There is no file {path}." + (f" Did you mean {', '.join(alike[:3])}?" if alike else "")
-        )
+        hints = [f"Did you mean {', '.join(alike[:3])}?" if alike else None, _ignored_notice(context, path)]
+        raise Feedback(" ".join([f"There is no file {path}.", *filter(None, hints)]))
     if file.stat().st_size > MAX_FILE_BYTES:
         raise Feedback(f"{path} is over {MAX_FILE_BYTES >> 20} MB. Use search_files.")
     return file.read_bytes()
@@ -129,12 +110,12 @@ def _names(context: WorkerContext) -> list[str]:
     return list(dict.fromkeys([*context.workspace.listing(), *JobDocuments(context).listed]))
 
 
-def _plain(name: str) -> str:
-    """A document's name in the form of `_prefix`. A URL has empty parts."""
+def as_prefix(name: str) -> str:
+    """A document's name in the form of `prefix_of`. A URL has empty parts."""
     return "".join(f"{part}/" for part in name.split("/") if part)
 
 
-def _prefix(path: str) -> str:
+def prefix_of(path: str) -> str:
     parts = [part for part in path.split("/") if part not in ("", ".")]
     if ".." in parts or (path.startswith("/") and parts):
         raise NotPermitted(

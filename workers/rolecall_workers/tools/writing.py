@@ -1,12 +1,17 @@
 """Changing files and running commands. Each leaves a commit, which the journal names."""
 
 import difflib
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from pydantic import PositiveFloat
 
 from rolecall.errors import Feedback, NotPermitted
+from rolecall.files.text_files import TextFile
+from rolecall.keys import HIDDEN_KEY
 from rolecall.protocol.journal import CommandEnd, ToolResult
-from rolecall.text import counted, printable
+from rolecall.terminal_output import last_state
+from rolecall.text import counted
 from rolecall_workers.checks import protection
 from rolecall_workers.checks.suite import guarded_command
 from rolecall_workers.context import WorkerContext
@@ -19,32 +24,57 @@ LONGEST_COMMAND_SECONDS = 1800
 def write_file(context: WorkerContext, path: str, content: str) -> str:
     """Create a file, or replace all of one."""
     file = context.workspace.resolve(path)
-    was_crlf = file.is_file() and _uses_crlf(content_of(context, path).decode(errors="replace"))
-    _store(context, path, _with_crlf(content).encode() if was_crlf else content.encode())
+    before = (TextFile.of(content_of(context, path)) if file.is_file() else None) or TextFile()
+    _check_keys(context, before.text, content)
+    with _encoding_errors(path, before):
+        _store(context, path, before.rewritten(content))
     return f"Wrote {path} ({counted(len(content.splitlines()), 'line')})."
 
 
 def edit_file(context: WorkerContext, path: str, old: str, new: str) -> str:
     """Replace the one place where the text `old` stands in a file."""
-    raw = content_of(context, path)
-    # Bytes that are not UTF-8 pass through untouched, whatever their encoding.
-    text = raw.decode(errors="surrogateescape")
-    if _uses_crlf(text):
-        old, new = _with_crlf(old), _with_crlf(new)
+    if not (before := TextFile.of(content_of(context, path))):
+        raise Feedback(f"{path} is a binary file.")
+    text, old = before.plain, old.replace("\r\n", "\n")
     if not old or text.count(old) != 1:
         raise Feedback(f"Nothing was changed in {path}. {_why_no_match(text, old)}")
-    _store(context, path, text.replace(old, new).encode(errors="surrogateescape"))
-    return f"Edited {path} at line {_line_at(text, text.index(old))}."
+    start = text.index(old)
+    with _encoding_errors(path, before):
+        _store(context, path, before.edited(start, start + len(old), new))
+    return f"Edited {path} at line {_line_at(text, start)}."
 
 
 def run_command(context: WorkerContext, command: str, timeout: PositiveFloat = COMMAND_SECONDS) -> ToolResult:
-    """Run a shell command in the project's folder, in a sandbox. `timeout` is in seconds."""
+    """Run a shell command in the project's folder, in a sandbox. `timeout` is in seconds.
+
+    Each call gets a new shell with no input: `cd` and variables do not carry over, and background processes
+    end with the call, so start a server and use it in one command. Files stay. Keep scratch files in $TMPDIR.
+    """
     if "\0" in command:
         raise Feedback("A command cannot hold a NUL character.")
     outcome = context.workspace.run(command, min(timeout, LONGEST_COMMAND_SECONDS))
     context.workspace.save()
     ending = CommandEnd(status=outcome.status, stopped=outcome.stopped)
-    return ToolResult(text=printable(outcome.output).rstrip(), command=ending)
+    return ToolResult(text=last_state(outcome.output).rstrip(), command=ending)
+
+
+@contextmanager
+def _encoding_errors(path: str, file: TextFile) -> Iterator[None]:
+    try:
+        yield
+    except UnicodeEncodeError as error:
+        raise Feedback(
+            f"Nothing was changed: {path} is in {file.encoding}, which has no {error.object[error.start]!r}."
+            " Use an escape or another character. If the file has to change its encoding, use iconv."
+        ) from None
+
+
+def _check_keys(context: WorkerContext, old: str, new: str) -> None:
+    """The model has seen a placeholder where the file has a key, and must not save it in the key's place."""
+    if context.redact(old) != old and new.count(HIDDEN_KEY) > old.count(HIDDEN_KEY):
+        raise Feedback(
+            f"Nothing was changed: {HIDDEN_KEY} hides a key in this file. Use edit_file around it."
+        )
 
 
 def _store(context: WorkerContext, path: str, content: bytes) -> None:
@@ -88,11 +118,3 @@ def _why_no_match(text: str, old: str) -> str:
 
 def _line_at(text: str, offset: int) -> int:
     return text.count("\n", 0, offset) + 1
-
-
-def _uses_crlf(text: str) -> bool:
-    return text.count("\r\n") * 2 > text.count("\n")
-
-
-def _with_crlf(text: str) -> str:
-    return text.replace("\r\n", "\n").replace("\n", "\r\n")

@@ -2,13 +2,15 @@
 
 import os
 import re
-from collections.abc import Sequence
-from contextlib import ExitStack
-from functools import lru_cache
+import stat
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, suppress
+from functools import cache, lru_cache
 from pathlib import Path, PurePosixPath
 
 from rolecall.errors import Conflict, Feedback, NotPermitted
 from rolecall.files.history import EMPTY
+from rolecall.files.readable_diffs import readable_diff
 from rolecall.files.repository import Blob, Changes
 from rolecall.lazy import lazy
 from rolecall.protocol.task_results import Files
@@ -84,8 +86,8 @@ class Workspace(ExitStack):
     def diff(self, *options: str) -> str:
         if not self.has_changes:
             return ""
-        patch = self.history.repository.diff(self.history.base, self.history.fetch(self.commit), *options)
-        return patch.decode(errors="replace")
+        new = self.history.fetch(self.commit)
+        return readable_diff(self.history.repository, self.history.base, new, *options)
 
     def with_conflict_markers(self) -> list[str]:
         changed = {path: new for path, (_, new) in self.changes().items() if new}
@@ -119,6 +121,19 @@ class Workspace(ExitStack):
                 f"Refused: {path} belongs to git or to the installed dependencies, not to the project."
             )
         return real
+
+    def contents(self, paths: Iterable[str]) -> Iterator[tuple[str, bytes]]:
+        """Reads those of the paths that are plain files in the folder."""
+        folder_of = cache(self.resolve)
+        for path in paths:
+            parent, _, name = path.rpartition("/")
+            with suppress(OSError):
+                if stat.S_ISREG((file := folder_of(parent) / name).lstat().st_mode):
+                    yield path, file.read_bytes()
+
+    def ignored(self, paths: Iterable[str]) -> set[str]:
+        """Returns those of the paths that the project's .gitignore files exclude."""
+        return self.history.repository.ignored(self.resolve("."), paths)
 
     def run(self, script: str, seconds: float, env: dict[str, str] | None = None) -> Outcome:
         network = self._context.job.testing.network
