@@ -5,20 +5,24 @@ import secrets
 import zlib
 from collections.abc import Callable, Collection, Mapping
 from contextlib import AbstractContextManager, nullcontext
-from pathlib import Path
+from dataclasses import replace
 
 import msgpack
 
 from rolecall.protocol.evidence import SuiteRun
 from rolecall.text import clip, printable
 from rolecall_workers.checks.judging import SuiteResult
-from rolecall_workers.checks.runners import combined, is_partial, read_outcomes, reporting_variables
+from rolecall_workers.checks.runners import WHOLE_FILE, Outcomes, Reading, Recording
 from rolecall_workers.context import WorkerContext
+from rolecall_workers.sandbox import Outcome
 from rolecall_workers.workspace import Workspace
 from rolecall_workers.workspace.folders import Folder
 
+Watch = Callable[[Folder], AbstractContextManager[str]]
+
 OUTPUT_KEPT = 6000
-MAX_REPORT_BYTES = 100 * 2**20
+
+_REPORT_LINE = re.compile(r"^-+ generated xml file: .*\n", re.MULTILINE)
 
 
 def baseline_result(context: WorkerContext) -> SuiteResult | None:
@@ -34,24 +38,22 @@ def run_suite(
     commit: str,
     only: Collection[str] = (),
     env: Mapping[str, str] | None = None,
-    watch: Callable[[Folder], AbstractContextManager[str]] = lambda _: nullcontext(""),
+    watch: Watch = lambda _: nullcontext(""),
 ) -> SuiteResult:
     """Runs the tests of a commit, with the variables of `env` beside those that the runners need.
 
     `only` names tests to repeat. A runner that cannot select them runs more, or the whole suite.
     `watch` is entered around the run, and gives shell commands to go before the test command.
     """
-    context.attempt.checkpoint()
-    with Workspace(context, commit) as fresh:
-        report = fresh.folder.root / f"report-{secrets.token_hex(8)}.xml"
-        context.attempt.note("test", command=command)
-        context.attempt.checkpoint()
-        variables = combined(reporting_variables(str(report), only), env or {})
-        with watch(fresh.folder) as prelude:
-            outcome = fresh.run(prelude + command, context.job.testing.timeout, variables)
-        printed = printable(outcome.output)
-        output = printed.replace(f"{fresh.folder.work}/", "./")
-        runner, outcomes = read_outcomes(printed, _read_report(report))
+    outcome, reading = _run(context, command, commit, only, env or {}, watch)
+    if only and not outcome.stopped and _has_missed(reading.outcomes, only):
+        outcome, reading = _run(context, command, commit, (), env or {}, watch)
+    # Jest and others call the tests that were left out skipped.
+    outcomes = {
+        name: status
+        for name, status in reading.outcomes.items()
+        if not only or name in only or status != "skipped"
+    }
     name = None
     if outcomes and not only and commit == context.history.base:  # only the baseline's are ever compared with
         name = f"outcomes-{secrets.token_hex(8)}"
@@ -60,19 +62,40 @@ def run_suite(
     run = SuiteRun(
         command=command,
         status=outcome.status,
-        output=clip(re.sub(r"(?m)^-+ generated xml file: .*\n", "", output), OUTPUT_KEPT),
-        runner=runner,
+        output=clip(outcome.output, OUTPUT_KEPT),
+        runner=reading.runner,
         passed=statuses.count("passed"),
         failed=statuses.count("failed"),
         skipped=statuses.count("skipped"),
         stopped=outcome.stopped,
         outcomes=name,
     )
-    return SuiteResult(run, outcomes, is_partial(output))
+    return SuiteResult(run, outcomes, reading.is_partial)
 
 
-def _read_report(path: Path) -> bytes | None:
-    """Reads the report only if it is a plain file, since the tests could have left anything there."""
-    if path.is_symlink() or not path.is_file() or path.stat().st_size > MAX_REPORT_BYTES:
-        return None
-    return path.read_bytes()
+def _run(
+    context: WorkerContext,
+    command: str,
+    commit: str,
+    only: Collection[str],
+    env: Mapping[str, str],
+    watch: Watch,
+) -> tuple[Outcome, Reading]:
+    context.attempt.checkpoint()
+    with Workspace(context, commit) as fresh:
+        recording = Recording(command, fresh.folder.work, only, env)
+        context.attempt.note("test", command=command)
+        context.attempt.checkpoint()
+        with watch(fresh.folder) as prelude:
+            outcome = fresh.run(prelude + recording.script, context.job.testing.timeout, recording.variables)
+        printed = printable(outcome.output)
+        shown = _REPORT_LINE.sub("", printed.replace(f"{fresh.folder.work}/", "./"))
+        return replace(outcome, output=shown), recording.read(printed, fresh.listing())
+
+
+def _has_missed(outcomes: Outcomes, only: Collection[str]) -> bool:
+    """Says whether a selection ran none of its tests, as when an earlier step of the command found none."""
+    return not any(
+        status != "skipped" and (name in only or name.endswith(WHOLE_FILE))
+        for name, status in outcomes.items()
+    )
