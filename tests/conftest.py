@@ -38,6 +38,8 @@ OTHER_PROGRAMS = {
     "cargo": r"cargo|rust_source",
     "make": r"[\[-]make\b",
     "zsh": r"zsh",
+    "git-lfs": r"git_lfs",
+    "git-crypt": r"git_crypt",
     "cc": r"cargo|rust_source|make test",
 }
 

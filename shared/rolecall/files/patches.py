@@ -1,20 +1,16 @@
 """Delivers a job's change as a diff, as files, or as a branch in the user's checkout."""
 
-import os
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
-from typing import Any
 
 from rolecall.errors import InputError
-from rolecall.files.git import GitError, as_text, users_git
+from rolecall.files.branch_builder import BranchBuilder
+from rolecall.files.git import GitError
 from rolecall.files.history import History
 from rolecall.files.readable_diffs import readable_diff
-from rolecall.files.repository import Blob, blobs_in
 from rolecall.files.snapshots import is_checkout
 from rolecall.text import one_line
-
-_DEFAULT_AUTHOR = {"NAME": "Rolecall", "EMAIL": "rolecall@localhost"}
 
 
 class Patch:
@@ -39,30 +35,36 @@ class Patch:
         changed = {path: new for path, (_, new) in changes.items() if new}
         self._repository.check_out(self._repository.commit([], changed), folder)
 
-    def uncommitted(self, builder: "_BranchBuilder") -> dict[str, Blob | None]:
+    def uncommitted(self, builder: BranchBuilder) -> list[str]:
         """Returns the files in which the snapshot differs from the commit that the branch starts at."""
-        snapshot, (committed, submodules) = self._repository.listing(self._old), builder.listing()
-        paths = sorted(path for path in snapshot.keys() | committed.keys() if not path.startswith(submodules))
-        return {path: snapshot.get(path) for path in paths if snapshot.get(path) != committed.get(path)}
+        snapshot, committed = self._repository.listing(self._old), builder.listing()
+        differing = {path for path in snapshot | committed if snapshot.get(path) != committed.get(path)}
+        differing -= builder.inner_repositories(differing).keys()
+        # A file that git filters, or whose line ends it converts, is not stored as it stands on disk.
+        stored = builder.as_added(self._repository, self._old, differing & committed.keys(), store=False)
+        return sorted(path for path in differing if path not in stored or stored[path] != committed[path])
 
-    def commit_uncommitted(self, builder: "_BranchBuilder", files: dict[str, Blob | None]) -> None:
-        self._stage(builder, files)
+    def commit_uncommitted(self, builder: BranchBuilder, paths: Collection[str]) -> None:
+        builder.stage(builder.as_added(self._repository, self._old, paths))
         builder.commit("Add the uncommitted work that the next change builds on")
 
-    def add_to(self, builder: "_BranchBuilder", may_carry: bool) -> list[str]:
+    def add_to(self, builder: BranchBuilder, may_carry: bool) -> list[str]:
         """Stages the change. Returns the files whose uncommitted work had to be committed first."""
-        if builder.apply(self.text()):
+        changed = self._repository.changes(self._old, self._new).keys()
+        for path, inner in builder.inner_repositories(changed).items():
+            raise GitError(
+                f"the change to {path} belongs to {inner}, a submodule or a repository of its own, so one"
+                " branch cannot hold it. Put the change into your files with `rolecall diff JOB | git apply`,"
+                " and commit it in each repository."
+            )
+        old, new = (builder.as_added(self._repository, commit, changed) for commit in (self._old, self._new))
+        if builder.apply(old, new):
             return []
         if not may_carry:
             raise GitError("the change does not apply to what is committed there.")
-        changes = self._repository.changes(self._old, self._new)
-        self.commit_uncommitted(builder, {path: old for path, (old, _) in changes.items()})
-        self._stage(builder, {path: new for path, (_, new) in changes.items()})
-        return list(changes)
-
-    def _stage(self, builder: "_BranchBuilder", files: dict[str, Blob | None]) -> None:
-        for path, blob in sorted(files.items(), key=lambda item: item[1] is not None):
-            builder.stage(path, blob.mode if blob else None, self._repository.read(blob) if blob else b"")
+        self.commit_uncommitted(builder, changed)
+        builder.stage(new)
+        return list(changed)
 
 
 def make_branch(
@@ -81,75 +83,21 @@ def make_branch(
             f"{checkout} is not a git checkout. Name one with --repo, or use `rolecall result --out`."
         )
     with tempfile.TemporaryDirectory() as scratch:
-        builder = _BranchBuilder(checkout, Path(scratch, "index"))
+        builder = BranchBuilder(checkout, Path(scratch))
         if builder.find(f"refs/heads/{branch}"):
             raise InputError(f"The branch {branch} is already in {checkout}.")
         start = builder.find(head) if head else None
         builder.start_at(start or builder.find("HEAD"))
         may_carry = bool(start) or not builder.tip
         first = commits[0][0]
-        left_off = first.uncommitted(builder) if may_carry else {}
+        left_off = first.uncommitted(builder) if may_carry else []
         if with_uncommitted and left_off:
             first.commit_uncommitted(builder, left_off)
-            left_off = {}
+            left_off = []
         for patch, message in commits:
             carried = patch.add_to(builder, may_carry)
-            left_off = {path: blob for path, blob in left_off.items() if path not in carried}
+            left_off = [path for path in left_off if path not in carried]
             trailer = f"\nTested-with-uncommitted: {one_line(', '.join(left_off), 300)}" if left_off else ""
             builder.commit(message + trailer)
-        builder.git("update-ref", f"refs/heads/{branch}", builder.tip or "", "")
-    return list(left_off)
-
-
-class _BranchBuilder:
-    """This builds commits in a temporary index. The job's folder may be a subfolder of the checkout."""
-
-    def __init__(self, folder: Path, index: Path) -> None:
-        self.tip: str | None = None
-        self._top = Path(as_text(users_git(folder, "rev-parse", "--show-toplevel")))
-        self._prefix = as_text(users_git(folder, "rev-parse", "--show-prefix"))
-        self._environment = {"GIT_INDEX_FILE": str(index)}
-        if not users_git(folder, "var", "GIT_COMMITTER_IDENT", allow=(0, 128)):
-            self._environment |= {
-                f"GIT_{who}_{part}": _DEFAULT_AUTHOR[part]
-                for who in ("AUTHOR", "COMMITTER")
-                for part in _DEFAULT_AUTHOR
-            }
-
-    def git(self, *arguments: str, **options: Any) -> str:
-        return as_text(users_git(self._top, *arguments, environment=self._environment, **options))
-
-    def find(self, revision: str) -> str | None:
-        return self.git("rev-parse", "-q", "--verify", f"{revision}^{{commit}}", allow=(0, 1)) or None
-
-    def start_at(self, commit: str | None) -> None:
-        self.tip = commit
-        self.git("read-tree", commit or "--empty")
-
-    def listing(self) -> tuple[dict[str, Blob], tuple[str, ...]]:
-        """Returns the files in the job's folder at the tip, and the paths of its submodules."""
-        output = users_git(self._top / self._prefix, "ls-tree", "-r", "-z", self.tip) if self.tip else b""
-        files = blobs_in(output)
-        submodules = tuple(f"{path}/" for path, blob in files.items() if blob.mode == "160000")
-        return {path: blob for path, blob in files.items() if f"{path}/" not in submodules}, submodules
-
-    def apply(self, patch: bytes) -> bool:
-        within = [f"--directory={self._prefix}"] if self._prefix else []
-        try:
-            self.git("apply", "--cached", "--whitespace=nowarn", *within, feed=patch)
-        except GitError:
-            return False
-        return True
-
-    def stage(self, path: str, mode: str | None, content: bytes) -> None:
-        path = self._prefix + path
-        # With --path, the user's own rules for line ends and large files apply, as they would to `git add`.
-        rules = ["--no-filters"] if mode == "120000" else [f"--path={path}"]
-        blob = self.git("hash-object", "-w", "--stdin", *rules, feed=content)
-        self.git("update-index", "-z", "--index-info", feed=os.fsencode(f"{mode or 0} {blob}\t{path}\0"))
-
-    def commit(self, message: str) -> None:
-        tree = self.git("write-tree")
-        if not self.tip or tree != self.git("rev-parse", f"{self.tip}^{{tree}}"):
-            parents = ["-p", self.tip] if self.tip else []
-            self.tip = self.git("commit-tree", tree, *parents, feed=f"{message}\n".encode())
+        builder.name(branch)
+    return left_off
