@@ -13,6 +13,7 @@ from pathlib import Path
 from rolecall.config import cache_folder
 from rolecall.runtime.context import TaskContext
 from rolecall_workers.sandbox import Command, Limits, Outcome, open_sandbox
+from rolecall_workers.workspace.package_managers import variables_for
 
 NEW_FOLDER_SECONDS = 10
 
@@ -72,6 +73,7 @@ def run_in(
 ) -> Outcome:
     sandbox = context.shared("sandbox", lambda: open_sandbox(context.settings))
     programs = (folder.work / ".venv/bin", folder.work / "node_modules/.bin", folder.venv / "bin")
+    env = {**variables_for(folder.root / "home", folder.root / "tmp", network), **env}
     command = Command(
         script=script,
         root=folder.root,

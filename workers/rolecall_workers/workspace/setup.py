@@ -25,6 +25,7 @@ from rolecall.runtime.context import TaskContext
 from rolecall.text import clip
 from rolecall_workers.sandbox import Outcome
 from rolecall_workers.workspace.folders import Folder, remove_folder, run_in
+from rolecall_workers.workspace.package_managers import CONFIGURE
 from rolecall_workers.workspace.scanning import folders_of
 
 SETUP_SECONDS = 1800
@@ -101,6 +102,7 @@ def _set_up(context: TaskContext, folder: Folder, variables: dict[str, str]) -> 
     venv = shlex.quote(str(folder.venv))
     if needs_venv:
         run(f"python3 -m venv {venv} || {shlex.quote(sys.executable)} -m venv --clear {venv}")
+    run(CONFIGURE)
     run(command, network=True)
     if needs_venv:
         lending = (files(__package__) / "lend_pytest.py").read_text("utf-8")
