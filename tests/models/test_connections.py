@@ -7,8 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 import trustme
 
+from rolecall import connections
 from rolecall.errors import Interrupted
-from rolecall.models import connections
 from rolecall.models.interface import ModelError, Outage, Refused, Stop, UserMessage
 from support.model_server import ModelServer, Raw, call, document, event, hang_up, say
 

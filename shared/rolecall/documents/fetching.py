@@ -15,10 +15,10 @@ from email.message import Message
 import httpcore
 import httpx
 
+from rolecall.connections import Connection, tls_context
 from rolecall.documents.addresses import check_addresses
 from rolecall.documents.formats import MAX_BYTES, Unreadable, too_large
 from rolecall.errors import Interrupted
-from rolecall.models.connections import Connection, tls_context
 from rolecall.models.interface import Stop
 from rolecall.text import one_line, printable
 

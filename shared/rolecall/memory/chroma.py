@@ -9,8 +9,8 @@ from typing import Any, TypeVar
 
 import httpx
 
+from rolecall.connections import tls_context
 from rolecall.errors import InputError, Unreachable
-from rolecall.models.connections import tls_context
 from rolecall.text import one_line, printable
 
 FORMAT = 1

@@ -1,4 +1,4 @@
-"""httpcore's sockets, with fewer system calls. Each lets another thread in, at a cost."""
+"""Gives httpcore sockets that make fewer system calls, since each call may cost a switch of threads."""
 
 import socket
 import ssl

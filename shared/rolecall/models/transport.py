@@ -12,10 +12,10 @@ import httpx
 
 from rolecall.config import ModelSettings
 from rolecall.errors import Interrupted
-from rolecall.models.connections import Connections
 from rolecall.models.events import Broken, events_in
 from rolecall.models.failures import Complaint, without_secrets
 from rolecall.models.interface import Endpoint, ModelError, Outage, Refused, Stop
+from rolecall.models.pool import ConnectionPool
 from rolecall.models.wire import Json, from_json
 from rolecall.text import one_line, printable
 
@@ -55,7 +55,7 @@ class Transport:
         self._headers = [(name.encode(), value.encode()) for name, value in fixed.items()]
         self._stall = stall
         self._timeouts = {"connect": CONNECT_SECONDS, "read": stall, "write": stall}
-        self._connections = Connections(base)
+        self._connections = ConnectionPool(base)
 
     @contextmanager
     def post(self, path: str, body: str, headers: Mapping[str, str], stop: Stop) -> Iterator[Iterator[Json]]:

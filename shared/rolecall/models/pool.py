@@ -1,22 +1,18 @@
 """Kept-alive connections to one server, each used by one call at a time.
 
-They are httpcore's, the layer under httpx. One httpx pool slows to a crawl under hundreds of
-threads, and even a client for each thread takes over twice the processor time for a request.
+They are httpcore's, the layer under httpx. Going through httpx costs over a tenth of a cluster's
+throughput (see docs/benchmarks.md), and one shared pool slows to a crawl under hundreds of threads.
 """
 
-import socket
-import ssl
 import time
 import urllib.request
 from collections import deque
-from collections.abc import Mapping
 from contextlib import suppress
-from functools import cache
-from typing import Any
 
 import httpcore
 import httpx
 
+from rolecall.connections import Connection, tls_context
 from rolecall.models.endpoints import is_loopback
 from rolecall.models.interface import Refused
 from rolecall.models.sockets import Sockets
@@ -24,41 +20,7 @@ from rolecall.models.sockets import Sockets
 IDLE_SECONDS = 50.0
 
 
-class Connection:
-    """Its socket is known, so that another thread can break off a read."""
-
-    def __init__(self, http: httpcore.HTTPConnection | httpcore.ConnectionPool) -> None:
-        self.http = http
-        self.last_used = 0.0  # until its first call has ended
-        self._socket: socket.socket | None = None
-        self._aborted = False
-
-    def is_spent(self) -> bool:
-        if not isinstance(self.http, httpcore.HTTPConnection):
-            return False  # a proxy's pool replaces its own
-        # Asking costs a system call, and a call on a connection that has just been closed is made again.
-        return self.http.is_closed() or (time.monotonic() > self.last_used + 1 and self.http.has_expired())
-
-    def extensions(self) -> dict[str, Any]:
-        """For a request. Tracing costs time, and is of use only where the request may open a socket."""
-        settled = self._socket and isinstance(self.http, httpcore.HTTPConnection)
-        return {} if settled else {"trace": self._trace}
-
-    def _trace(self, step: str, details: Mapping[str, Any]) -> None:
-        if step.endswith(("connect_tcp.complete", "start_tls.complete")):
-            self._socket = details["return_value"].get_extra_info("socket")
-            if self._aborted:
-                self.abort()
-
-    def abort(self) -> None:
-        self._aborted = True
-        if self._socket:
-            with suppress(OSError):
-                # The plain socket's method: a TLS socket's own would drop state that the reader is using.
-                socket.socket.shutdown(self._socket, socket.SHUT_RDWR)
-
-
-class Connections:
+class ConnectionPool:
     def __init__(self, url: httpx.URL) -> None:
         self.proxy = _proxy_for(url)
         self._origin = httpcore.URL(str(url)).origin
@@ -85,14 +47,6 @@ class Connections:
         with suppress(IndexError):
             while self._idle[0].last_used < now - IDLE_SECONDS:
                 self._idle.popleft().http.close()
-
-
-@cache
-def tls_context() -> ssl.SSLContext:
-    try:
-        return httpx.create_ssl_context()
-    except OSError as error:
-        raise Refused(f"Cannot load the trusted certificates: {error}. Check SSL_CERT_FILE.") from None
 
 
 def _proxy_for(url: httpx.URL) -> httpcore.Proxy | None:
