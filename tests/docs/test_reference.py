@@ -62,7 +62,7 @@ def test_settings_and_plans_are_valid(page):
     for block in in_language(page, "yaml", "json"):
         value = (json.loads if block.language == "json" else yaml.safe_load)(block.text)
         if isinstance(value, dict) and any("instruction" in task for task in value.get("tasks", ())):
-            read_plan(value, Settings.model_validate(settings).cards())
+            read_plan(value, Settings.model_validate(settings).cards(), {})
 
 
 def test_the_reference_names_every_command_job_option_and_setting():
