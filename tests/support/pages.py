@@ -10,7 +10,7 @@ is only checked. Such a line shows itself by one of these:
 
 import re
 from dataclasses import dataclass
-from itertools import takewhile
+from itertools import pairwise, takewhile
 from pathlib import Path
 
 from markdown_it import MarkdownIt
@@ -78,3 +78,14 @@ def code_in_prose(page):
     return [
         part.content for token in _tokens(page) for part in token.children or () if part.type == "code_inline"
     ]
+
+
+def links_of(page):
+    parts = (part for token in _tokens(page) for part in token.children or ())
+    return [link for part in parts if (link := part.attrGet("href") or part.attrGet("src"))]
+
+
+def anchors_of(page):
+    """The ids that GitHub gives the page's headings."""
+    titles = (text.content for tag, text in pairwise(_tokens(page)) if tag.type == "heading_open")
+    return {re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles}
