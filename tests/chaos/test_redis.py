@@ -10,6 +10,7 @@ import trustme
 from rolecall import Entry, InputError, RolecallError
 from rolecall.protocol.memories import MemoryWrite
 from rolecall.store.address import address_of
+from rolecall.store.connection import FORMAT
 from support.cluster import eventually
 from support.fleet import Fleet
 from support.model_server import call
@@ -25,7 +26,7 @@ REFUSALS = {
         ("CONFIG SET", "min-replicas-to-write", 0),
     ),
     "is read-only": (("REPLICAOF", "127.0.0.1", "OWN"), ("REPLICAOF", "NO", "ONE")),
-    "has format 2": (("SET", "rolecall:format", 2), ("SET", "rolecall:format", 1)),
+    "has format 99": (("SET", "rolecall:format", 99), ("SET", "rolecall:format", FORMAT)),
 }
 
 
@@ -52,6 +53,19 @@ def test_while_redis_refuses_writes_so_does_submit_and_accepted_work_goes_on_aft
             assert [request.step for request in model.requests] == [0, 1]
         assert {result.goal for result in client.jobs()} == {"Go."}
     assert "Traceback" not in fleet.logs()
+
+
+def test_data_of_the_last_release_is_taken_over_only_once_its_processes_have_stopped(fleet, redis):
+    in_an_hour = redis.client.time()[0] + 3600
+    redis.client.set("rolecall:format", 1)
+    redis.client.zadd("rolecall:alive", {"manager": in_an_hour, "worker": in_an_hour, "dead": 1})
+    for command in (["manager"], ["worker", "researcher"], ["submit", "Go.", "--no-memory"]):
+        assert "2 managers and workers of an earlier Rolecall" in fleet.run(*command, status=2).stderr
+    assert (redis.keys(), redis.client.get("rolecall:format")) == ({"format", "alive"}, "1")
+
+    redis.client.zrem("rolecall:alive", "manager", "worker")
+    assert fleet.json("jobs") == []
+    assert redis.client.get("rolecall:format") == str(FORMAT)  # which the earlier release refuses
 
 
 def test_a_step_that_redis_forgets_is_done_again_and_leaves_no_hole(fleet, redis, model, tmp_path):

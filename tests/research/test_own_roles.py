@@ -245,7 +245,7 @@ def role_with(folder, tools, more=""):
 def test_an_mcp_tool_is_repeated_only_if_it_or_the_settings_say_that_is_safe(tmp_path, http_server):
     def repeatable(more):
         role = role_with(tmp_path, ["mcp:web"], f'mcp_servers.web.url = "{http_server.url}"\n{more}')
-        return {name for name, tool in role.tools.items() if tool.repeatable}
+        return {tool.spec.name for tool in role.tools if tool.settings.safe_to_repeat}
 
     assert repeatable("") == {"stock_of"}
     overridden = 'tools."mcp:web/about".safe_to_repeat = true\ntools."mcp:web".safe_to_repeat = false'

@@ -13,6 +13,7 @@ import httpcore
 import httpx
 
 from rolecall.connections import Connection, tls_context
+from rolecall.errors import InputError
 from rolecall.models.endpoints import is_loopback
 from rolecall.models.interface import Refused
 from rolecall.models.sockets import Sockets
@@ -24,7 +25,10 @@ class ConnectionPool:
     def __init__(self, url: httpx.URL) -> None:
         self.proxy = _proxy_for(url)
         self._origin = httpcore.URL(str(url)).origin
-        self._tls = tls_context() if url.scheme == "https" else None
+        try:
+            self._tls = tls_context() if url.scheme == "https" else None
+        except InputError as error:
+            raise Refused(str(error)) from None
         self._idle: deque[Connection] = deque()
 
     def take(self) -> Connection:
