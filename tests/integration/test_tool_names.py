@@ -10,6 +10,7 @@ import pytest
 from rolecall.config import load_settings
 from rolecall.errors import InputError
 from rolecall_workers.roles import load_role
+from support.cluster import eventually
 from support.model_server import call
 from support.scripts import script
 
@@ -36,9 +37,7 @@ def test_namesakes_are_told_apart_and_approval_goes_by_the_servers_own_name(new_
     model.respond = script(main=[call_of("查日历"), call_of("删日历"), call_of("cal.wipe")])
     with cluster.client() as client:
         job = client.submit("Tidy up.", mode="react", role="clerk", no_memory=True)
-        waiting = job.wait(120)
-        assert waiting.state == "waiting"
-        assert "cal.wipe" in waiting.model_dump_json()
+        assert "cal.wipe" in eventually(lambda: job.status().waiting_for)[0].text
         assert [request.last for request in model.requests[1:]] == ["查日历 ran.", "删日历 ran."]
         job.approve()
         assert job.wait(120).state == "succeeded"

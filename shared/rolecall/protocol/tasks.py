@@ -53,7 +53,7 @@ class MergeTask(BaseTask):
 
 
 class VoteTask(BaseTask):
-    """An agent votes for the answer of one of `choices`. The result is an AgentResult with a `vote`."""
+    """An agent votes for the answer of one of `choices`. The vote is in the `data` of its AgentResult."""
 
     kind: Literal["vote"] = "vote"
     choices: tuple[str, ...]

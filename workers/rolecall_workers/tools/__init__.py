@@ -71,7 +71,10 @@ def _check_tables(settings: Settings) -> None:
     if unknown := [
         name for name in settings.tools if name not in known and not f"{name}/".startswith(servers)
     ]:
-        raise InputError(f"The settings have a [tools] table for {', '.join(unknown)}, which no role has.")
+        raise InputError(
+            f"The settings have a [tools] table for {', '.join(unknown)}, but no role has such a tool."
+            f" Name one of {', '.join(sorted(known))}, or mcp:SERVER/TOOL."
+        )
 
 
 def _tools_named(name: str, settings: Settings) -> list[Tool]:
