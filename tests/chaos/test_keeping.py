@@ -98,7 +98,7 @@ def test_documents_that_are_pruned_on_the_way_in_are_sent_again_with_no_second_w
     with fleet.client() as client:
         # The team is asked for between the upload and the submission.
         monkeypatch.setattr(
-            client._desk, "ensure_team", lambda: redis.client.delete(*redis.client.keys("rolecall:blob:*"))
+            client._session, "ensure_team", lambda: redis.client.delete(*redis.client.keys("rolecall:blob:*"))
         )
         assert client.submit("Read.", docs=docs, **ASK).status().state == "queued"
     assert len(redis.client.keys("rolecall:blob:*")) == 2
@@ -180,7 +180,7 @@ def test_a_damaged_or_newer_backup_is_refused_and_nothing_is_changed(fleet, redi
     damaged.write_bytes(damaged.read_bytes().replace(b"whole", b"holey"))
     for file, complaint in {
         made("newer", version=2): "newer Rolecall",
-        made("newer-data", redis=2): "newer Rolecall",
+        made("newer-data", redis=99): "newer Rolecall",
         damaged: "is damaged",
         fleet.settings: "not a backup",
         tmp_path / "missing": "No such file",

@@ -128,7 +128,7 @@ def test_a_submission_is_on_disk_when_it_returns(new_cluster, model, tmp_path):
     with RedisServer(tmp_path / "redis", "appendfsync everysec") as redis:
         for cluster in (new_cluster(), new_cluster(ROLECALL_REDIS_URL=redis.url)):
             cluster.run("up", "--detach", *[f"{role}=0" for role in ROLES])
-            with cluster.client() as client, client._desk.services.store.connection.client() as own:
+            with cluster.client() as client, client._session.services.store.connection.client() as own:
                 for _ in range(3):
                     client.submit("Go.", **ASK)
                     assert own.execute_command("WAITAOF", 1, 0, 1)[0] == 1

@@ -2,6 +2,8 @@ import threading
 
 import openpyxl
 
+from rolecall.protocol.schedules import Schedule
+from rolecall_manager.service.schedules import _write_report
 from support.cluster import eventually
 from support.model_server import say
 from support.scripts import FIXED, default, finish, git, project, write
@@ -140,17 +142,14 @@ def test_a_workbook_with_a_column_of_the_users_own_is_submitted_and_the_column_n
 
 
 def test_a_firings_report_takes_the_place_of_no_file(client, tmp_path):
-    from rolecall_manager.schedules import _write_report
-
-    from rolecall.protocol.schedules import Schedule
 
     job = client.submit("Say.", mode="react", no_memory=True)
     job.wait(60)
-    submission = client._desk.prepare("Say.", {})
+    submission = client._session.prepare("Say.", {})
     schedule = Schedule(name="a", cron="0 0 1 1 *", zone="UTC", submission=submission, created=0, due=0)
     (tmp_path / "a-1970-01-01-000000.md").write_text("Mine.")
     for _ in range(2):
-        assert not _write_report(client._desk.services, schedule.but(out=str(tmp_path), last_job=job.id))
+        assert not _write_report(client._session.services, schedule.but(out=str(tmp_path), last_job=job.id))
     assert {path.name: path.read_text() for path in tmp_path.glob("*.md")} == {
         "a-1970-01-01-000000.md": "Mine.",
         "a-1970-01-01-000000-2.md": job.report(),
@@ -161,13 +160,13 @@ def test_missed_times_make_one_late_firing(cluster, client):
     from rolecall.protocol.schedules import Schedule
     from rolecall.store.schedules import Schedules
 
-    schedules = Schedules(client._desk.services.store.connection)
-    submission = client._desk.prepare("Yearly.", {"mode": "react", "no_memory": True})
+    schedules = Schedules(client._session.services.store.connection)
+    submission = client._session.prepare("Yearly.", {"mode": "react", "no_memory": True})
     schedules.add(
         Schedule(name="late", cron="0 0 1 1 *", zone="UTC", submission=submission, created=0, due=0)
     )
     [moved] = eventually(lambda: [each for each in schedules.all() if each.last_job])
-    assert moved.due > client._desk.services.store.connection.now()
+    assert moved.due > client._session.services.store.connection.now()
     assert client.job(moved.last_job).wait(60).state == "succeeded"
     assert [job.goal for job in client.jobs()].count("Yearly.") == 1
     schedules.remove("late")

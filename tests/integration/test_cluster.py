@@ -178,7 +178,7 @@ def test_malformed_messages_are_set_aside_with_their_reason_and_stop_nothing(clu
     from rolecall.broker import TASK, celery_app
 
     server, before = redis_of(cluster), pids(cluster)
-    celery = celery_app(client._desk.services.store.connection)
+    celery = celery_app(client._session.services.store.connection)
     for item in (b"\xff not json", b"[1]", b'{"body": "", "headers": {}, "properties": {}}'):
         server.lpush("rolecall:queue:researcher", item)
     celery.send_task("other.task", [1], queue="queue:researcher")
@@ -232,7 +232,7 @@ def test_a_full_worker_takes_the_next_task_without_waiting_for_its_timer(new_clu
     with cluster.client() as client:
         tasks = [task(f"t{number}", "researcher") for number in range(20)]
         assert client.submit("Work.", plan=plan(*tasks), no_memory=True).wait(60).state == "succeeded"
-        with client._desk.services.store.connection.client() as redis:
+        with client._session.services.store.connection.client() as redis:
             redis.client_kill_filter(_type="normal", skipme=True)
         assert client.submit("Work.", plan=plan(*tasks), no_memory=True).wait(60).state == "succeeded"
 

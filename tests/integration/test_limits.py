@@ -159,7 +159,8 @@ def test_twenty_parallel_tasks_stay_within_a_token_budget_and_can_be_retried_wit
     assert result.usage.model_calls == len(model.requests)
 
     job.retry(max_tokens=2_000_000)
-    assert job.wait(120).state == "succeeded"
+    result = job.wait(120)
+    assert result.state == "succeeded", result.error
     assert len({(request.task, request.step) for request in model.requests}) == len(model.requests)
 
 

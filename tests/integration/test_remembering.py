@@ -115,7 +115,7 @@ def test_a_newer_verified_fact_supersedes_the_one_it_contradicts(client, remembe
 
 
 def test_old_entries_roll_up_into_a_summary_that_links_to_them(client, remember, model, tmp_path):
-    services, long_ago = client._desk.services, time.time() - 90 * 86400
+    services, long_ago = client._session.services, time.time() - 90 * 86400
     names = ["Alder", "Birch", "Cedar", "Elm", "Fir", "Hazel"]
     old = services.memory().add(
         Entry(
@@ -137,7 +137,9 @@ def test_old_entries_roll_up_into_a_summary_that_links_to_them(client, remember,
 
 
 def test_an_agent_can_ask_for_all_that_was_learned_since_a_date(client, remember, model):
-    client._desk.services.memory().add([Entry(text="Ancient fact.", time=86400), Entry(text="Recent fact.")])
+    client._session.services.memory().add(
+        [Entry(text="Ancient fact.", time=86400), Entry(text="Recent fact.")]
+    )
     model.respond = script(main=[call("recall", query="everything", since="2000-01-01")])
     remember("Write the weekly digest.")
     assert "Recent fact." in model.requests[-1].last

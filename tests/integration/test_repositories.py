@@ -27,7 +27,7 @@ def test_a_checkout_arrives_with_its_uncommitted_work_and_without_ignored_files(
 
 
 def test_a_plain_folder_and_a_git_url_give_the_same_snapshot_stored_once(client, tmp_path):
-    blobs = client._desk.services.store.blobs
+    blobs = client._session.services.store.blobs
     plain = snapshots.take_snapshot(str(project(tmp_path / "plain", commit=False)), blobs)
     blobs.put = None
     cloned = snapshots.take_snapshot(f"file://{project(tmp_path / 'checkout')}", blobs)

@@ -3,6 +3,12 @@
 from mcp.server import MCPServer
 
 server = MCPServer("calendar", log_level="CRITICAL")
+
+
+def add_tool(name):
+    server.add_tool(lambda: f"{name} ran.", name=name, description="Uses the calendar.")
+
+
 for name in ("cal.wipe", "查日历", "删日历"):
-    server.add_tool((lambda name: lambda: f"{name} ran.")(name), name=name, description="Uses the calendar.")
+    add_tool(name)
 server.run()

@@ -101,7 +101,7 @@ def test_a_plan_reads_the_same_however_it_was_saved_or_warns(saved, caplog):
         " {id: 2, role: reviewer, instruction: 2026-01-01, needs: no}\n"
     )
     file = saved("p.yaml", text)
-    plan = read_plan(file, BUILT_IN_CARDS)
+    plan = read_plan(file, BUILT_IN_CARDS, {})
     if is_misread(file, text):
         assert plan.tasks[0].instruction != "研究"
         assert f"Read {file} as " in caplog.text and "save it as UTF-8" in caplog.text
@@ -110,7 +110,7 @@ def test_a_plan_reads_the_same_however_it_was_saved_or_warns(saved, caplog):
         ("no", "researcher", "研究", ()),
         ("2", "reviewer", "2026-01-01", ("no",)),
     ]
-    assert read_plan(saved("again.yaml", as_yaml(plan)), BUILT_IN_CARDS) == plan
+    assert read_plan(saved("again.yaml", as_yaml(plan)), BUILT_IN_CARDS, {}) == plan
 
 
 def step(name, *needs, role="researcher"):
@@ -134,14 +134,14 @@ def step(name, *needs, role="researcher"):
 )
 def test_a_plan_that_cannot_run_is_refused_with_the_offending_names(tasks, names):
     with pytest.raises(InputError, match=names):
-        read_plan({"tasks": tasks}, BUILT_IN_CARDS)
+        read_plan({"tasks": tasks}, BUILT_IN_CARDS, {})
 
 
 def test_a_plan_whose_aliases_explode_is_refused(tmp_path):
     levels = ["a0: &a0 [x, x]", *(f"a{n}: &a{n} [*a{n - 1}, *a{n - 1}]" for n in range(1, 60))]
     (tmp_path / "p.yaml").write_text("\n".join(levels))
     with pytest.raises(InputError, match="aliases"):
-        read_plan(tmp_path / "p.yaml", BUILT_IN_CARDS)
+        read_plan(tmp_path / "p.yaml", BUILT_IN_CARDS, {})
 
 
 def test_settings_read_the_same_however_they_were_saved_and_the_environment_wins(saved):
@@ -181,7 +181,7 @@ def test_clipped_text_keeps_its_start_and_its_end(text, limit):
 
 def test_the_example_backlog_is_a_valid_batch():
     rows = read_batch(Path(__file__).parents[2] / "examples/backlog.csv")
-    jobs = batch_of(rows, {}, None, Settings(), BUILT_IN_CARDS)
+    jobs = batch_of(rows, {}, None, Settings(), BUILT_IN_CARDS, {})
     assert [(job.spec.mode, job.spec.priority) for job in jobs] == [("team", 1), ("team", 0), ("react", -1)]
 
 

@@ -1,10 +1,12 @@
 """The metrics, as Prometheus's own parser reads them."""
 
+import os
+from unittest import mock
+
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from rolecall.config import load_settings
-from rolecall.services import Services
+from rolecall.client.admin import AdminClient
 from rolecall_manager.web.metrics import exposition
 from support.cluster import eventually
 from support.model_server import call
@@ -12,9 +14,8 @@ from support.scripts import finish, script
 
 
 def scrape(cluster):
-    services = Services(load_settings(environment=cluster.environment))
-    text = exposition(services).decode()
-    services.close()
+    with mock.patch.dict(os.environ, cluster.environment, clear=True), AdminClient() as client:
+        text = exposition(client).decode()
     samples = [sample for family in text_string_to_metric_families(text) for sample in family.samples]
     return {
         (sample.name.removeprefix("rolecall_"), *sample.labels.values()): sample.value for sample in samples

@@ -3,7 +3,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rolecall.protocol.plans import TaskSpec
+from rolecall.protocol.tasks import AgentTask, ToolTask
 from rolecall.protocol.totals import RoleSample, Sample
 from rolecall_manager.web.history import MOST_POINTS, history_of
 from rolecall_manager.web.markdown import tree_of
@@ -62,15 +62,15 @@ def test_a_time_without_samples_has_no_point():
 
 
 def test_a_result_goes_to_its_own_call_though_an_id_is_used_again():
-    reply = ("Reply", {"calls": [{"id": "1", "name": "list_files"}, {"id": "2", "name": "read_file"}]})
-    journal = [reply, ("ToolIntent", {"call": "2"}), ("ToolResult", {"text": "No.", "failed": True})]
-    journal += [reply, ("ToolIntent", {"call": "2"}), ("ToolResult", {"text": "Yes."})]
-    steps = transcript_of(journal, TaskSpec(id="a", role="r", instruction="Go.")).steps
+    reply = ("reply", {"calls": [{"id": "1", "name": "list_files"}, {"id": "2", "name": "read_file"}]})
+    journal = [reply, ("tool_intent", {"call": "2"}), ("tool_result", {"text": "No.", "failed": True})]
+    journal += [reply, ("tool_intent", {"call": "2"}), ("tool_result", {"text": "Yes."})]
+    steps = transcript_of(journal, AgentTask(id="a", role="r", instruction="Go.")).steps
     results = [[(action.result, action.failed) for action in step.actions] for step in steps]
     assert results == [[(None, False), ("No.", True)], [(None, False), ("Yes.", False)]]
 
 
 def test_a_task_that_is_one_tool_call_shows_that_call():
-    journal = [("ToolIntent", {"call": "a"}), ("ToolResult", {"text": "b.py"})]
-    [step] = transcript_of(journal, TaskSpec(id="a", role="r", tool="list_files")).steps
+    journal = [("tool_intent", {"call": "a"}), ("tool_result", {"text": "b.py"})]
+    [step] = transcript_of(journal, ToolTask(id="a", role="r", tool="list_files")).steps
     assert (step.actions[0].tool, step.actions[0].result) == ("list_files", "b.py")

@@ -53,7 +53,7 @@ def agenda_of(
     for case in cases:
         try:
             options = cast(JobOptions, case.testing | {"model": arms[0].model})
-            submission_for(case.goal, options, session.settings, {})
+            submission_for(case.goal, options, session.settings, session.settings.cards())
             shown, hidden = inputs.fingerprint(case), hidden_fingerprint(case)
         except InputError as error:
             raise InputError(f"Case {case.id}: {error}") from None

@@ -11,7 +11,7 @@ Fields = dict[str, Any]
 
 _KINDS = {"plan": "plan", "answer": "answer", "_after": "continue", "_curate": "curate"}
 _KINDS |= {"_baseline": "baseline", "_verify": "verify"}
-_TAGS = {"Prompt": "prompt", "Reply": "reply", "ToolIntent": "tool_intent", "ToolResult": "tool_result"}
+_TAGS = {"Opening": "prompt", "Reply": "reply", "Intent": "tool_intent", "ToolResult": "tool_result"}
 _TAGS |= {"Compaction": "compaction", "Candidates": "curation"}
 _COMMAND_END = re.compile(r"(?:Exit status (?P<status>-?\d+)|Stopped at the limit on (?P<stopped>.+))\.")
 
