@@ -48,7 +48,8 @@ def tokens(result):
 
 def wander(request):
     """Never finishes by itself, and never repeats itself."""
-    return call("list_files", path=f"d{request.step}") if not must_finish(request) else default(request)
+    may_go_on = "list_files" in request.tools and not must_finish(request)
+    return call("list_files", path=f"d{request.step}") if may_go_on else default(request)
 
 
 @pytest.mark.parametrize(
