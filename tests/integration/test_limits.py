@@ -48,7 +48,8 @@ def tokens(result):
 
 def wander(request):
     """Never finishes by itself, and never repeats itself."""
-    return call("list_files", path=f"d{request.step}") if not must_finish(request) else default(request)
+    may_go_on = "list_files" in request.tools and not must_finish(request)
+    return call("list_files", path=f"d{request.step}") if may_go_on else default(request)
 
 
 @pytest.mark.parametrize(
@@ -159,7 +160,8 @@ def test_twenty_parallel_tasks_stay_within_a_token_budget_and_can_be_retried_wit
     assert result.usage.model_calls == len(model.requests)
 
     job.retry(max_tokens=2_000_000)
-    assert job.wait(120).state == "succeeded"
+    result = job.wait(120)
+    assert result.state == "succeeded", result.error
     assert len({(request.task, request.step) for request in model.requests}) == len(model.requests)
 
 
