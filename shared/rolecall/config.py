@@ -173,6 +173,7 @@ class Settings(Data):
     sandbox: Literal["auto", "bubblewrap", "landlock", "macos", "none"] = "auto"
     sandbox_read: tuple[Path, ...] = ()
     test_repeats: int = Field(default=5, ge=0, le=50)
+    history_commits: int = Field(default=300, ge=0, le=10_000)
     lease_seconds: float = Field(default=10, ge=1)
     outage_seconds: PositiveFloat = 3600
     keep_jobs: int | None = Field(default=None, gt=0, le=10**9)

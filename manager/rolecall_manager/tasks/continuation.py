@@ -79,6 +79,7 @@ def _with_files_of(context: TaskContext, earlier: JobRecord, spec: JobSpec) -> J
     return spec.but(
         repo=earlier.spec.repo,
         head=earlier.spec.head,
+        git_log=earlier.spec.git_log,
         snapshot=snapshot,
         testing=earlier.spec.testing if spec.testing == Testing() else spec.testing,
         past=(spec.past or Past()).but(gave_files=True, first_snapshot=_first_snapshot(earlier)),

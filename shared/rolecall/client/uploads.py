@@ -15,7 +15,9 @@ def with_uploads(services: Services, submissions: Sequence[Submission]) -> list[
 
     @cache
     def snapshot_of(repo: str) -> Snapshot:
-        return take_snapshot(repo, store.blobs, services.settings.private_paths())
+        return take_snapshot(
+            repo, store.blobs, services.settings.private_paths(), services.settings.history_commits
+        )
 
     @cache
     def documents_of(sources: tuple[str, ...]) -> tuple[str, list[str]]:
@@ -29,7 +31,9 @@ def with_uploads(services: Services, submissions: Sequence[Submission]) -> list[
             store.jobs.get(spec.after)
         if spec.repo:
             snapshot = snapshot_of(spec.repo)
-            spec = spec.but(repo=snapshot.origin, snapshot=snapshot.commit, head=snapshot.head)
+            spec = spec.but(
+                repo=snapshot.origin, snapshot=snapshot.commit, head=snapshot.head, git_log=snapshot.git_log
+            )
         if spec.docs:
             manifest, skipped = documents_of(spec.docs)
             spec = spec.but(

@@ -35,6 +35,19 @@ class Blob:
     id: str
 
 
+@dataclass(frozen=True)
+class Index:
+    """This is git's record of the files that it has checked out."""
+
+    content: bytes
+    written_ns: int
+    """Git reads again any file that is as new as the index, since its time may hide a later change."""
+
+    def save(self, path: Path) -> None:
+        path.write_bytes(self.content)
+        os.utime(path, ns=(self.written_ns, self.written_ns))
+
+
 Changes = Mapping[str, Path | Blob | None]
 """This maps each path to its new content: a file on disk, a blob, or None to delete it."""
 
@@ -65,7 +78,7 @@ class Repository:
                 stream.write(f'M 040000 {tree} ""\n'.encode())
             # Deletions go first, since a file may have become a folder.
             for path, content in sorted(changes.items(), key=lambda change: change[1] is not None):
-                _write_change(stream, _quoted(path), content)
+                _write_change(stream, quoted(path), content)
             stream.write(b"\nget-mark :1\nreset refs/new\n")
             stream.seek(0)
             return as_text(self.git("fast-import", "--quiet", feed=stream))
@@ -98,11 +111,13 @@ class Repository:
         command = ("unpack-objects", "-q") if isinstance(pack, bytes) else ("index-pack", "--stdin")
         self.git(*command, feed=pack)
 
-    def check_out(self, commit: str, folder: Path) -> None:
+    def check_out(self, commit: str, folder: Path) -> Index:
         folder.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=self.folder) as scratch:
             environment = {"GIT_WORK_TREE": str(folder), "GIT_INDEX_FILE": f"{scratch}/index"}
             self.git("read-tree", "--reset", "-u", commit, environment=environment)
+            index = Path(scratch, "index")
+            return Index(index.read_bytes(), index.stat().st_mtime_ns)
 
     def listing(self, commit: str) -> dict[str, Blob]:
         return blobs_in(self.git("ls-tree", "-r", "-z", commit))
@@ -165,5 +180,5 @@ def _write_change(stream: IO[bytes], path: bytes, content: Path | Blob | None) -
         stream.writelines([b"M %s inline %s\ndata %d\n" % (mode, path, len(data)), data, b"\n"])
 
 
-def _quoted(path: str) -> bytes:
+def quoted(path: str) -> bytes:
     return b'"%s"' % os.fsencode(path).replace(b"\\", b"\\\\").replace(b'"', b'\\"').replace(b"\n", b"\\n")

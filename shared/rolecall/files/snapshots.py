@@ -12,6 +12,7 @@ from pathlib import Path
 from rolecall.config import cache_folder
 from rolecall.errors import InputError
 from rolecall.files.git import GitError, as_text, paths, users_git
+from rolecall.files.git_log import store_git_log
 from rolecall.files.repository import Changes, Repository
 from rolecall.paths import expanded
 from rolecall.protocol.job_spec import snapshot_blob
@@ -44,6 +45,7 @@ class Snapshot:
     commit: str
     origin: str
     head: str | None
+    git_log: str | None = None
 
 
 def is_url(repo: str) -> bool:
@@ -64,14 +66,16 @@ def check_exists(repo: str) -> None:
         raise InputError(f"The repository {repo} is not a folder or a git URL.")
 
 
-def take_snapshot(repo: str, blobs: Blobs, private: Collection[Path] = ()) -> Snapshot:
+def take_snapshot(
+    repo: str, blobs: Blobs, private: Collection[Path] = (), history_commits: int = 0
+) -> Snapshot:
     """Stores the files in Redis unless it has them already. The `private` paths are left out."""
     check_exists(repo)
     origin = origin_of(repo)
     with tempfile.TemporaryDirectory(prefix="snapshot-", dir=cache_folder()) as scratch:
         repository = Repository.create(Path(scratch, "repository"))
         try:
-            folder = _clone(repo, Path(scratch)) if is_url(repo) else Path(origin)
+            folder = _clone(repo, Path(scratch), history_commits + 1) if is_url(repo) else Path(origin)
             hidden = tuple(f"{path.relative_to(folder)}/" for path in private if path.is_relative_to(folder))
             names = (name for name in _project_files(folder, repository) if not f"{name}/".startswith(hidden))
             commit = repository.commit([], _within_limits(folder, names, origin))
@@ -80,7 +84,9 @@ def take_snapshot(repo: str, blobs: Blobs, private: Collection[Path] = ()) -> Sn
             reason = without_credentials(str(error))
             raise InputError(f"Cannot read the repository {origin}: {reason}") from None
         upload(repository, commit, blobs)
-    return Snapshot(commit, origin, head or None)
+        has_log = head and history_commits and is_checkout(folder)
+        log = store_git_log(folder, repository, commit, hidden, history_commits, blobs) if has_log else None
+    return Snapshot(commit, origin, head or None, log)
 
 
 def upload(repository: Repository, commit: str, blobs: Blobs) -> None:
@@ -99,8 +105,8 @@ def is_checkout(folder: Path) -> bool:
     return at_top or not users_git(folder, "check-ignore", ".", allow=(0, 1))
 
 
-def _clone(url: str, scratch: Path) -> Path:
-    shallow = ("--depth=1", "--recurse-submodules", "--shallow-submodules")
+def _clone(url: str, scratch: Path, depth: int) -> Path:
+    shallow = (f"--depth={depth}", "--recurse-submodules", "--shallow-submodules")
     users_git(scratch, "clone", "-q", *shallow, "--", url, "clone")
     return scratch / "clone"
 

@@ -68,6 +68,8 @@ class JobSpec(Data):
     head: str | None = None
     """The commit that the user's checkout was on."""
     snapshot: str | None = None
+    git_log: str | None = None
+    """The blob with the latest commits of the user's repository."""
     docs: tuple[str, ...] = ()
     """The paths and URLs of the documents, as the user gave them."""
     documents: str | None = None
@@ -92,7 +94,8 @@ class JobSpec(Data):
     @property
     def blobs(self) -> list[str]:
         """The names of the stored blobs that the job needs."""
-        return [name for name in (self.snapshot and snapshot_blob(self.snapshot), self.documents) if name]
+        names = (self.snapshot and snapshot_blob(self.snapshot), self.git_log, self.documents)
+        return [name for name in names if name]
 
 
 class Submission(Data):

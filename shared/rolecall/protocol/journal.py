@@ -20,6 +20,8 @@ class Prompt(JournalEntry):
     system: str
     prompt: str
     recalled: tuple[str, ...] = ()
+    max_steps: int | None = None
+    """The limit that the agent was told. Release 0.1.0 has it only in the words of `system`."""
 
 
 class ToolIntent(JournalEntry):
@@ -55,8 +57,18 @@ class ToolResult(JournalEntry):
     whole: str | None = None
     """The name of the attachment that holds the whole text, if `text` was cut."""
 
+    note: str = ""
+    """What an agent should know about the files that the tool changed."""
+
     def __str__(self) -> str:
         return f"{self.command}\n{self.text}".rstrip() if self.command else self.text
+
+
+class Leftovers(JournalEntry):
+    """The agent wanted to finish, and was asked about files that looked left over."""
+
+    tag = "leftovers"
+    question: str
 
 
 class Compaction(JournalEntry):

@@ -23,11 +23,14 @@ MAX_UNUSABLE_REPLIES = 4
 MAX_REPETITIONS = 4
 
 _WRAP_UP = "There are no steps left. Call finish now with what you have, and say what is not done."
+_RUNNING_OUT = "Only {left} steps remain. Do what matters most, leave your work in order, and call finish."
 _REPEATING = "You are repeating the same actions with the same results. Do something else, or finish."
 
 R = TypeVar("R", bound=BaseResult)
 Guide = Callable[[Conversation, bool], Request]
 """Writes a small model's next request, given whether it may still use tools."""
+LastQuestion = Callable[[Sequence[Observation]], str | None]
+"""May return something that the agent should look at before it finishes. It is put to the agent only once."""
 
 
 @dataclass(frozen=True)
@@ -57,7 +60,9 @@ class Agent(Generic[R]):
         finish: Finish[R],
         tools: Tools | None = None,
         guide: Guide | None = None,
+        last_question: LastQuestion | None = None,
     ) -> None:
+        self._last_question = last_question
         self.conversation = Conversation(context, prompt)
         self._context = context
         self._finish = finish
@@ -72,7 +77,7 @@ class Agent(Generic[R]):
 
     def run(self, max_steps: int, max_unusable_replies: int = MAX_UNUSABLE_REPLIES) -> R:
         self._max_unusable_replies = max_unusable_replies
-        for _ in range(max_steps):
+        for left in reversed(range(max_steps)):
             if result := self._step():
                 return result
             repetitions = self.conversation.repetitions()
@@ -80,6 +85,13 @@ class Agent(Generic[R]):
                 break
             if repetitions == MAX_REPETITIONS - 1:
                 self.conversation.add(UserMessage(_REPEATING))
+            # A conversation that began without this warning must go on as it was, since providers sign it.
+            if (
+                self._tools
+                and self.conversation.prompt.max_steps
+                and left == _steps_left_at_warning(max_steps)
+            ):
+                self.conversation.add(UserMessage(_RUNNING_OUT.format(left=left)))
         self._tools, self._is_wrapping_up = None, True
         self.conversation.add(UserMessage(_WRAP_UP))
         for _ in range(WRAP_UP_TRIES):
@@ -100,7 +112,10 @@ class Agent(Generic[R]):
             try:
                 if call.problem or any(action.failed for action in actions):
                     raise Feedback(call.problem or "Not finished: another call in this reply failed.")
-                return self._finish.accept(call.arguments, self.conversation.observations)
+                result = self._finish.accept(call.arguments, self.conversation.observations)
+                if question := self._question():
+                    raise Feedback(question)
+                return result
             except Feedback as feedback:
                 self.conversation.add(Observation(call, str(feedback), failed=True))
                 fault = fault if self._tools else str(feedback)  # with tools, it can go on to find out more
@@ -135,11 +150,22 @@ class Agent(Generic[R]):
     def _take_text(self, reply: Reply) -> R | None:
         complaint = complaint_about(reply)
         if not complaint and self._finish.from_text:
-            return self._finish.from_text(reply.text)
+            if not (question := self._question()):
+                return self._finish.from_text(reply.text)
+            self.conversation.add(UserMessage(question))
+            self._go_on(None, reply)
+            return None
         complaint = complaint or f"This task needs {self._finish.wanted}. Give it by calling finish."
         self.conversation.add(UserMessage(complaint))
         self._go_on(complaint, reply)
         return None
+
+    def _question(self) -> str | None:
+        if not self._last_question or not self._tools:  # without tools, it could do nothing about it
+            return None
+        if question := self._last_question(self.conversation.observations):
+            self._last_question = None
+        return question
 
     def _go_on(self, fault: str | None, reply: Reply) -> None:
         self._counter.went_on()
@@ -149,3 +175,7 @@ class Agent(Generic[R]):
                 f"The model gave {self._unusable_replies} unusable replies in a row."
                 f" It was last told: {fault}" + advice_on(reply)
             )
+
+
+def _steps_left_at_warning(max_steps: int) -> int:
+    return min(max(max_steps // 10, 2), 10)

@@ -18,7 +18,7 @@ ROLES = {
         " code runs them again afterwards, so fix the cause and never weaken, skip or special-case a test."
         " Finish with what you changed and why, and say plainly what is not done.",
         (*WRITING, "ask_user"),
-        max_steps=30,
+        max_steps=100,
     ),
     TESTER: Role(
         "You are the tester on a team. Where the tests do not yet cover the goal, add some, in a new file,"
@@ -27,7 +27,7 @@ ROLES = {
         " Run the tests, then finish with what you covered. The team's code runs them again and gives the"
         " verdict.",
         (*WRITING, "ask_user"),
-        max_steps=30,
+        max_steps=50,
     ),
     REVIEWER: Role(
         "You are the reviewer on a team. Judge the work before you by this checklist:\n"

@@ -10,7 +10,7 @@ from rolecall_workers.tools.tool import Tool
 class Role:
     prompt: str
     tool_names: tuple[str, ...]
-    max_steps: int = 8
+    max_steps: int = 25
     cites: bool = False
     """True if it gives findings, whose quotations are then checked."""
     output: OutputSchema | None = None

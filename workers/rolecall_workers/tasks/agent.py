@@ -1,7 +1,9 @@
 """The tasks in which a role's agent follows an instruction, and how any task sets that agent to work."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import TypeVar
 
 from pydantic import BaseModel
@@ -15,14 +17,16 @@ from rolecall.protocol.tasks import BaseTask, GateTask, MergeTask
 from rolecall.runtime.agent import FINISH, Agent, Finish
 from rolecall.runtime.arguments import parsed, schema_of
 from rolecall.runtime.recall import recall_for, shown_memories
-from rolecall.text import one_line
+from rolecall.text import one_line, well_formed
 from rolecall_workers.checks.suite import test_command
 from rolecall_workers.context import WorkerContext
 from rolecall_workers.guided import policy_for
 from rolecall_workers.research.documents import JobDocuments
+from rolecall_workers.roles.project_rules import project_rules
 from rolecall_workers.roles.role import Role
 from rolecall_workers.tasks.findings import finish_with_findings
 from rolecall_workers.tools import READ_OUTPUT, REPLAN
+from rolecall_workers.tools.changed_files import leftovers, question_before_finish, remark_on
 from rolecall_workers.tools.escalating import assumptions
 from rolecall_workers.tools.toolbox import Toolbox
 
@@ -67,17 +71,29 @@ def run_agent(context: WorkerContext, role: Role, finish: Finish[R], choices: Se
     if context.assignment.clean_start and policy.draws_lessons:
         attempt.lesson = _lesson(context)
     prompt = context.journal.once(Prompt, lambda: _prompt(context, role))
-    agent = Agent(context, prompt, finish, _toolbox(context, role), guide)
-    result = agent.run(role.max_steps)
-    assumed = assumptions(agent.conversation.observations) if context.job.unattended else []
-    return result.but(lesson=attempt.lesson, remarks=(*result.remarks, *assumed))
+    # A small model is led through its steps, and would only be confused by news of its files.
+    is_guided = context.settings.is_guided(context.model.name)
+    asks = role.runs_commands and not is_guided
+    question = partial(question_before_finish, context) if asks else None
+    agent = Agent(context, prompt, finish, _toolbox(context, role, not is_guided), guide, question)
+    result = agent.run(prompt.max_steps or _steps_named_in(prompt.system) or role.max_steps)
+    seen = agent.conversation.observations
+    assumed = assumptions(seen) if context.job.unattended else []
+    remarks = (*result.remarks, *assumed, *remark_on(leftovers(context, seen)))
+    return result.but(lesson=attempt.lesson, remarks=remarks)
 
 
-def _toolbox(context: WorkerContext, role: Role) -> Toolbox | None:
+def _steps_named_in(system: str) -> int | None:
+    """A journal of release 0.1.0 replays only under the limit that it was written with."""
+    found = re.findall(r"You have (\d+) steps; end by", system)
+    return int(found[-1]) if found else None
+
+
+def _toolbox(context: WorkerContext, role: Role, shows_notes: bool) -> Toolbox | None:
     """Any tool may give a long output, so an agent with tools can read on from its first step."""
     needs_reader = role.tools and all(tool.spec.name != READ_OUTPUT.id for tool in role.tools)
     tools = [*role.tools, *([READ_OUTPUT] if needs_reader else []), *[REPLAN] * context.assignment.may_replan]
-    return Toolbox(context, tools) if tools else None
+    return Toolbox(context, tools, shows_notes) if tools else None
 
 
 def _lesson(context: WorkerContext) -> str | None:
@@ -104,5 +120,7 @@ def _prompt(context: WorkerContext, role: Role) -> Prompt:
         lessons=[lesson for lesson in (*assignment.lessons, context.attempt.lesson) if lesson][-3:],
         today=today(),
     )
-    system = render("rolecall_workers", "system", role=role.prompt, steps=role.max_steps)
-    return Prompt(system=system, prompt=prompt, recalled=tuple(entry.text for entry in recalled))
+    steps = context.job.max_steps or role.max_steps
+    system = render("rolecall_workers", "system", role=role.prompt, steps=steps, rules=project_rules(context))
+    texts = tuple(entry.text for entry in recalled)
+    return Prompt(system=well_formed(system), prompt=context.redact(prompt), recalled=texts, max_steps=steps)

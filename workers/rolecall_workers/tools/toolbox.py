@@ -10,6 +10,7 @@ from rolecall.models.interface import Call, Observation
 from rolecall.protocol.journal import ToolIntent, ToolResult
 from rolecall.text import clip, one_line, well_formed
 from rolecall_workers.context import WorkerContext
+from rolecall_workers.tools.changed_files import note_on_step
 from rolecall_workers.tools.tool import Tool
 
 SHOWN_CHARACTERS = 12_000
@@ -22,7 +23,8 @@ _UNKNOWN = "The worker was lost while this ran, so its outcome is unknown. Check
 class Toolbox:
     """The tools of one agent."""
 
-    def __init__(self, context: WorkerContext, tools: Iterable[Tool]) -> None:
+    def __init__(self, context: WorkerContext, tools: Iterable[Tool], shows_notes: bool) -> None:
+        self._shows_notes = shows_notes
         self._context = context
         self._tools = {tool.spec.name: tool for tool in tools}
         self.specs = [tool.spec for tool in self._tools.values()]
@@ -31,7 +33,8 @@ class Toolbox:
         if not (tool := self._tools.get(call.name)):  # the settings have changed since the reply was recorded
             return Observation(call, f"There is no tool {call.name}.", failed=True)
         result = run_tool(self._context, tool, call)
-        return Observation(call, str(result), result.failed, bool(result.command and result.command.failed))
+        text = f"{result}\n{result.note}" if result.note and self._shows_notes else str(result)
+        return Observation(call, text, result.failed, bool(result.command and result.command.failed))
 
 
 def run_tool(context: WorkerContext, tool: Tool, call: Call) -> ToolResult:
@@ -74,7 +77,8 @@ def _run_and_log(context: WorkerContext, tool: Tool, call: Call) -> ToolResult:
     seconds = round(time.monotonic() - started, 3)
     context.attempt.note("tool", tool=call.name, subject=subject, failed=result.failed, seconds=seconds)
     files = context.workspace.commit if context.workspace.commit != before else None
-    return result.but(text=text, whole=whole, files=files)
+    note = context.redact(note_on_step(context, before, bool(result.command))) if files else ""
+    return result.but(text=text, whole=whole, files=files, note=note)
 
 
 def _run(context: WorkerContext, tool: Tool, call: Call, is_repeat: bool = False) -> ToolResult:

@@ -49,6 +49,7 @@ def run_command(context: WorkerContext, command: str, timeout: PositiveFloat = C
 
     Each call gets a new shell with no input: `cd` and variables do not carry over, and background processes
     end with the call, so start a server and use it in one command. Files stay. Keep scratch files in $TMPDIR.
+    Git gives log, blame, and with status and diff the job's change. The files are delivered, never commits.
     """
     if "\0" in command:
         raise Feedback("A command cannot hold a NUL character.")

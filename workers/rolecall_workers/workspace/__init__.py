@@ -3,9 +3,9 @@
 import os
 import re
 import stat
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, suppress
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from pathlib import Path, PurePosixPath
 
 from rolecall.errors import Conflict, Feedback, NotPermitted
@@ -18,6 +18,7 @@ from rolecall.runtime.context import TaskContext
 from rolecall.text import decode
 from rolecall_workers.sandbox import Outcome
 from rolecall_workers.workspace.folders import Folder, run_in, task_folder
+from rolecall_workers.workspace.git_folder import add_git_folder
 from rolecall_workers.workspace.scanning import Scanner
 from rolecall_workers.workspace.setup import copy_setup
 
@@ -33,6 +34,9 @@ class Workspace(ExitStack):
         self._context = context
         self.start = self.commit = commit or self.history.base
         self._runs_commands = runs_commands
+        # Tests run on a given commit and find a clean tree, as in CI. An agent finds its work uncommitted.
+        self._committed = commit
+        self._add_git_folder: Callable[[], None] | None = None
         # A commit never changes, and a task keeps asking for the same two: its own and the snapshot.
         self._listing_of = lru_cache(maxsize=2)(self._read_listing)
 
@@ -136,8 +140,11 @@ class Workspace(ExitStack):
         return self.history.repository.ignored(self.resolve("."), paths)
 
     def run(self, script: str, seconds: float, env: dict[str, str] | None = None) -> Outcome:
-        network = self._context.job.testing.network
-        return run_in(self.folder, self._context, script, seconds, network, env or {})
+        folder, network = self.folder, self._context.job.testing.network
+        if self._add_git_folder:  # only the first command pays for it
+            self._add_git_folder()
+            self._add_git_folder = None
+        return run_in(folder, self._context, script, seconds, network, env or {})
 
     def save(self, written: Path | None = None) -> None:
         """Commits what changed: the one file that was `written`, or else whatever a scan finds."""
@@ -156,6 +163,9 @@ class Workspace(ExitStack):
         folder = self.enter_context(task_folder())
         # First, while no symlink of an agent's making is there for the copy to be written through.
         installed = copy_setup(self._context, folder) if self._runs_commands else frozenset()
-        if listing := self.listing():
-            self.history.repository.check_out(self.commit, folder.work)
+        listing = self.listing()
+        index = self.history.repository.check_out(self.commit, folder.work) if listing else None
+        self._add_git_folder = partial(
+            add_git_folder, self._context, folder.work, index, installed, self._committed
+        )
         return folder, Scanner(folder.work, listing, installed)
