@@ -153,7 +153,7 @@ def test_at_the_step_cap_only_finish_is_offered(run, model):
     model.respond = lambda request: (
         call("list_files", path=f"d{request.step}") if not must_finish(request) else finish("Partial.")
     )
-    _, result = run(mode="react")
+    _, result = run(mode="react", max_steps=8)
     assert (result.answer, len(model.requests)) == ("Partial.", 9)
     assert model.requests[-1].body["tool_choice"]["function"] == {"name": "finish"}
 

@@ -10,6 +10,7 @@ from dataclasses import replace
 import msgpack
 
 from rolecall.protocol.evidence import SuiteRun
+from rolecall.terminal_output import last_state
 from rolecall.text import clip, printable
 from rolecall_workers.checks.judging import SuiteResult
 from rolecall_workers.checks.runners import WHOLE_FILE, Outcomes, Reading, Recording
@@ -89,7 +90,7 @@ def _run(
         with watch(fresh.folder) as prelude:
             outcome = fresh.run(prelude + recording.script, context.job.testing.timeout, recording.variables)
         printed = printable(outcome.output)
-        shown = _REPORT_LINE.sub("", printed.replace(f"{fresh.folder.work}/", "./"))
+        shown = _REPORT_LINE.sub("", last_state(outcome.output).replace(f"{fresh.folder.work}/", "./"))
         return replace(outcome, output=shown), recording.read(printed, fresh.listing())
 
 

@@ -46,7 +46,7 @@ def leftovers(context: WorkerContext, seen: Sequence[Observation]) -> list[str]:
     added = workspace.listing().keys() - workspace.listing(workspace.start).keys()
     commands = [str(each.call.arguments.get("command")) for each in seen if each.call.name == "run_command"]
     asked_for = f"{assignment.job.goal} {assignment.task.instruction} {assignment.job.testing.test}"
-    return doubtful(added, workspace.ignored(added) if added else (), commands, asked_for)
+    return doubtful(added, workspace.ignored(added), commands, asked_for)
 
 
 def doubtful(

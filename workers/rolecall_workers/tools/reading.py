@@ -35,7 +35,7 @@ def files_under(context: WorkerContext, path: str) -> list[str]:
     """Lists the project's files there. A path that has none may hold ignored ones, such as dependencies."""
     prefix, workspace = prefix_of(path), context.workspace
     names = [name for name in workspace.listing() if f"{name}/".startswith(prefix)]
-    if names or not prefix:
+    if names or not prefix or workspace.is_empty:
         return names
     place = workspace.resolve(prefix)
     if place.is_file():
@@ -46,7 +46,7 @@ def files_under(context: WorkerContext, path: str) -> list[str]:
 
 def why_empty(context: WorkerContext, path: str) -> str:
     prefix = prefix_of(path)
-    if not prefix or context.workspace.resolve(prefix).is_dir():
+    if not prefix or context.workspace.is_empty or context.workspace.resolve(prefix).is_dir():
         return f"There are no files in {path}."
     return _ignored_notice(context, path) or f"There is no file or folder {path}."
 

@@ -3,7 +3,8 @@
 import os
 import re
 import stat
-from collections.abc import Callable, Iterable, Iterator, Sequence
+import tempfile
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import ExitStack, suppress
 from functools import cache, lru_cache, partial
 from pathlib import Path, PurePosixPath
@@ -135,9 +136,20 @@ class Workspace(ExitStack):
                 if stat.S_ISREG((file := folder_of(parent) / name).lstat().st_mode):
                     yield path, file.read_bytes()
 
-    def ignored(self, paths: Iterable[str]) -> set[str]:
-        """Returns those of the paths that the project's .gitignore files exclude."""
-        return self.history.repository.ignored(self.resolve("."), paths)
+    def ignored(self, paths: Collection[str]) -> set[str]:
+        """Returns those of the paths that the commit's .gitignore files exclude. The folder is not read."""
+        rules = {path: blob for path, blob in self.listing().items() if f"/{path}".endswith("/.gitignore")}
+        if not rules or not paths:
+            return set()
+        repository = self.history.repository
+        with tempfile.TemporaryDirectory(dir=repository.folder) as scratch:
+            repository.check_out(repository.commit([], rules), Path(scratch))
+            return repository.ignored(Path(scratch), paths)
+
+    @property
+    def is_empty(self) -> bool:
+        """True if there can be no file at all, not even an ignored one."""
+        return self.commit == EMPTY and "_opened" not in vars(self)
 
     def run(self, script: str, seconds: float, env: dict[str, str] | None = None) -> Outcome:
         folder, network = self.folder, self._context.job.testing.network
