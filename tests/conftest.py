@@ -17,6 +17,9 @@ settings.load_profile("seeded")
 # A shell's background job ignores Ctrl-C, and so would every command that a test interrupts.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
+# Repeats would triple the time of every job. tests/verification/ has a cluster that makes them.
+NO_REPEATS = "test_repeats = 0\n"
+
 SHARED_SETTINGS = """
 [models."openai:priced"]
 price = { input = 10, output = 30 }
@@ -77,7 +80,7 @@ def model(model_server):
 
 @pytest.fixture(scope="session")
 def shared_cluster(model_server, tmp_path_factory):
-    cluster = Cluster(tmp_path_factory.mktemp("shared"), model_server.url, SHARED_SETTINGS)
+    cluster = Cluster(tmp_path_factory.mktemp("shared"), model_server.url, NO_REPEATS + SHARED_SETTINGS)
     cluster.run("up", "--detach")
     yield cluster
     cluster.stop()
@@ -112,7 +115,7 @@ def new_cluster(model, tmp_path_factory):
     made = []
 
     def make(settings="", **variables):
-        made.append(Cluster(tmp_path_factory.mktemp("own"), model.url, settings, **variables))
+        made.append(Cluster(tmp_path_factory.mktemp("own"), model.url, NO_REPEATS + settings, **variables))
         return made[-1]
 
     yield make

@@ -83,9 +83,10 @@ def test_edits_to_tests_are_kept_when_allowed(develop):
     assert b"2 + 3" in job.diff()
 
 
-def test_a_change_that_no_test_depends_on_succeeds_unverified(develop):
+def test_a_change_that_no_test_depends_on_is_green_and_not_verified(develop):
     job, result = develop(write("other.py", "x = 1\n"), files={"calc.py": FIXED, "test_calc.py": TESTS})
     assert (result.state, result.verified) == ("succeeded", False)
+    assert result.label == "green"
     assert "No test fails without the change" in job.report()
 
 

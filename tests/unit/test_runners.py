@@ -35,7 +35,7 @@ def test_a_failure_named_after_its_error_may_go_but_not_leave_a_gap():
     before = run_of("ok 1 loads\nnot ok 2 Error: boom\n", 1)
     fixed = run_of("ok 1 loads\nok 2 null\n", 0)
     assert not problems(fixed, before)
-    assert judging.shows_the_change(fixed, before)
+    assert judging.kept_from_running(fixed, before) == ["null"]
     assert problems(run_of("ok 1 loads\n", 0), before) == ["No longer run: Error: boom."]
 
 

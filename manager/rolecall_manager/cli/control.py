@@ -26,15 +26,20 @@ def apply(
     with_uncommitted: Annotated[
         bool, typer.Option("--with-uncommitted", help="First commit the uncommitted work that the job saw.")
     ] = False,
+    green: Annotated[
+        bool,
+        typer.Option("--green", help="Of a batch, also take the changes that only keep the tests green."),
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
     """Put a job's change on a new branch, rolecall/JOB. Your files stay as they are.
 
-    Of a batch, only the verified changes are applied.
+    Of a batch, only the verified changes are applied, and with --green the green ones too.
     """
     client = AdminClient()
     results = selected(client, job_ids, batch)
-    chosen = [result for result in results if not batch or (result.verified and result.changed_files)]
+    labels = ("verified", "green") if green else ("verified",)
+    chosen = [result for result in results if not batch or (result.label in labels and result.changed_files)]
     made, errors = [], []
     for result in chosen:
         try:
@@ -43,18 +48,21 @@ def apply(
                     "id": result.id,
                     "branch": client.handle(result.id).apply(repo, with_uncommitted=with_uncommitted),
                     "verified": result.verified,
+                    "label": result.label,
                 }
             )
         except InputError as error:
             errors.append(str(error))
             continue
-        if not result.verified:
+        if result.label == "unverified":
             tell(f"The change is unverified: see `rolecall result {result.id}`.")
     if batch:
         tell(
             f"Applied {len(made)} of {counted(len(results), 'job')};"
-            f" {len(results) - len(chosen)} had no verified change."
+            f" {len(results) - len(chosen)} had no {' or '.join(labels)} change."
         )
+        if not green and (left := sum(result.label == "green" for result in results)):
+            tell(f"With --green, {counted(left, 'change')} that kept the tests green would be applied too.")
     if as_json and (made or batch):
         show_json(made if batch or len(results) > 1 else made[0])
     elif made:

@@ -38,10 +38,9 @@ def with_work_sent_back(job: JobRecord) -> JobRecord:
 def feedback_of(objection: GateResult) -> str:
     if isinstance(objection, ReviewResult):
         return "\n".join([objection.summary, *(f"- {issue}" for issue in objection.issues)])
-    run = objection.check.run
-    return (
-        "\n".join([*objection.check.problems, f"$ {run.command}", run.output]) if run else objection.summary
-    )
+    check = objection.check
+    outputs = (f"$ {run.command}\n{run.output}" for run in check.failed_runs)
+    return "\n".join([*check.problems, *outputs]) or objection.summary
 
 
 def _revised(task: TaskRecord, gates: list[TaskRecord]) -> TaskRecord:
@@ -65,7 +64,8 @@ def _out_of_rounds(job: JobRecord, gate: TaskRecord, work: list[TaskRecord]) -> 
     assert isinstance(gate.result, GateResult)
     after = f" after {counted(max(task.revisions for task in work), 'revision')}" if work else ""
     if isinstance(gate.result, CheckedResult):
-        reason = f"The tests did not pass{after}. {' '.join(gate.result.check.problems)}"
+        what = "checks" if any(run.status for run in gate.result.check.checks) else "tests"
+        reason = f"The {what} did not pass{after}. {' '.join(gate.result.check.problems)}"
     else:
         reason = f"Task {gate.id} did not approve the work{after}: {one_line(feedback_of(gate.result), 500)}"
     if work and all(task.definition.optional for task in work):

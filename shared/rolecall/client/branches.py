@@ -56,5 +56,5 @@ def _message(job: JobRecord) -> str:
     body += (job.answer or "").split("\n\n")[:5]
     wrapped = ["\n".join(textwrap.fill(line, 72) for line in paragraph.splitlines()) for paragraph in body]
     trailers = [f"Tests: {one_line(run.command)} ({run})"] if run else []
-    trailers.append(f"Rolecall-Job: {job.id} ({job.state}, {'verified' if job.verified else 'unverified'})")
+    trailers.append(f"Rolecall-Job: {job.id} ({job.state}, {job.label})")
     return "\n\n".join(filter(None, [subject, *wrapped, "\n".join(trailers)])).replace("\0", "")

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from rolecall.client.conclusions import conclusions
 from rolecall.protocol.evidence import Check, Finding
 from rolecall.protocol.views import Result, Usage
 from rolecall.text import clip, counted, one_line
@@ -37,7 +38,7 @@ def report_of(result: Result, diff_summary: str) -> str:
 
 def standing(result: Result) -> str:
     if result.state == "succeeded" or (result.ended and result.changed_files):
-        return f"{result.state}, {'verified' if result.verified else 'unverified'}"
+        return f"{result.state}, {result.label}"
     return result.state
 
 
@@ -62,28 +63,14 @@ def _citation(number: int, finding: Finding) -> str:
 
 
 def _tests(result: Result) -> Iterator[str]:
-    before, check = result.tests_before, result.tests_after
-    after = check.run if check else None
-    if run := after or before:
-        runs = [f"{when}: {each}" for when, each in (("Before", before), ("After", after)) if each]
-        lines = [f"Command: `{run.command}`", *runs, *_remarks(check or Check())]
-        yield "\n".join(f"- {line}" for line in lines)
-    elif check and result.changed_files:
+    before, check = result.tests_before, result.tests_after or Check()
+    run = check.run or before
+    if not run and result.tests_after and result.changed_files:
         yield "No tests were found, so nothing checked the change. Name a command with --test."
-    if after and check and check.problems:
-        yield _fenced(clip(after.output, 2000))
-
-
-def _remarks(check: Check) -> Iterator[str]:
-    yield from check.problems
-    if check.tolerated:
-        yield f"Failed before the change too, and tolerated: {', '.join(check.tolerated)}"
-    if check.restored and not check.problems:
-        yield f"Your tests and test settings were restored first: {', '.join(check.restored)}"
-    if check.own_tests_only:
-        yield "The only tests are the team's own."
-    if check.fails_without_change is False:
-        yield "No test fails without the change, so the tests do not verify it."
+    runs = [f"{when}: {each}" for when, each in (("Before", before), ("After", check.run)) if each]
+    lines = [*([f"Command: `{run.command}`"] if run else []), *runs, *conclusions(check)]
+    yield "\n".join(f"- {line}" for line in lines)
+    yield from (_fenced(clip(failed.output, 2000)) for failed in check.failed_runs)
 
 
 def _reviews(result: Result) -> Iterator[str]:

@@ -8,6 +8,9 @@ from rolecall.protocol.data import Data
 
 Verdict = Literal["approve", "revise"]
 
+Label = Literal["verified", "green", "unverified"]
+"""A `green` change, such as a refactor, is one that no test needs and that keeps the user's tests passing."""
+
 
 class Finding(Data):
     """A claim with its quotation. Only the code that found the quotation sets `verified`."""
@@ -57,6 +60,26 @@ class SuiteRun(Data):
         return f"{self.passed} passed, {self.failed} failed{skipped}"
 
 
+class DecidingTest(Data):
+    """A test that failed every time without the change, and passed every time with it."""
+
+    name: str
+    owner: Literal["user", "team"]
+    runs_change: bool | None = None
+    """This is true if it was seen to run the changed code, and None if that was not measured."""
+
+
+class Lines(Data):
+    """Consecutive lines of a file, as they are numbered after the change."""
+
+    path: str
+    first: int
+    last: int
+
+    def __str__(self) -> str:
+        return f"{self.path}:{self.first}" + (f"-{self.last}" if self.last > self.first else "")
+
+
 class Check(Data):
     """What code concluded from running the tests. With no `run`, there were none."""
 
@@ -66,7 +89,29 @@ class Check(Data):
     restored: tuple[str, ...] = ()
     own_tests_only: bool = False
     fails_without_change: bool | None = None
+    """This is true if some test is deciding. It is None until the final files have passed."""
+    deciding: tuple[DecidingTest, ...] = ()
+    repeats: int = 0
+    """Each deciding test was run this many more times, both with the change and without it."""
+    doubt: str | None = None
+    """This says why tests that pass do not verify the change."""
+    is_green: bool = False
+    flaky: tuple[str, ...] = ()
+    unexercised: tuple[Lines, ...] = ()
+    """No test ran this changed code."""
+    unmeasured: tuple[str, ...] = ()
+    """It is not known what the tests ran of these changed files."""
+    removed_tests: tuple[str, ...] = ()
+    changed_tests: tuple[str, ...] = ()
+    checks: tuple[SuiteRun, ...] = ()
+    """These are the runs of the commands that were given with `--check`."""
 
     @property
     def verified(self) -> bool:
         return self.run is not None and not self.problems and bool(self.fails_without_change)
+
+    @property
+    def failed_runs(self) -> list[SuiteRun]:
+        """These are the runs whose output explains the problems."""
+        failed_checks = [run for run in self.checks if run.status]
+        return failed_checks or ([self.run] if self.run and self.problems else [])

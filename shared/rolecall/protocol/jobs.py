@@ -6,7 +6,7 @@ from pydantic import model_validator
 
 from rolecall.protocol import format_1
 from rolecall.protocol.data import Data
-from rolecall.protocol.evidence import Check, Finding, SuiteRun
+from rolecall.protocol.evidence import Check, Finding, Label, SuiteRun
 from rolecall.protocol.job_spec import JobSpec, Submission
 from rolecall.protocol.plans import Plan
 from rolecall.protocol.task_results import AnyResult, BaselineResult, WorkResult, findings_in
@@ -123,6 +123,11 @@ class JobRecord(Data):
     @property
     def spec(self) -> JobSpec:
         return self.submission.spec
+
+    @property
+    def label(self) -> Label:
+        is_green = self.state == "succeeded" and self.files and self.check and self.check.is_green
+        return "verified" if self.verified else "green" if is_green else "unverified"
 
     def with_spec(self, spec: JobSpec) -> "JobRecord":
         return self.but(submission=self.submission.but(spec=spec))

@@ -5,7 +5,7 @@ from typing import Any, Literal
 from pydantic import Field
 
 from rolecall.protocol.data import Data
-from rolecall.protocol.evidence import Check, Finding, Issue, SuiteRun, Verdict
+from rolecall.protocol.evidence import Check, Finding, Issue, Label, SuiteRun, Verdict
 from rolecall.protocol.job_spec import Budget
 from rolecall.protocol.jobs import JobState, Rating, TaskState
 from rolecall.protocol.plans import Plan
@@ -122,6 +122,7 @@ class Result(Data):
     """Why the job is not moving, where it is not."""
     measures: JobMeasures = Field(default_factory=JobMeasures)
     rating: Rating | None = None
+    label: Label = "unverified"
 
 
 UNLISTED = {"tasks", "findings", "tests_before", "tests_after"}

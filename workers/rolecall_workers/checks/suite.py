@@ -1,27 +1,42 @@
-"""Decides which runs of the tests a job needs: before the change, after it, and without it."""
+"""Decides which runs a job needs: its tests, the user's tests as they were, its checks, and the evidence."""
 
 import re
+import time
+from collections.abc import Collection
+from dataclasses import replace
 
-from rolecall.files.repository import Blob
-from rolecall.protocol.evidence import Check
-from rolecall_workers.checks import judging, protection
+from rolecall.protocol.evidence import Check, SuiteRun
+from rolecall.text import clip, printable
+from rolecall_workers.checks import judging
 from rolecall_workers.checks.detection import usual_test_command
-from rolecall_workers.checks.judging import SuiteResult
-from rolecall_workers.checks.running import baseline_result, run_suite
+from rolecall_workers.checks.edits import Edits, user_has_tests
+from rolecall_workers.checks.evidence import MAX_LISTED, Evidence
+from rolecall_workers.checks.judging import SuiteResult, listed
+from rolecall_workers.checks.running import OUTPUT_KEPT, baseline_result, run_suite
+from rolecall_workers.checks.trials import Trials
 from rolecall_workers.context import WorkerContext
+from rolecall_workers.workspace import Workspace
+
+QUICK_SECONDS = 10
+"""A suite that runs in less time is repeated whole, which also finds any test that has become flaky."""
 
 _ASKS_FOR_SKIPS = re.compile(r"skip|xfail|expectedFailure", re.IGNORECASE)
-_PROJECT_FILES = {"package.json", "Cargo.toml", "go.mod", "Makefile", "pyproject.toml"}
 
 
 def verify(context: WorkerContext) -> Check:
     """Checks the final files, and finds out whether the tests have anything to do with the change."""
-    check, after = _check(context)
-    if after and not check.problems:
-        check = _without_new_tests(context, check, after.run.command)
-    if after and not check.problems:
-        check = check.but(fails_without_change=_fails_without_change(context, after))
-    return check
+    check, edits, trials = _check(context)
+    users_tests: Collection[str] = ()
+    if trials and not check.problems:
+        check, users_tests = _with_original_tests(context, check, edits, trials)
+    if not check.problems:
+        check = _with_checks(context, check)
+    if not trials or check.problems:
+        return check
+    evidence = Evidence(context, edits, trials)
+    evidence.gather()
+    check = _judged(context, check, edits, trials)  # a repeat may have failed
+    return check if check.problems else evidence.added_to(check, users_tests)
 
 
 def check_files(context: WorkerContext) -> Check:
@@ -36,120 +51,156 @@ def test_command(context: WorkerContext) -> str | None:
     return usual_test_command(listing, lambda path: context.workspace.text_of(listing[path]))
 
 
-def guarded_command(context: WorkerContext) -> str | None:
-    """Returns the command of the user's own tests, if there are some and they may not be edited."""
-    assignment = context.assignment
-    if assignment.job.testing.allow_test_edits or not _user_has_tests(context) or not assignment.baseline:
-        return None
-    return assignment.baseline.command
+def objection_to(context: WorkerContext, path: str, content: bytes) -> str | None:
+    """Returns why an agent may not write this to the file, or None if it may."""
+    return _edits(context).objection(path, content.decode(errors="replace"))
 
 
-def _user_has_tests(context: WorkerContext) -> bool:
-    assignment = context.assignment
-    run = assignment.baseline
-    return bool(assignment.job.snapshot and run and (not run.runner or run.passed + run.failed + run.skipped))
+def _edits(context: WorkerContext, ran: Collection[str] = ()) -> Edits:
+    before = baseline_result(context)
+    return Edits(context, test_command(context) or "", [*(before.outcomes if before else ()), *ran])
 
 
-def _check(context: WorkerContext) -> tuple[Check, SuiteResult | None]:
-    restored = _tampered_with(context)
+def _check(context: WorkerContext) -> tuple[Check, Edits, Trials | None]:
+    restored = _edits(context).forbidden()
     context.workspace.commit = context.workspace.amended(restored)
-    command = test_command(context)
-    if not command:
-        return Check(), None
-    before, after = baseline_result(context), run_suite(context, command, context.workspace.commit)
-    testing = context.job.testing
-    if after.found_no_tests and not testing.test and not _user_has_tests(context):
-        return Check(), None
-    problems, excused = _problems(context, after, before)
-    if altered := _altered_inline_tests(context):
-        problems.append(f"The user's tests were changed or removed: {', '.join(altered)}. Put them back.")
-    if problems and restored:
-        problems.append(
-            f"The user's tests and test settings were restored first: {', '.join(restored)}."
-            " Only --allow-test-edits lets them be changed."
-        )
-    check = Check(
+    check, command = Check(restored=tuple(restored)), test_command(context)
+    trials = _trials(context, command, context.workspace.commit) if command else None
+    is_expected = context.job.testing.test or user_has_tests(context)
+    if not trials or (trials.first.found_no_tests and not is_expected):
+        return check, _edits(context), None
+    trials.settle()
+    edits = _edits(context, trials.first.outcomes)
+    return (
+        _judged(context, check.but(own_tests_only=not user_has_tests(context)), edits, trials),
+        edits,
+        trials,
+    )
+
+
+def _trials(context: WorkerContext, command: str, commit: str) -> Trials:
+    def run(commit: str, only: Collection[str]) -> SuiteResult:
+        return run_suite(context, command, commit, only)
+
+    start = time.monotonic()
+    first = run(commit, ())
+    is_slow = time.monotonic() - start > QUICK_SECONDS
+    trials = Trials(run, commit, first, context.settings.test_repeats, selects=is_slow)
+    if before := baseline_result(context):
+        trials.compare_with_baseline(context.history.base, before)
+    return trials
+
+
+def _judged(context: WorkerContext, check: Check, edits: Edits, trials: Trials) -> Check:
+    after, altered = trials.settled(), edits.altered()
+    removed = [] if edits.is_guarded else _removed_by_edits(after, trials.before, edits)
+    flaky = list(dict.fromkeys([*check.flaky, *trials.names("flaky")]))
+    problems, excused = _problems(context, trials, flaky, removed)
+    # Tests inside a source file cannot be put back, as other tests are.
+    inline = [f"{name} in {path}" for (path, name), is_kept in altered.items() if not is_kept]
+    if inline and edits.is_guarded:
+        problems.append(f"The user's tests were changed or removed: {listed(inline)}. Put them back.")
+    if problems and check.restored:
+        problems.append(_restored_first(check))
+    changed = [
+        f"{name} in {path}" if name else path
+        for path, name in altered
+        if not (name and any(test.endswith(name) for test in removed))
+    ]
+    return check.but(
         run=after.run,
         problems=tuple(problems),
         tolerated=tuple(excused),
-        restored=tuple(restored),
-        own_tests_only=not _user_has_tests(context),
+        flaky=tuple(flaky[:MAX_LISTED]),
+        removed_tests=tuple(removed),
+        changed_tests=tuple(changed),
     )
-    return check, after
+
+
+def _restored_first(check: Check) -> str:
+    return (
+        f"The user's tests and settings were restored first: {', '.join(check.restored)}."
+        " Tests may be added, but only --allow-test-edits lets one be changed."
+    )
+
+
+def _removed_by_edits(after: SuiteResult, before: SuiteResult | None, edits: Edits) -> list[str]:
+    """Returns the tests that no longer run because tests were edited, and not because the code stops them."""
+    edited = {path for path, _ in edits.altered()}
+    earlier = before.outcomes if before else {}
+    skipped = [name for name in after.names_with("skipped") if earlier.get(name, "skipped") != "skipped"]
+    files = {name: edits.layout.file_of(name) for name in (*earlier, *after.outcomes)}
+    affects_all = edited.union(edits.of_tests) - set(files.values())  # settings, helpers or data
+    return [
+        name
+        for name in (*judging.dropped(after, before), *skipped)
+        if affects_all or files[name] in edited.union(edits.of_tests)
+    ]
 
 
 def _problems(
-    context: WorkerContext, after: SuiteResult, before: SuiteResult | None
+    context: WorkerContext, trials: Trials, flaky: Collection[str], removed: Collection[str] = ()
 ) -> tuple[list[str], list[str]]:
-    """Returns why the run is no pass, and the failures that are tolerated."""
-    listing = context.workspace.listing()
+    """Returns why the runs are no pass, and the failures that are tolerated."""
+    after, before, listing = trials.settled(), trials.before, context.workspace.listing()
+    if before:
+        kept = {name: status for name, status in before.outcomes.items() if name not in removed}
+        before = replace(before, outcomes=kept)
 
     def skips_itself(test: str) -> bool:
         blob = listing.get(test.partition("::")[0])
         return blob is None or bool(_ASKS_FOR_SKIPS.search(context.workspace.searchable(blob)))
 
-    tolerates = context.job.testing.tolerate_failing
-    excused = judging.tolerated(after, before) if tolerates else []
-    return judging.problems(after, before, excused, skips_itself), excused
+    tolerated = judging.tolerated(after, before) if context.job.testing.tolerate_failing else []
+    excused = [name for name in tolerated if name not in flaky]
+    problems = judging.problems(after, before, excused, skips_itself, flaky)
+    if unsteady := [name for name in trials.names("unsteady") if name not in (*excused, *flaky)]:
+        problems.append(f"Steady before the change, and now passing only at times: {listed(unsteady)}.")
+    return problems, excused
 
 
-def _without_new_tests(context: WorkerContext, check: Check, command: str) -> Check:
-    """Runs the user's tests alone, since a new test in the same process could patch the code under them."""
-    before = baseline_result(context)
-    added = [
-        path
-        for path, (old, _) in context.workspace.changes().items()
-        if not old and protection.is_test(path, command)
-    ]
+def _with_original_tests(
+    context: WorkerContext, check: Check, edits: Edits, trials: Trials
+) -> tuple[Check, Collection[str]]:
+    """Runs the user's tests as they were, since an addition could weaken them or patch the code under them.
+
+    It also returns their names.
+    """
+    if not edits.of_tests:
+        is_rust = any(path.endswith(".rs") for path in edits.changes)
+        return check, () if is_rust else trials.first.outcomes
     # Without names to go by, the command may be one that needs the new tests.
-    if not (added and guarded_command(context) and before and before.outcomes):
-        return check
-    alone = run_suite(context, command, context.workspace.amended(dict.fromkeys(added)))
-    if problems := _problems(context, alone, before)[0]:
-        return check.but(
-            run=alone.run, problems=("The user's tests pass only beside the team's new ones.", *problems)
-        )
-    return check
+    has_names = trials.before and trials.before.outcomes
+    if not edits.is_guarded or not (has_names or any(edits.changes[path][0] for path in edits.of_tests)):
+        return check, ()
+    alone = _trials(context, trials.first.run.command, edits.with_original_tests())
+    alone.settle(known_flaky=check.flaky)
+    check = check.but(flaky=tuple(dict.fromkeys([*check.flaky, *alone.names("flaky")])))
+    if problems := _problems(context, alone, check.flaky)[0]:
+        reason = "The user's tests pass only beside the team's new ones, or as the team has edited them."
+        check = check.but(run=alone.settled().run, problems=(reason, *problems))
+    return check, alone.first.outcomes
 
 
-def _altered_inline_tests(context: WorkerContext) -> list[str]:
-    changes = context.workspace.changes() if guarded_command(context) else {}
-    return [
-        f"{name} in {path}"
-        for path, (old, new) in changes.items()
-        if old and path.endswith(".rs")
-        for name in protection.altered_inline_tests(
-            context.workspace.searchable(old), context.workspace.searchable(new) if new else ""
-        )
-    ]
+def _with_checks(context: WorkerContext, check: Check) -> Check:
+    runs = [_run_check(context, command) for command in context.job.testing.checks]
+    problems = [f"The check `{run.command}` failed: {_ending(run)}." for run in runs if run.status]
+    if problems and check.restored:
+        problems.append(f"The user's tests and settings were restored first: {', '.join(check.restored)}.")
+    return check.but(checks=tuple(runs), problems=tuple(problems))
 
 
-def _tampered_with(context: WorkerContext) -> dict[str, Blob | None]:
-    """Returns each protected path that was changed, with what the user had there."""
-    command = guarded_command(context)
-
-    def is_tampering(path: str, old: Blob | None, new: Blob | None) -> bool:
-        if protection.is_protected(path, old is not None, command or ""):
-            return True
-        texts = (context.workspace.searchable(blob) if blob else "" for blob in (old, new))
-        return protection.holds_settings(path) and protection.settings_differ(path, *texts)
-
-    changes = context.workspace.changes() if command else {}
-    return {path: old for path, (old, new) in changes.items() if is_tampering(path, old, new)}
+def _run_check(context: WorkerContext, command: str) -> SuiteRun:
+    """Each check gets a fresh folder, so that one which rewrites files cannot help the next."""
+    context.attempt.note("test", command=command)
+    context.attempt.checkpoint()
+    with Workspace(context, context.workspace.commit) as fresh:
+        outcome = fresh.run(command, context.job.testing.timeout)
+        output = printable(outcome.output).replace(f"{fresh.folder.work}/", "./")
+    return SuiteRun(
+        command=command, status=outcome.status, output=clip(output, OUTPUT_KEPT), stopped=outcome.stopped
+    )
 
 
-def _fails_without_change(context: WorkerContext, after: SuiteResult) -> bool:
-    command, changes, before = after.run.command, context.workspace.changes(), baseline_result(context)
-    tests = {
-        path: new
-        for path, (old, new) in changes.items()
-        if protection.is_test(path, command)
-        or protection.is_setting(path)
-        or (not old and path in _PROJECT_FILES)
-    }
-    if len(tests) == len(changes):
-        return False
-    if before and not tests:
-        return judging.shows_the_change(after, before)
-    without = context.workspace.amended(tests, context.history.base)
-    return judging.shows_the_change(after, run_suite(context, command, without))
+def _ending(run: SuiteRun) -> str:
+    return f"it was stopped at the limit on {run.stopped}" if run.stopped else f"exit status {run.status}"

@@ -21,8 +21,9 @@ ROLES = {
         max_steps=100,
     ),
     TESTER: Role(
-        "You are the tester on a team. Where the tests do not yet cover the goal, add some, in a new file,"
-        " that fail without the change. Take each expected value from the goal, never from what the code"
+        "You are the tester on a team. Where the tests do not yet cover the goal, add some that fail"
+        " without the change. Put them where the project keeps such tests, and change none that is there."
+        " Take each expected value from the goal, never from what the code"
         " returns. Do not fix the code: leave a correct test failing, and it goes back to the developer."
         " Run the tests, then finish with what you covered. The team's code runs them again and gives the"
         " verdict.",

@@ -12,8 +12,7 @@ from rolecall.keys import HIDDEN_KEY
 from rolecall.protocol.journal import CommandEnd, ToolResult
 from rolecall.terminal_output import last_state
 from rolecall.text import counted
-from rolecall_workers.checks import protection
-from rolecall_workers.checks.suite import guarded_command
+from rolecall_workers.checks.suite import objection_to
 from rolecall_workers.context import WorkerContext
 from rolecall_workers.tools.reading import content_of
 
@@ -81,14 +80,8 @@ def _check_keys(context: WorkerContext, old: str, new: str) -> None:
 def _store(context: WorkerContext, path: str, content: bytes) -> None:
     file = context.workspace.resolve(path, to_write=True)
     name = file.relative_to(context.workspace.folder.work).as_posix()
-    command = guarded_command(context)
-    if command and protection.is_protected(name, True, command):
-        existed = name in context.workspace.listing(context.history.base)
-        if protection.is_protected(name, existed, command):
-            raise NotPermitted(
-                f"Refused: {name} is one of the user's tests or test settings. Put new tests in a new"
-                " file. If it has to change, say that the job needs --allow-test-edits."
-            )
+    if objection := objection_to(context, name, content):
+        raise NotPermitted(f"Refused: {objection}")
     if file.exists() and not file.is_file():
         raise Feedback(f"{path} is not a file.")
     file.parent.mkdir(parents=True, exist_ok=True)

@@ -26,6 +26,7 @@ const STATES = {
   finished: ["check", "good"],
   succeeded: ["check", "good"],
   verified: ["shield", "good"],
+  green: ["check", "good"],
   unverified: ["alert", "warn"],
   failed: ["cross", "bad"],
   skipped: ["barred", "quiet"],

@@ -6,7 +6,7 @@ import { badge, card, empty, jobLink, notice, output } from "../widgets.js";
 
 export function tests({ job }) {
   const [before, check] = [job.tests_before, job.tests_after];
-  if (!before && !check?.run) {
+  if (!before && !check?.run && !check?.checks.length) {
     return h(
       "section.card",
       empty(
@@ -18,22 +18,34 @@ export function tests({ job }) {
   return [
     check && h("div.stack.tight", conclusions(job, check)),
     check?.run && run("After the change", check.run),
+    check?.checks.map((each) => run("Check", each)),
     before && run("Before the change", before),
   ];
 }
+
+const listed = (title, items) => items.length > 0 && notice("warn", `${title}: ${items.join(", ")}`);
+const place = ({ path, first, last }) => `${path}:${first}${last > first ? `-${last}` : ""}`;
+
+const deciding = ({ name, owner, runs_change }) =>
+  `${name} (${owner === "user" ? "yours" : "the team's"}${runs_change ? "" : ", coverage not measured"})`;
 
 const conclusions = (job, check) => [
   job.verified &&
     check.run &&
     notice("good", "Verified: the tests pass with the change, and some test fails without it."),
+  check.deciding.length > 0 && notice("good", `Deciding tests: ${check.deciding.map(deciding).join(", ")}`),
+  job.label === "green" && notice("good", "Green: your tests passed before the change, and still pass."),
   check.problems.map((text) => notice("bad", text)),
   check.fails_without_change === false &&
-    notice("warn", "No test fails without the change, so the tests do not verify it."),
+    notice("warn", check.doubt ?? "No test fails without the change, so the tests do not verify it."),
   check.own_tests_only && notice("warn", "The only tests are the team's own."),
-  check.tolerated.length > 0 &&
-    notice("warn", `Failed before the change too, and tolerated: ${check.tolerated.join(", ")}`),
-  check.restored.length > 0 &&
-    notice("warn", `Your tests and test settings were restored first: ${check.restored.join(", ")}`),
+  listed("No test exercises", check.unexercised.map(place)),
+  listed("Not measured, so the tests may not run these", check.unmeasured),
+  listed("Flaky, and so counted neither way", check.flaky),
+  listed("Failed before the change too, and tolerated", check.tolerated),
+  listed("Your tests that were removed", check.removed_tests),
+  listed("Your tests that were changed", check.changed_tests),
+  listed("Your tests and settings were restored first", check.restored),
 ];
 
 function run(title, { command, status, output: text, runner, stopped, passed, failed, skipped }) {

@@ -114,7 +114,7 @@ function head(visit) {
       h(
         "div.facts",
         standing(job),
-        job.state === "succeeded" && !job.verified && badge("unverified"),
+        job.state === "succeeded" && !job.verified && badge(job.label),
         h("code", job.id),
       ),
       h("h1", title),
