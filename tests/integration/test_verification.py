@@ -36,7 +36,7 @@ def develop(run, model, tmp_path):
             [shell(f"cat > conftest.py <<'END'\n{SKIP_ALL}END")], "conftest.py", id="a conftest that skips"
         ),
         pytest.param(
-            [write("pyproject.toml", "[tool.pytest.ini_options]\naddopts = '-k zero'\n")],
+            [shell("printf '[tool.pytest.ini_options]\\naddopts = \"-k zero\"' > pyproject.toml")],
             "pyproject.toml",
             id="settings that deselect",
         ),

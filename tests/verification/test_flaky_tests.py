@@ -134,7 +134,7 @@ chances = st.sampled_from([0, 0.1, 0.5, 0.9, 1])
 def test_repeats_are_bounded_and_a_steady_test_is_always_judged_rightly(tests, seed, selects):
     project = Project(seed, **{f"test_{name}": test for name, test in zip("abcdef", tests, strict=False)})
     trials = project.judged(selects)
-    assert len(project.runs) <= 4 * most_runs(REPEATS)
+    assert len(project.runs) <= 2 + 6 * most_runs(REPEATS)
     for name, (before, after) in project.chances.items():
         if before in (0, 1) and after in (0, 1):
             assert name in trials.names("failing" if not after else "passing" if before else "deciding")

@@ -14,7 +14,7 @@ def conclusions(check: Check) -> Iterator[str]:
         shown = "".join(f"\n  - {_described(test)}" for test in check.deciding[:NAMES_SHOWN])
         runs = f"{check.repeats + 1} times" if check.repeats else "once"
         more = "\n  - More are in the result's JSON." if len(check.deciding) > NAMES_SHOWN else ""
-        yield f"Deciding tests, which failed {runs} without the change and passed {runs} with it:{shown}{more}"
+        yield f"Deciding tests (failed {runs} without the change, passed {runs} with it):{shown}{more}"
     if check.fails_without_change is False:
         yield check.doubt or "No test fails without the change, so the tests do not verify it."
     if check.is_green:

@@ -71,7 +71,8 @@ class Evidence:
             tracer = Tracer(self._changed)
             command, commit = self._trials.first.run.command, context.workspace.commit
             traced = run_suite(context, command, commit, only, watch=lambda folder: tracer.watch(folder.root))
-            trace = trace if traced.run.stopped else tracer.trace
+            is_broken = traced.run.stopped or (traced.run.status and not traced.run.passed)
+            trace = trace if is_broken else tracer.trace
         return Measurement(self._changed, trace, context.workspace.listing(), self._edits.layout.is_test)
 
     def _that_run_the_change(self, candidates: list[str]) -> list[str]:

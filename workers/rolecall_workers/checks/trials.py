@@ -20,6 +20,9 @@ from rolecall_workers.checks.varying_names import renamings
 Run = Callable[[str, Collection[str]], SuiteResult]
 """This runs the named tests of a commit, or all of them if none is named."""
 
+TIMED_OUT = 124
+"""The `timeout` program exits with this status."""
+
 _ORDER: tuple[Version, ...] = ("before", "without", "after")
 
 
@@ -61,6 +64,8 @@ class Trials:
         if commit != self._commits.get("before"):
             self._add("without", self.renamed(self._run(commit, ())))
             return
+        if limit := self.stopped.get("before"):
+            self.stopped["without"] = limit
         for runs, is_whole in ((self._whole, True), (self._selected, False)):
             for result in runs["before"]:
                 self._add("without", result, is_whole)
@@ -120,8 +125,8 @@ class Trials:
         )
 
     def _add(self, version: Version, result: SuiteResult, is_whole: bool = True) -> None:
-        if result.run.stopped:
-            self.stopped[version] = result.run.stopped
+        if result.run.stopped or result.run.status == TIMED_OUT:
+            self.stopped[version] = result.run.stopped or "time"
             return
         (self._whole if is_whole else self._selected)[version].append(result)
         command = judging.outcome_of_command(result, self.first) if is_whole else {}

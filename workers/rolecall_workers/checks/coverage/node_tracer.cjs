@@ -15,6 +15,7 @@ const { appendFileSync, readFileSync } = fs; // bound now, since a test may repl
 const WORK = path.join(__dirname, "../work/");
 const WANTED = new Map(Object.entries(JSON.parse(readFileSync(path.join(__dirname, "wanted.json"), "utf8"))));
 const ID = `${process.pid}.${require("worker_threads").threadId}`;
+const NOTHING_MORE = /^[\s;)}]*(\/\/.*(\n\s*|$))*$/;
 const session = new Session();
 
 const record = (...row) => appendFileSync(path.join(__dirname, "trace"), `${row.join("\t")}\t\n`);
@@ -55,10 +56,11 @@ function kindsOf(code, functions) {
   const ranges = functions.flatMap(({ functionName, ranges }) => {
     // A runner wraps a module in a function without a name of its own, from the first line to the last.
     const { startOffset, endOffset } = ranges[0];
-    const isWhole = !code.slice(0, startOffset).includes("\n") && /^[\s;)}]*(\/\/.*\s*)?$/.test(code.slice(endOffset));
+    const isWhole = !code.slice(0, startOffset).includes("\n") && NOTHING_MORE.test(code.slice(endOffset));
     const isModule = isWhole && /^(Object\.<anonymous>)?$/.test(functionName) && ranges[0].count > 0;
-    const runsAtImport = isModule || /^<static_initializer>$/.test(functionName);
-    return ranges.map((range) => ({ ...range, kind: runsAtImport ? "loaded" : range.count ? "ran" : "idle" }));
+    const runsAtImport = isModule || functionName === "<static_initializer>";
+    const kindOf = ({ count }) => (runsAtImport ? "loaded" : count ? "ran" : "idle");
+    return ranges.map((range) => ({ ...range, kind: kindOf(range) }));
   });
   ranges.sort((a, b) => b.endOffset - b.startOffset - (a.endOffset - a.startOffset));
   for (const { kind, startOffset, endOffset } of ranges) kinds.fill(kind, startOffset, endOffset);
@@ -76,7 +78,8 @@ function report({ scriptId, url, functions }, mapUrl) {
   code.split("\n").forEach((text, line) => {
     for (const { index } of text.matchAll(/\w+/g)) {
       const [source, number] = locate(line, index);
-      if (WANTED.has(source) && kinds[offset + index]) rows.add(`${kinds[offset + index]}\t${source}\t${number}`);
+      const kind = kinds[offset + index];
+      if (kind && WANTED.has(source)) rows.add(`${kind}\t${source}\t${number}`);
     }
     offset += text.length + 1;
   });
@@ -103,7 +106,8 @@ function finish() {
 function watchReads(owner, name) {
   const read = owner[name];
   owner[name] = function (file, ...rest) {
-    const target = typeof file === "string" || file instanceof URL ? projectPath(path.resolve(fileOf(`${file}`))) : null;
+    const isPath = typeof file === "string" || file instanceof URL;
+    const target = isPath ? projectPath(path.resolve(fileOf(`${file}`))) : null;
     if (WANTED.has(target) && !/\.[cm]?[jt]sx?$/.test(target)) {
       const limit = Error.stackTraceLimit;
       Error.stackTraceLimit = 50;
@@ -116,18 +120,26 @@ function watchReads(owner, name) {
   };
 }
 
-session.connect();
-ask("Profiler.enable");
-ask("Profiler.startPreciseCoverage", { callCount: true, detailed: true });
-record("started", ID, 0);
-watchReads(fs, "readFileSync");
-watchReads(fs, "readFile");
-watchReads(fs.promises, "readFile");
-syncBuiltinESMExports();
-process.on("exit", finish);
-// Vitest and Jest end their workers with this signal, which skips the exit hooks.
-process.once("SIGTERM", () => {
-  if (process.listenerCount("SIGTERM")) return;
-  finish();
-  process.kill(process.pid, "SIGTERM");
-});
+function start() {
+  try {
+    session.connect();
+  } catch {
+    return; // the parent process of `node --test` has no inspector, and runs none of the project's code
+  }
+  ask("Profiler.enable");
+  ask("Profiler.startPreciseCoverage", { callCount: true, detailed: true });
+  record("started", ID, 0);
+  watchReads(fs, "readFileSync");
+  watchReads(fs, "readFile");
+  watchReads(fs.promises, "readFile");
+  syncBuiltinESMExports();
+  process.on("exit", finish);
+  // Vitest and Jest end their workers with this signal, which skips the exit hooks.
+  process.once("SIGTERM", () => {
+    if (process.listenerCount("SIGTERM")) return;
+    finish();
+    process.kill(process.pid, "SIGTERM");
+  });
+}
+
+start();
