@@ -52,6 +52,7 @@ def record(root, files, command, path, only=(), env=None):
         "RUSTUP_HOME": os.environ.get("RUSTUP_HOME", str(Path.home() / ".rustup")),
         "GOCACHE": str(INSTALLED / "go-cache"),
         "CI": "true",
+        "LANG": "C.UTF-8",
         "NO_COLOR": "1",
         "PYTHONDONTWRITEBYTECODE": "1",
     }
