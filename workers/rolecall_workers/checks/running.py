@@ -13,7 +13,7 @@ from rolecall.protocol.evidence import SuiteRun
 from rolecall.terminal_output import last_state
 from rolecall.text import clip, printable
 from rolecall_workers.checks.judging import SuiteResult
-from rolecall_workers.checks.runners import WHOLE_FILE, Outcomes, Reading, Recording
+from rolecall_workers.checks.runners import Reading, Recording
 from rolecall_workers.context import WorkerContext
 from rolecall_workers.sandbox import Outcome
 from rolecall_workers.workspace import Workspace
@@ -47,8 +47,6 @@ def run_suite(
     `watch` is entered around the run, and gives shell commands to go before the test command.
     """
     outcome, reading = _run(context, command, commit, only, env or {}, watch)
-    if only and not outcome.stopped and _has_missed(reading.outcomes, only):
-        outcome, reading = _run(context, command, commit, (), env or {}, watch)
     # Jest and others call the tests that were left out skipped.
     outcomes = {
         name: status
@@ -92,11 +90,3 @@ def _run(
         printed = printable(outcome.output)
         shown = _REPORT_LINE.sub("", last_state(outcome.output).replace(f"{fresh.folder.work}/", "./"))
         return replace(outcome, output=shown), recording.read(printed, fresh.listing())
-
-
-def _has_missed(outcomes: Outcomes, only: Collection[str]) -> bool:
-    """Says whether a selection ran none of its tests, as when an earlier step of the command found none."""
-    return not any(
-        status != "skipped" and (name in only or name.endswith(WHOLE_FILE))
-        for name, status in outcomes.items()
-    )

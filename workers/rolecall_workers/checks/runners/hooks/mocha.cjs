@@ -5,7 +5,9 @@ const { isMainThread } = require("worker_threads");
 const { open, onlyFiles, onlyTitles } = require("./report.cjs");
 
 function titles(each) {
-  return each.titlePath().filter(Boolean);
+  // Old versions have no titlePath, and with --parallel a test has no chain of parents.
+  if (each.titlePath) return each.titlePath().filter(Boolean);
+  return each.root ? [] : [...titles(each.parent), each.title];
 }
 
 function select(suite) {
