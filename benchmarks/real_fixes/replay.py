@@ -53,7 +53,8 @@ def describe(result):
     check = result.tests_after
     ran = f"{check.run.runner}: {check.run}" if check and check.run else "no run"
     reason = "" if result.verified else " ".join((result.error or "no test decides").split())[:200]
-    return f"{'verified' if result.verified else 'refused':9}{result.ended - result.created:4.0f} s  {ran}  {reason}"
+    verdict = "verified" if result.verified else "refused"
+    return f"{verdict:9}{result.ended - result.created:4.0f} s  {ran}  {reason}"
 
 
 def main():
