@@ -4,6 +4,8 @@ from rolecall.client import Client
 from rolecall.client.job import Job
 from rolecall.client.memory import Notebook
 from rolecall.client.options import JobOptions
+from rolecall.client.watches import Watches
+from rolecall.protocol.watches import Watch
 from rolecall.errors import InputError, RolecallError, UnknownJob, Unreachable, WaitTimeout
 from rolecall.protocol.evidence import Check, Finding, Issue, SuiteRun
 from rolecall.protocol.job_spec import Budget, Mode
@@ -17,6 +19,7 @@ from rolecall.protocol.views import (
     JobMeasures,
     Measures,
     Process,
+    PullRequestLink,
     Queue,
     Queues,
     Result,
@@ -47,6 +50,7 @@ __all__ = [
     "Notebook",
     "Plan",
     "Process",
+    "PullRequestLink",
     "Queue",
     "Queues",
     "Rating",
@@ -62,4 +66,6 @@ __all__ = [
     "Unreachable",
     "Usage",
     "WaitTimeout",
+    "Watch",
+    "Watches",
 ]

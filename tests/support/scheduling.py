@@ -29,6 +29,7 @@ def result_for(assignment, objects=False, summary="Done.", commit=None, tree=Non
         "plan": (results.PlanResult, {}),
         "answer": (results.AnswerResult, {}),
         "continue": (results.ContinueResult, {}),
+        "deliver": (results.DeliverResult, {}),
         "curate": (results.CurateResult, {}),
     }.get(assignment.task.kind, (results.AgentResult, {"files": files}))
     return kind(summary=summary, **own | fields)

@@ -18,6 +18,7 @@ from rolecall_manager.cli import (
     control,
     doctor,
     evaluate,
+    forges,
     memory,
     schedule,
     serve,
@@ -34,10 +35,11 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for group in (submit, status, control, cluster, serve, storage, evaluate, doctor):
+for group in (submit, status, control, forges, cluster, serve, storage, evaluate, doctor):
     app.add_typer(group.commands)
 app.add_typer(memory.commands, name="memory")
 app.add_typer(schedule.commands, name="schedule")
+app.add_typer(forges.watch_commands, name="watch")
 for part in app.registered_groups:
     for command in part.typer_instance.registered_commands if part.typer_instance else ():
         example = command.epilog or f"Example: rolecall {getattr(command.callback, '__name__', '')}"

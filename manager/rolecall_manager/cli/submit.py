@@ -25,7 +25,7 @@ GOAL = typer.Argument(help="What the team should do.", show_default=False)
 
 @commands.command(epilog='Example: rolecall run "Make the failing tests pass" --repo . --test "pytest -q"')
 @with_job_options
-def run(options: JobOptions, goal: Annotated[str, GOAL], as_json: AsJson = False) -> None:
+def run(options: JobOptions, goal: Annotated[str, GOAL] = "", as_json: AsJson = False) -> None:
     """Submit a job, show its progress and print the result."""
     client, job = AdminClient(), None
     try:
@@ -120,7 +120,7 @@ def _summary_of(spec: JobSpec) -> str:
     caps = [f"{budget.max_tokens:,} tokens"]
     caps += [f"${budget.max_cost:g}"] if budget.max_cost else []
     caps += [f"{budget.deadline:g} s"] if budget.deadline else []
-    repository = spec.repo or (
+    repository = spec.repo or (spec.issue and "the issue's") or (
         f"as job {spec.after} left it" if spec.after else "none (the job starts with no files)"
     )
     return f"Model: {spec.model}\nBudget: {', '.join(caps)}\nRepository: {repository}"
@@ -132,6 +132,7 @@ def _show_result(job: Job, result: Result) -> None:
         diff = job.diff_text()
         if diff.count("\n") <= DIFF_LINES_SHOWN:
             show(f"\n{diff.rstrip()}")
+    if result.changed_files and not result.pull_request:
         tell(f"\nNext: `rolecall apply {job.id}`, or `rolecall result {job.id} --out DIR`.")
 
 

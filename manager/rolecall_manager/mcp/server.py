@@ -17,7 +17,7 @@ from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import ToolAnnotations
 from pydantic import BaseModel, Field
 
-from rolecall import Job, JobOptions, Result, RolecallError
+from rolecall import Job, JobOptions, PullRequestLink, Result, RolecallError, Watch
 from rolecall.client.admin import AdminClient
 from rolecall.client.events import describe
 from rolecall.client.options import request_types
@@ -56,8 +56,9 @@ JobId = Annotated[str, Field(description="The job's id.")]
 Offset = Annotated[int, Field(ge=0, description="Where to go on in a long text.")]
 
 _OFFERED = {"repo", "test", "setup", "docs", "mode", "approve", "unattended", "after", "key"}
-_OFFERED |= {"max_tokens", "max_cost", "deadline"}
+_OFFERED |= {"max_tokens", "max_cost", "deadline", "issue", "pr"}
 """The job options that an assistant may set. Those that loosen a check or the sandbox are left out."""
+_OF_ONE_JOB = {"repo", "issue", "pr", "key", "after"}
 _READS = ToolAnnotations(read_only_hint=True, open_world_hint=False)
 _ADDS = ToolAnnotations(destructive_hint=False)
 _STOPS = ToolAnnotations(destructive_hint=True, open_world_hint=False)
@@ -78,13 +79,14 @@ class JobStatus(ListedJob):
     waiting_for: tuple[Awaited, ...] = Field(description="What the user has to approve or answer.")
     notices: tuple[str, ...] = Field(description="Why the job is not moving.")
     usage: Usage
+    pull_request: PullRequestLink | None
 
 
 @server.tool(annotations=_ADDS)
 @partial(with_options, {name: hint for name, hint in request_types().items() if name in _OFFERED})
 def submit_job(
     options: JobOptions,
-    goal: Annotated[str, Field(description="What to do. The team sees nothing of this conversation.")],
+    goal: Annotated[str, Field(description="What to do. The team sees nothing of this conversation.")] = "",
 ) -> JobStatus:
     """Hand the team a coding or research job, and return at once. Paths must be absolute. No file changes."""
     with _client() as client:
@@ -130,6 +132,35 @@ def apply_job(job: JobId) -> str:
     """Put a job's change on a new branch of its repository, and give the name. No file changes."""
     with _job(job) as handle:
         return handle.apply()
+
+
+@server.tool(annotations=_ADDS)
+def open_pull_request(job: JobId) -> PullRequestLink:
+    """Push a job's change to its forge, and open or update its pull request."""
+    with _job(job) as handle:
+        return handle.pr()
+
+
+@server.tool(annotations=_ADDS)
+@partial(with_options, {name: hint for name, hint in request_types().items() if name in _OFFERED - _OF_ONE_JOB})
+def add_watch(options: JobOptions, repository: str, label: str) -> Watch:
+    """From now on, make a pull request of each issue with the label in the repository at this URL."""
+    with _client() as client:
+        return client.watches.add(repository, label, **options)
+
+
+@server.tool(annotations=_READS)
+def list_watches() -> list[Watch]:
+    """The watches on labelled issues."""
+    with _client() as client:
+        return client.watches.all()
+
+
+@server.tool(annotations=_STOPS)
+def remove_watch(name: str) -> None:
+    """Stop a watch. Running jobs go on, and pull requests stay."""
+    with _client() as client:
+        client.watches.remove(name)
 
 
 @server.tool(annotations=_READS)

@@ -22,7 +22,7 @@ from rolecall.protocol.messages import (
 from rolecall.protocol.roles import MANAGER
 from rolecall.protocol.task_results import AgentOutput, AnyResult, ContinueResult, PlanResult, WorkResult
 from rolecall.protocol.tasks import CurateTask
-from rolecall_manager.scheduler import added_tasks, adoption, gates, graph, outcomes, steering
+from rolecall_manager.scheduler import added_tasks, adoption, delivery, gates, graph, outcomes, steering
 from rolecall_manager.scheduler.outbox import messages_for
 from rolecall_manager.scheduler.transitions import end, give_up_on, next_round, put
 
@@ -37,9 +37,10 @@ def advance(job: JobRecord, message: Incoming, now: float) -> tuple[JobRecord, l
     if changed is job:
         return job, []
     if changed.state not in ENDED:
-        changed = _move_on(changed)
+        changed = delivery.moved_on(changed) if changed.outcome else _move_on(changed)
     if changed.state in ENDED:
         changed = outcomes.concluded(changed, now)
+        changed = delivery.begun(changed) if delivery.is_due(changed) else changed
     return changed, messages_for(job, changed, message)
 
 
@@ -48,7 +49,7 @@ def _receive(job: JobRecord, message: Incoming) -> JobRecord:
     awaited = task if task and task.state == "queued" and task.serial == message.serial else None
     match message:
         case Retry() if job.ended == message.payload.ended:
-            return steering.retried(job, message.payload)
+            return steering.retried(delivery.undone(job), message.payload)
         case _ if job.state in ENDED:
             return job
         case Submit() if not job.tasks:

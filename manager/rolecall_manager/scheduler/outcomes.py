@@ -19,7 +19,8 @@ def with_best_files(job: JobRecord, result: WorkResult) -> JobRecord:
 
 
 def concluded(job: JobRecord, now: float) -> JobRecord:
-    return job.but(ended=now, answer=answer(job), verified=job.state == "succeeded" and is_verified(job))
+    has_succeeded = (job.outcome or job).state == "succeeded"  # a failed delivery takes nothing from the work
+    return job.but(ended=now, answer=answer(job), verified=has_succeeded and is_verified(job))
 
 
 def is_verified(job: JobRecord) -> bool:

@@ -23,6 +23,7 @@ from rolecall_manager.service.job_updater import JobUpdater
 from rolecall_manager.service.notifications import channels_of
 from rolecall_manager.service.notifications.sender import keep_sending
 from rolecall_manager.service.schedules import keep_firing
+from rolecall_manager.service.watching import keep_watching
 from rolecall_manager.tasks import run_task
 
 SLOTS = 32
@@ -48,7 +49,7 @@ class Manager:
     def run(self) -> None:
         warm_up(__name__)
         self._runner.join()
-        for loop in (keep_writing_memories, keep_firing, keep_pruning_and_sampling):
+        for loop in (keep_writing_memories, keep_firing, keep_watching, keep_pruning_and_sampling):
             threading.Thread(target=loop, args=(self._services,), daemon=True).start()
         for channel in self._channels:
             threading.Thread(target=keep_sending, args=(self._services, channel), daemon=True).start()

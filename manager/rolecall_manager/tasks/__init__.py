@@ -6,7 +6,7 @@ from typing import Any
 from rolecall.protocol.task_results import AnyResult
 from rolecall.protocol.tasks import TaskKind
 from rolecall.runtime.context import TaskContext
-from rolecall_manager.tasks import answer, continuation, curation, guided, plan
+from rolecall_manager.tasks import answer, continuation, curation, delivery, guided, plan
 
 Handler = Callable[[TaskContext, Any], AnyResult]
 
@@ -15,6 +15,7 @@ HANDLERS: dict[TaskKind, Handler] = {
     "answer": answer.run,
     "continue": continuation.run,
     "curate": curation.run,
+    "deliver": delivery.run,
 }
 GUIDED_HANDLERS: dict[TaskKind, Handler] = {
     **HANDLERS,

@@ -35,7 +35,12 @@ class Allowlist:
         places: dict[str, Any] = {"docs": [self._place("docs", source) for source in given.get("docs", ())]}
         if "repo" in given:
             places["repo"] = self._place("repo", given["repo"])
+        places |= {name: self._url(name, given[name]) for name in ("issue", "repository") if name in given}
         return given | places
+
+    def check_delivery(self, spec: JobSpec) -> None:
+        if spec.repo:
+            self._place("repo", spec.repo)
 
     def check_plan(self, plan: Plan | None) -> None:
         for task in plan.tasks if plan else ():
@@ -61,7 +66,8 @@ class Allowlist:
 
     def _url(self, field: str, url: str) -> str:
         """The server would fetch it from inside its own network, and git would use its credentials."""
-        if not f"{url}/".startswith(self.urls) or _WAY_OUT.search(unquote(url)):
+        spellings = (f"{url}/", f"{url.removesuffix('.git')}/")
+        if not any(each.startswith(self.urls) for each in spellings) or _WAY_OUT.search(unquote(url)):
             raise NotAllowed(f"{field}: this URL is not allowed. {_listed(self.urls, '--allow-url')}")
         return url
 

@@ -12,6 +12,7 @@ from rolecall.client.job import Job
 from rolecall.client.memory import Notebook
 from rolecall.client.options import JobOptions
 from rolecall.client.session import Session
+from rolecall.client.watches import Watches
 from rolecall.config import load_settings
 from rolecall.protocol.jobs import JobState
 from rolecall.protocol.views import ClusterMeasures, Queues, Result
@@ -27,8 +28,9 @@ class Client:
         self._services = Services(self._settings)
         self._session = Session(self._services)
         self.memory = Notebook(self._services)
+        self.watches = Watches(self._session)
 
-    def submit(self, goal: str, **options: Unpack[JobOptions]) -> Job:
+    def submit(self, goal: str = "", **options: Unpack[JobOptions]) -> Job:
         """Returns once the job is stored. If a job has the same `key`, that job is returned instead."""
         return Job(self._session, self._session.send([self._session.prepare(goal, options)])[0])
 

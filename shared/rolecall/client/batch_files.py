@@ -85,7 +85,7 @@ def _json_rows(text: str) -> Iterator[Row]:
 
 
 def _header_score(names: list[str]) -> int:
-    return len(FIELDS.intersection(names)) if "goal" in names else 0
+    return len(FIELDS.intersection(names)) if {"goal", "issue"}.intersection(names) else 0
 
 
 def _table_rows(records: Records | None) -> Iterator[Row]:

@@ -1,60 +1,95 @@
-"""`apply`: a job's change as a commit on a new branch, after those of the jobs that it continues."""
+"""`apply`: a job's change as a commit on a branch, after those of the jobs that it continues."""
 
 import logging
-import textwrap
+import re
 from contextlib import suppress
 from pathlib import Path
 
+from rolecall.client.commit_messages import message_of
 from rolecall.client.session import Session
 from rolecall.errors import InputError, UnknownJob
-from rolecall.files.git import GitError
+from rolecall.files.git import GitError, as_text, users_git
 from rolecall.files.history import History
-from rolecall.files.patches import Patch, make_branch
+from rolecall.files.patches import Patch, extend_branch, make_branch
 from rolecall.files.snapshots import is_url
 from rolecall.paths import expanded
 from rolecall.protocol.jobs import JobRecord
-from rolecall.text import one_line
+from rolecall.store import Store
+from rolecall.text import counted, one_line
 
 log = logging.getLogger("rolecall")
 
 
 def patch_of(session: Session, job: JobRecord) -> Patch | None:
-    return Patch(History.of_job(job, session.services.store.blobs), job.files) if job.files else None
+    return patch_since(session.services.store, job) if job.files else None
 
 
-def apply(session: Session, job: JobRecord, repo: str | Path | None, with_uncommitted: bool) -> str:
+def patch_since(store: Store, job: JobRecord, earlier: str | None = None) -> Patch:
+    """Returns the job's change, or with `earlier` only what it has changed since that commit of its own."""
+    history = History.of_job(job, store.blobs)
+    return Patch(history, job.files or history.base, earlier)
+
+
+def commits_of(store: Store, job: JobRecord) -> list[tuple[Patch, str]]:
+    """Returns the patch and the message of each commit that a new branch for the job needs."""
+    line = [job]
+    with suppress(UnknownJob):  # pruning takes from a line only the jobs before its first change
+        while (spec := line[0].spec).after and spec.past and spec.past.gave_files:
+            line.insert(0, store.jobs.get(spec.after).job)
+    return [(patch_since(store, each), message_of(each)) for each in line if each.files]
+
+
+def check_has_change(job: JobRecord) -> None:
     if not job.ended:
         raise InputError(f"Job {job.id} has not ended. Wait for it with `rolecall wait {job.id}`.")
     if not job.files:
         raise InputError(f"Job {job.id} changed no files.")
+
+
+def apply(session: Session, job: JobRecord, repo: str | Path | None, with_uncommitted: bool) -> str:
+    check_has_change(job)
     target = repo or job.spec.repo
     if not target or is_url(str(target)):
         raise InputError(f"Job {job.id} did not start from a folder. Name a checkout with --repo.")
-    line = [job]
-    with suppress(UnknownJob):  # pruning takes from a line only the jobs before its first change
-        while (spec := line[0].spec).after and spec.past and spec.past.gave_files:
-            line.insert(0, session.record(spec.after))
-    commits = [(patch, _message(each)) for each in line if (patch := patch_of(session, each))]
-    branch = f"rolecall/{job.id}"
+    store, checkout, branch = session.services.store, expanded(target), f"rolecall/{job.id}"
     try:
-        left_off = make_branch(expanded(target), branch, job.spec.head, commits, with_uncommitted)
+        earlier = files_on(checkout, branch, job) if checkout.is_dir() else None
+        if earlier and earlier != job.files:
+            add_revision(store, job, checkout, branch, earlier)
+        elif left_off := make_branch(checkout, branch, job.spec.head, commits_of(store, job), with_uncommitted):
+            log.warning(
+                "The job ran with uncommitted work that is not on the branch: %s."
+                " --with-uncommitted takes it along.",
+                one_line(", ".join(left_off), 300),
+            )
+        _warn_if_moved(job, checkout)
     except GitError as error:
         raise InputError(f"Cannot make the branch {branch} in {target}: {error}") from None
-    if left_off:
-        log.warning(
-            "The job ran with uncommitted work that is not on the branch: %s."
-            " --with-uncommitted takes it along.",
-            one_line(", ".join(left_off), 300),
-        )
     return branch
 
 
-def _message(job: JobRecord) -> str:
-    goal, run = job.spec.goal, job.check.run if job.check else None
-    subject = one_line(goal.partition("\n")[0].partition(". ")[0].rstrip("."), 72)
-    body = [] if subject == goal.rstrip(".") else [one_line(goal, 1000)]
-    body += (job.answer or "").split("\n\n")[:5]
-    wrapped = ["\n".join(textwrap.fill(line, 72) for line in paragraph.splitlines()) for paragraph in body]
-    trailers = [f"Tests: {one_line(run.command)} ({run})"] if run else []
-    trailers.append(f"Rolecall-Job: {job.id} ({job.state}, {job.label})")
-    return "\n\n".join(filter(None, [subject, *wrapped, "\n".join(trailers)])).replace("\0", "")
+def files_on(checkout: Path, branch: str, job: JobRecord) -> str | None:
+    """Returns which of the job's results was last committed to the branch, going by the trailers."""
+    search = ("log", "-1", "--format=%B", f"--grep=^Rolecall-Job: {job.id} ", f"refs/heads/{branch}", "--")
+    message = as_text(users_git(checkout, *search, allow=(0, 128)))
+    found = re.findall(r"^Rolecall-Files: ([0-9a-f]{40})$", message, re.MULTILINE)
+    return found[-1] if found else None
+
+
+def add_revision(store: Store, job: JobRecord, checkout: Path, branch: str, earlier: str) -> None:
+    """Commits what a retry changed, on top of whatever is on the branch."""
+    extend_branch(checkout, branch, patch_since(store, job, earlier), message_of(job, is_revision=True))
+
+
+def _warn_if_moved(job: JobRecord, checkout: Path) -> None:
+    if not job.spec.head:
+        return
+    ahead = as_text(users_git(checkout, "rev-list", "--count", f"{job.spec.head}..HEAD", allow=(0, 128)))
+    if ahead != "0":
+        log.warning(
+            "The base has moved%s since job %s started, and the change was not tested on the present head."
+            " `rolecall refresh %s` does that.",
+            f" by {counted(int(ahead), 'commit')}" if ahead else "",
+            job.id,
+            job.id,
+        )

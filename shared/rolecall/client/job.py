@@ -5,7 +5,7 @@ from itertools import chain
 from pathlib import Path
 from typing import Any, get_args
 
-from rolecall.client import branches
+from rolecall.client import branches, pull_requests
 from rolecall.client.plan_files import read_plan
 from rolecall.client.reports import report_of
 from rolecall.client.saving import save_result
@@ -16,7 +16,7 @@ from rolecall.errors import InputError
 from rolecall.files.git import GitError
 from rolecall.protocol import jobs
 from rolecall.protocol.messages import Cancel, Decide, Decision, Event, Reason, Retry, RetryOptions
-from rolecall.protocol.views import Result
+from rolecall.protocol.views import PullRequestLink, Result
 from rolecall.text import well_formed
 
 
@@ -63,6 +63,18 @@ class Job:
     def apply(self, repo: str | Path | None = None, *, with_uncommitted: bool = False) -> str:
         """Puts the change on a new branch, and gives its name. The checkout's files stay as they are."""
         return branches.apply(self._session, self._session.record(self.id), repo, with_uncommitted)
+
+    def pr(self, *, approve_ci: bool = False) -> PullRequestLink:
+        """Opens or updates the job's pull request. A change to CI files is pushed only with `approve_ci`."""
+        store = self._session.services.store
+        stored = store.jobs.get(self.id)
+        branches.check_has_change(stored.job)
+        if not approve_ci and (files := ", ".join(pull_requests.ci_files_in(store, stored.job))):
+            raise InputError(
+                f"Job {self.id} changes the CI files {files}, which CI runs as soon as they are pushed."
+                f" Read `rolecall diff {self.id}`, and then add --approve-ci."
+            )
+        return pull_requests.deliver(store, self._session.settings, stored)
 
     def cancel(self) -> Result:
         """Stops the job. One that has already ended stays as it is."""

@@ -54,6 +54,8 @@ class JobOptions(TypedDict, total=False):
     repo: Annotated[
         str | Path | None, Option("The project: a checkout, a folder or a git URL.", "DIR|URL", Name)
     ]
+    issue: Annotated[str | None, Option("Take the goal and the repository from this issue.", "URL", Name)]
+    pr: Annotated[bool | None, Option("Deliver the change as a pull request.", json=bool)]
     test: Annotated[str | None, Option("The test command. By default, the project's usual one.", "CMD", Text)]
     check: Annotated[
         Sequence[str] | str | None, Option("Lint, types or a build, which must pass too.", "CMD", Commands)

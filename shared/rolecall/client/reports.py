@@ -9,14 +9,28 @@ from rolecall.text import clip, counted, one_line
 
 
 def report_of(result: Result, diff_summary: str) -> str:
+    link = result.pull_request
+    opening = [
+        f"# {one_line(result.goal.splitlines()[0] if result.issue else result.goal, 120)}",
+        f"Job {result.id}: **{standing(result)}**",
+        link and f"{'Draft pull request' if link.draft else 'Pull request'}: {link.url}",
+        result.error,
+        result.answer,
+    ]
+    parts = [
+        part
+        for title, paragraphs in {"": opening, **sections_of(result, diff_summary)}.items()
+        if any(paragraphs)
+        for part in (title and f"## {title}", *paragraphs)
+        if part
+    ]
+    return "\n\n".join(parts) + "\n"
+
+
+def sections_of(result: Result, diff_summary: str) -> dict[str, Sequence[str | None]]:
+    """Returns the paragraphs that follow the answer, by heading. Some may be empty."""
     notes = [*result.remarks, *([f"The plan: {result.plan_reason}"] if result.plan_reason else [])]
-    sections: dict[str, Sequence[str | None]] = {
-        "": [
-            f"# {one_line(result.goal, 120)}",
-            f"Job {result.id}: **{standing(result)}**",
-            result.error,
-            result.answer,
-        ],
+    return {
         "Sources": [
             "\n".join(_citation(number, finding) for number, finding in enumerate(result.findings, 1))
         ],
@@ -26,14 +40,6 @@ def report_of(result: Result, diff_summary: str) -> str:
         "Notes": ["\n".join(f"- {note}" for note in notes)],
         "Cost": [f"{spending(result.usage)}, on {result.model}."],
     }
-    parts = [
-        part
-        for title, paragraphs in sections.items()
-        if any(paragraphs)
-        for part in (title and f"## {title}", *paragraphs)
-        if part
-    ]
-    return "\n\n".join(parts) + "\n"
 
 
 def standing(result: Result) -> str:

@@ -29,7 +29,8 @@ log = logging.getLogger("rolecall")
 
 
 class Session:
-    def __init__(self, services: Services) -> None:
+    def __init__(self, services: Services, starts_team: bool = True) -> None:
+        self._starts_team = starts_team and services.settings.autostart
         self.services = services
         self.settings = services.settings
 
@@ -49,7 +50,7 @@ class Session:
 
     def ensure_team(self) -> bool:
         """Starts the embedded manager and workers. Returns True if they reach models as this process does."""
-        if not self.settings.autostart:
+        if not self._starts_team:
             return False
         answer = self.services.supervisor.start_team()
         if lacks := ", ".join(answer["lacks"]):

@@ -13,6 +13,7 @@ from rolecall.client.plan_files import read_plan
 from rolecall.config import Settings
 from rolecall.errors import InputError
 from rolecall.files.snapshots import check_exists, is_url
+from rolecall.forges import split_issue_url
 from rolecall.model_names import LOCAL, check_model_name, is_local
 from rolecall.models.local import check_weights, weights_of
 from rolecall.paths import expanded
@@ -32,7 +33,7 @@ def submission_for(
     """Leaves out the files, which are uploaded only once all else is known to be right."""
     try:
         options = _options().validate_python(_tidied(_given(dict(given))))
-        spec = _spec(_goal(goal), options, settings, roles)
+        spec = _spec(_goal(goal or options.get("issue")), options, settings, roles)
     except ValidationError as error:
         raise InputError(f"The job's options are not valid: {problems(error)}.") from None
     plan = read_plan(options["plan"], roles, {}) if "plan" in options else None
@@ -109,7 +110,7 @@ def _spec(goal: str, options: dict[str, Any], settings: Settings, roles: Collect
     role, mode = _role(options, roles), options.get("mode", "auto")
     priority = str(options.get("priority", 0)).strip().lower()
     limits = (options.get(name) for name in ("max_tokens", "max_cost", "deadline"))
-    spec = {name: options.get(name) for name in ("panel", "approve", "unattended", "rounds", "max_steps")} | {
+    spec = {name: options.get(name) for name in ("panel", "approve", "unattended", "rounds", "max_steps", "issue", "pr")} | {
         "goal": goal,
         "after": options.get("after") or None,
         "mode": "react" if role and mode == "auto" else mode,
@@ -131,6 +132,10 @@ def _check_places(options: dict[str, Any]) -> None:
         raise InputError("The repository's name is empty.")
     if "repo" in options:
         check_exists(str(options["repo"]))
+    if "issue" in options:
+        split_issue_url(options["issue"])
+    if options.get("pr") and not options.keys() & {"repo", "issue", "after"}:
+        raise InputError("A pull request needs a repository. Name one with --repo or --issue.")
     for source in options.get("docs", ()):
         if not is_url(str(source)) and not expanded(source).exists():
             raise InputError(f"The documents {source} are not a file, a folder or a URL.")

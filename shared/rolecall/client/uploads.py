@@ -5,32 +5,43 @@ from collections.abc import Sequence
 from functools import cache
 
 from rolecall.files.snapshots import Snapshot, take_snapshot, without_credentials
-from rolecall.protocol.job_spec import Submission
+from rolecall.client.targets import target_of, with_issue
+from rolecall.forges import open_forge
+from rolecall.protocol.job_spec import Submission, Target
 from rolecall.services import Services
 
 
 def with_uploads(services: Services, submissions: Sequence[Submission]) -> list[Submission]:
     """Reads each repository and each set of documents once, however many of the jobs name it."""
-    store = services.store
+    store, settings = services.store, services.settings
 
     @cache
-    def snapshot_of(repo: str) -> Snapshot:
-        return take_snapshot(
-            repo, store.blobs, services.settings.private_paths(), services.settings.history_commits
-        )
+    def snapshot_of(repo: str, target: Target | None) -> Snapshot:
+        branch, credentials = None, None
+        if target:
+            branch, credentials = target.branch, open_forge(target.repository, settings).git_environment()
+        return take_snapshot(repo, store.blobs, settings.private_paths(), settings.history_commits, branch, credentials)
+
+    @cache
+    def target_for(repo: str) -> Target:
+        return target_of(repo, settings)
 
     @cache
     def documents_of(sources: tuple[str, ...]) -> tuple[str, list[str]]:
         from rolecall.documents import take_documents
 
-        return take_documents(sources, store.blobs, services.settings.fetch_allow)
+        return take_documents(sources, store.blobs, settings.fetch_allow)
 
     def complete(submission: Submission) -> Submission:
         spec = submission.spec
         if spec.after:
             store.jobs.get(spec.after)
+        if spec.issue and not spec.target:
+            spec = with_issue(spec, settings)
+        if spec.pr and spec.repo and not spec.target:
+            spec = spec.but(target=target_for(spec.repo))
         if spec.repo:
-            snapshot = snapshot_of(spec.repo)
+            snapshot = snapshot_of(spec.repo, spec.target)
             spec = spec.but(
                 repo=snapshot.origin, snapshot=snapshot.commit, head=snapshot.head, git_log=snapshot.git_log
             )

@@ -41,6 +41,8 @@ def result_of(stored: StoredJob, served_roles: Collection[str]) -> Result:
         notices=() if job.state in ENDED else _notices(stored, served_roles),
         measures=measures.of_job(stored.counts),
         rating=stored.rating,
+        issue=spec.issue,
+        pull_request=stored.pull_request,
         label=job.label,
     )
 

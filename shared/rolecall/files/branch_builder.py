@@ -128,8 +128,11 @@ class BranchBuilder:
             parents = ["-p", self.tip] if self.tip else []
             self.tip = as_text(self._git("commit-tree", tree, *parents, feed=f"{message}\n".encode()))
 
-    def name(self, branch: str) -> None:
-        self._git("update-ref", f"refs/heads/{branch}", self.tip or "", "")
+    def name(self, branch: str, replacing: str | None = None) -> None:
+        self._git("update-ref", f"refs/heads/{branch}", self.tip or "", replacing or "")
+
+    def is_checked_out(self, branch: str) -> bool:
+        return bool(self._git("for-each-ref", "--format=%(worktreepath)", f"refs/heads/{branch}").strip())
 
     def _tree_of(self, files: Files) -> str:
         with tempfile.TemporaryDirectory(dir=self._scratch) as scratch:

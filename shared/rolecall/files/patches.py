@@ -14,9 +14,12 @@ from rolecall.text import one_line
 
 
 class Patch:
-    def __init__(self, history: History, commit: str) -> None:
+    def __init__(self, history: History, commit: str, since: str | None = None) -> None:
         self._repository = history.repository
-        self._old, self._new = history.base, history.fetch(commit)
+        self._old, self._new = history.fetch(since or history.base), history.fetch(commit)
+
+    def paths(self) -> list[str]:
+        return list(self._repository.changes(self._old, self._new))
 
     def text(self) -> bytes:
         """Returns the diff as `git apply` reads it, binary files included."""
@@ -101,3 +104,15 @@ def make_branch(
             builder.commit(message + trailer)
         builder.name(branch)
     return left_off
+
+
+def extend_branch(checkout: Path, branch: str, patch: Patch, message: str) -> None:
+    """Adds a commit to a branch. Whatever others have committed there is kept."""
+    with tempfile.TemporaryDirectory() as scratch:
+        builder = BranchBuilder(checkout, Path(scratch))
+        if builder.is_checked_out(branch):
+            raise GitError("it is checked out, and your files would fall behind it. Switch to another first.")
+        builder.start_at(tip := builder.find(f"refs/heads/{branch}"))
+        patch.add_to(builder, may_carry=False)
+        builder.commit(message)
+        builder.name(branch, replacing=tip)

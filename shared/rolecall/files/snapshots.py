@@ -11,7 +11,7 @@ from pathlib import Path
 
 from rolecall.config import cache_folder
 from rolecall.errors import InputError
-from rolecall.files.git import GitError, as_text, paths, users_git
+from rolecall.files.git import GitError, Variables, as_text, paths, users_git
 from rolecall.files.git_log import store_git_log
 from rolecall.files.repository import Changes, Repository
 from rolecall.paths import expanded
@@ -67,15 +67,18 @@ def check_exists(repo: str) -> None:
 
 
 def take_snapshot(
-    repo: str, blobs: Blobs, private: Collection[Path] = (), history_commits: int = 0
+    repo: str, blobs: Blobs, private: Collection[Path] = (), history_commits: int = 0, branch: str | None = None, credentials: Variables = None,
 ) -> Snapshot:
-    """Stores the files in Redis unless it has them already. The `private` paths are left out."""
+    """Stores the files in Redis unless it has them already. The `private` paths are left out.
+
+    A URL is cloned at `branch`, and with the variables in `credentials`.
+    """
     check_exists(repo)
     origin = origin_of(repo)
     with tempfile.TemporaryDirectory(prefix="snapshot-", dir=cache_folder()) as scratch:
         repository = Repository.create(Path(scratch, "repository"))
         try:
-            folder = _clone(repo, Path(scratch), history_commits + 1) if is_url(repo) else Path(origin)
+            folder = _clone(repo, Path(scratch), history_commits + 1, branch, credentials) if is_url(repo) else Path(origin)
             hidden = tuple(f"{path.relative_to(folder)}/" for path in private if path.is_relative_to(folder))
             names = (name for name in _project_files(folder, repository) if not f"{name}/".startswith(hidden))
             commit = repository.commit([], _within_limits(folder, names, origin))
@@ -105,9 +108,9 @@ def is_checkout(folder: Path) -> bool:
     return at_top or not users_git(folder, "check-ignore", ".", allow=(0, 1))
 
 
-def _clone(url: str, scratch: Path, depth: int) -> Path:
+def _clone(url: str, scratch: Path, depth: int, branch: str | None, credentials: Variables) -> Path:
     shallow = (f"--depth={depth}", "--recurse-submodules", "--shallow-submodules")
-    users_git(scratch, "clone", "-q", *shallow, "--", url, "clone")
+    users_git(scratch, "clone", "-q", *shallow, *[f"--branch={branch}"] * bool(branch), "--", url, "clone", environment=credentials)
     return scratch / "clone"
 
 

@@ -57,6 +57,17 @@ class Past(Data):
     """The snapshot of the user's repository from which the first of those jobs started."""
 
 
+class Target(Data):
+    """Where a job's pull request goes."""
+
+    repository: str
+    base: str
+    folder: str = ""
+    """The job's folder within the repository, if that is not its top."""
+    branch: str | None = None
+    """The branch of an open pull request, if the job starts from it and adds to it."""
+
+
 class JobSpec(Data):
     """The goal and the options of a job. Each of its tasks is sent a copy."""
 
@@ -90,6 +101,11 @@ class JobSpec(Data):
     priority: int = Field(default=0, ge=-10, le=10)
     key: str | None = Field(default=None, max_length=500)
     batch: str | None = None
+    issue: str | None = None
+    """The URL of the issue that the goal comes from."""
+    pr: bool = False
+    """True if the job ends by delivering its change to `target`."""
+    target: Target | None = None
 
     @property
     def blobs(self) -> list[str]:

@@ -99,6 +99,13 @@ class TaskRecord(Data):
         return self.but(definition=self.definition.but(needs=needs))
 
 
+class WorkOutcome(Data):
+    """How a job's work ended."""
+
+    state: JobState
+    error: str | None = None
+
+
 class JobRecord(Data):
     id: str
     submission: Submission
@@ -119,6 +126,8 @@ class JobRecord(Data):
     verified: bool = False
     error: str | None = None
     ended: float | None = None
+    outcome: WorkOutcome | None = None
+    """This is set once the work is over and only its delivery is left. The job then ends in this way."""
 
     @property
     def spec(self) -> JobSpec:
@@ -126,7 +135,7 @@ class JobRecord(Data):
 
     @property
     def label(self) -> Label:
-        is_green = self.state == "succeeded" and self.files and self.check and self.check.is_green
+        is_green = (self.outcome or self).state == "succeeded" and self.files and self.check and self.check.is_green
         return "verified" if self.verified else "green" if is_green else "unverified"
 
     def with_spec(self, spec: JobSpec) -> "JobRecord":

@@ -91,6 +91,10 @@ class ContinueResult(BaseResult):
     """The job's spec, with what it takes over filled in."""
 
 
+class DeliverResult(BaseResult):
+    kind: Literal["deliver"] = "deliver"
+
+
 class CurateResult(BaseResult):
     kind: Literal["curate"] = "curate"
     supersedes: tuple[str, ...] = ()
@@ -107,6 +111,7 @@ AnyResult = Annotated[
     | PlanResult
     | AnswerResult
     | ContinueResult
+    | DeliverResult
     | CurateResult,
     Field(discriminator="kind"),
 ]

@@ -122,6 +122,12 @@ class CurateTask(ManagerTask):
     conclusion: str = ""
 
 
+class DeliverTask(ManagerTask):
+    """The job's change is pushed, and becomes a pull request. The result is a DeliverResult."""
+
+    kind: Literal["deliver"] = "deliver"
+
+
 AnyTask = Annotated[
     AgentTask
     | ReviewTask
@@ -135,9 +141,10 @@ AnyTask = Annotated[
     | PlanTask
     | AnswerTask
     | ContinueTask
+    | DeliverTask
     | CurateTask,
     Field(discriminator="kind"),
 ]
 WorkerKind = Literal["agent", "review", "test", "merge", "vote", "tally", "tool", "baseline", "verify"]
-ManagerKind = Literal["plan", "answer", "continue", "curate"]
+ManagerKind = Literal["plan", "answer", "continue", "curate", "deliver"]
 TaskKind = Literal[WorkerKind, ManagerKind]

@@ -91,6 +91,15 @@ class Awaited(Data):
     plan: Plan | None = None
 
 
+class PullRequestLink(Data):
+    """A job's pull request, as it was when Rolecall last pushed to it."""
+
+    url: str
+    number: int
+    branch: str
+    draft: bool
+
+
 class Result(Data):
     """A job as it stands. Times are seconds since 1970, by Redis's clock."""
 
@@ -122,6 +131,8 @@ class Result(Data):
     """Why the job is not moving, where it is not."""
     measures: JobMeasures = Field(default_factory=JobMeasures)
     rating: Rating | None = None
+    issue: str | None = None
+    pull_request: PullRequestLink | None = None
     label: Label = "unverified"
 
 

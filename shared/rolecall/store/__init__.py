@@ -9,6 +9,7 @@ from rolecall.store.memories import MemoryWriteQueue
 from rolecall.store.queues import RoleQueues
 from rolecall.store.schedules import Schedules
 from rolecall.store.totals import Totals
+from rolecall.store.watches import WatchStore
 
 
 class Store:
@@ -20,6 +21,7 @@ class Store:
         self.inbox = Inbox(self.connection)
         self.queues = RoleQueues(self.connection)
         self.schedules = Schedules(self.connection)
+        self.watches = WatchStore(self.connection)
         self.totals = Totals(self.connection)
         self.blobs = Blobs(self.connection, patient)
         self.memories = MemoryWriteQueue(self.connection)

@@ -24,7 +24,7 @@ ITEMS_AT_ONCE = 500
 KEPT = set(
     b"jobs state open ended deadlines batch followers heirs schedules job-keys job events journal journals"
     b" attachments blob holders inbox attempt roles ready sent waiting leases spend pace totals outcomes"
-    b" samples memories notices set-aside".split()
+    b" watches watched started samples memories notices set-aside".split()
 )
 _BULKY = (b"blob:", b"attachments:")
 
@@ -81,7 +81,7 @@ def check_empty(connection: Connection) -> None:
         if client.get(connection.key("format")) == RESTORING.encode():
             return
         connection.check_format()
-        if client.exists(connection.key("jobs"), connection.key("schedules")):
+        if client.exists(connection.key("jobs"), connection.key("schedules"), connection.key("watches")):
             raise InputError(
                 f"Redis at {connection.address} already holds jobs or schedules, and they were left alone."
                 " Restore to a new ROLECALL_HOME or ROLECALL_KEY_PREFIX."

@@ -12,7 +12,7 @@ from rolecall.protocol.job_spec import Submission
 from rolecall.protocol.jobs import JobRecord, JobState, Rating, TaskRecord
 from rolecall.protocol.journal import StoredEntry
 from rolecall.protocol.messages import Event, Submit
-from rolecall.protocol.views import Usage
+from rolecall.protocol.views import PullRequestLink, Usage
 from rolecall.store.connection import Connection
 from rolecall.store.durability import Durability
 from rolecall.store.leases import unpack_entry
@@ -35,6 +35,7 @@ class StoredJob:
     counts: Mapping[str, Counter[str]]
     """What each role's attempts have counted."""
     rating: Rating | None
+    pull_request: PullRequestLink | None = None
 
 
 class Jobs:
@@ -124,6 +125,9 @@ class Jobs:
         roles = {task.role for task in job.tasks.values() if task.serial}
         self._redis.run("rate", job=job.id, rating=rating, roles=list(roles))
 
+    def link(self, job_id: str, pull_request: PullRequestLink) -> None:
+        self._redis.run("link", job=job_id, pull_request=pull_request.encode())
+
     def journal(self, job_id: str, task: str, round_number: int) -> list[StoredEntry]:
         with self._redis.client() as client:
             entries = client.lrange(self._redis.key("journal", f"{job_id}/{task}/{round_number}"), 0, -1)
@@ -207,8 +211,9 @@ def _decode(job_id: str, raw: dict[bytes, bytes]) -> StoredJob:
         role, _, counted = name.partition("/")
         counts[role][counted] = int(count)
     rating = cast(Rating, own["rating"].decode()) if "rating" in own else None
+    link = PullRequestLink.model_validate_json(own["pull_request"]) if "pull_request" in own else None
     return StoredJob(
-        job, own["version"].decode(), usage, attempts, frozenset(groups["running"]), dict(counts), rating
+        job, own["version"].decode(), usage, attempts, frozenset(groups["running"]), dict(counts), rating, link
     )
 
 

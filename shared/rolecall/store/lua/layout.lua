@@ -12,13 +12,16 @@
 --   followers:JOB        list    submit messages that are held back until this job ends
 --   heirs:JOB            set     the jobs that continue this one
 --   schedules            hash    recurring jobs, by name
+--   watches              hash    watches on labelled issues, by name; and NAME/error of each one's last poll
+--   watched:REPOSITORY   hash    how far each of its issues has got, by number
+--   started:WATCH/DAY    set     the jobs that count against a watch's daily cap
 --   turn:NAME            string  stands, until it expires, for a chore that someone has taken on
 --   job-keys             hash    a user's --key -> job
 --   job:JOB              hash    version, rank, submission, head, task:TASK (the scheduler's state);
 --                                running:TASK, attempts:TASK (claims); the totals of a spend hash;
 --                                broke (which budget has run out); draft (the latest journalled files);
 --                                state, listed, claimed, words, key, batch, after (for the indexes);
---                                blob:NAME (those that it holds); count:ROLE/NAME; rating, rated;
+--                                blob:NAME (those that it holds); count:ROLE/NAME; rating, rated; pull_request;
 --                                ordered (an order for it is in the inbox); logged:NAME (events that are said once)
 --   events:JOB           stream  the job's log
 --   journal:JOB/TASK/N   list    round N of a task, in msgpack
