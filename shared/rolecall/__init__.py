@@ -5,7 +5,6 @@ from rolecall.client.job import Job
 from rolecall.client.memory import Notebook
 from rolecall.client.options import JobOptions
 from rolecall.client.watches import Watches
-from rolecall.protocol.watches import Watch
 from rolecall.errors import InputError, RolecallError, UnknownJob, Unreachable, WaitTimeout
 from rolecall.protocol.evidence import Check, Finding, Issue, SuiteRun
 from rolecall.protocol.job_spec import Budget, Mode
@@ -28,6 +27,7 @@ from rolecall.protocol.views import (
     TaskResult,
     Usage,
 )
+from rolecall.protocol.watches import Watch
 
 __all__ = [
     "Awaited",

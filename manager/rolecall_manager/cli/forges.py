@@ -50,15 +50,21 @@ def add(
     repository: Annotated[str, typer.Argument(metavar="REPOSITORY_URL", show_default=False)],
     label: Annotated[str, typer.Option("--label", metavar="LABEL", help="Work on issues with this label.")],
     daily_jobs: Annotated[int, typer.Option(metavar="N", help="The most jobs in a day.")] = DAILY_JOBS,
-    daily_cost: Annotated[float | None, typer.Option(metavar="USD", help="The most that a day's jobs cost.")] = None,
-    follow_ups: Annotated[int, typer.Option(metavar="N", help="The most further jobs for one pull request.")] = FOLLOW_UPS,
+    daily_cost: Annotated[
+        float | None, typer.Option(metavar="USD", help="The most that a day's jobs cost.")
+    ] = None,
+    follow_ups: Annotated[
+        int, typer.Option(metavar="N", help="The most further jobs for one pull request.")
+    ] = FOLLOW_UPS,
     as_json: AsJson = False,
 ) -> None:
     """Make a pull request of each issue with the label, and answer its reviews and failed checks."""
     client = AdminClient()
     model = first_use.prepared(client, label, {"model": options.get("model")}).spec.model
     chosen: JobOptions = options if model == client.settings.model else options | {"model": model}
-    watch = client.watches.add(repository, label, daily_jobs=daily_jobs, daily_cost=daily_cost, follow_ups=follow_ups, **chosen)
+    watch = client.watches.add(
+        repository, label, daily_jobs=daily_jobs, daily_cost=daily_cost, follow_ups=follow_ups, **chosen
+    )
     tell("It is polled only while a manager runs: see `rolecall up --detach`.")
     if as_json:
         show_json(watch)
@@ -74,7 +80,11 @@ def list_watches(as_json: AsJson = False) -> None:
         return show_json(watches)
     rows = [(each.name, each.repository, each.label, each.daily_jobs) for each in watches]
     errors = [f"{each.name}: {each.error}" for each in watches if each.error]
-    return show("\n".join([table(("NAME", "REPOSITORY", "LABEL", "JOBS A DAY"), rows), *errors]) if rows else "No watches.")
+    return show(
+        "\n".join([table(("NAME", "REPOSITORY", "LABEL", "JOBS A DAY"), rows), *errors])
+        if rows
+        else "No watches."
+    )
 
 
 @watch_commands.command(epilog="Example: rolecall watch remove acme-shop-rolecall")

@@ -120,8 +120,10 @@ def _summary_of(spec: JobSpec) -> str:
     caps = [f"{budget.max_tokens:,} tokens"]
     caps += [f"${budget.max_cost:g}"] if budget.max_cost else []
     caps += [f"{budget.deadline:g} s"] if budget.deadline else []
-    repository = spec.repo or (spec.issue and "the issue's") or (
-        f"as job {spec.after} left it" if spec.after else "none (the job starts with no files)"
+    repository = (
+        spec.repo
+        or (spec.issue and "the issue's")
+        or (f"as job {spec.after} left it" if spec.after else "none (the job starts with no files)")
     )
     return f"Model: {spec.model}\nBudget: {', '.join(caps)}\nRepository: {repository}"
 

@@ -142,7 +142,9 @@ def open_pull_request(job: JobId) -> PullRequestLink:
 
 
 @server.tool(annotations=_ADDS)
-@partial(with_options, {name: hint for name, hint in request_types().items() if name in _OFFERED - _OF_ONE_JOB})
+@partial(
+    with_options, {name: hint for name, hint in request_types().items() if name in _OFFERED - _OF_ONE_JOB}
+)
 def add_watch(options: JobOptions, repository: str, label: str) -> Watch:
     """From now on, make a pull request of each issue with the label in the repository at this URL."""
     with _client() as client:

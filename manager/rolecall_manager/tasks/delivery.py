@@ -1,7 +1,6 @@
 """`--pr`: pushes the job's change and opens its pull request. The forge's token stays in this process."""
 
 import time
-from dataclasses import replace
 
 from rolecall.client.pull_requests import ci_files_in, deliver
 from rolecall.errors import InputError, JobFailed
@@ -24,7 +23,9 @@ def run(context: TaskContext, task: DeliverTask) -> DeliverResult:
         while True:
             try:
                 link = deliver(context.store, context.settings, stored)
-                return DeliverResult(summary=f"{'Draft pull request' if link.draft else 'Pull request'}: {link.url}")
+                return DeliverResult(
+                    summary=f"{'Draft pull request' if link.draft else 'Pull request'}: {link.url}"
+                )
             except ForgeAway as error:
                 if time.monotonic() + error.retry_after > give_up_at:
                     raise
@@ -34,7 +35,9 @@ def run(context: TaskContext, task: DeliverTask) -> DeliverResult:
                 pause = min(pause * 2, LONGEST_PAUSE)
     except (InputError, ForgeAway) as error:
         advice = f"The change is kept, and `rolecall pr {job.id}` tries again."
-        raise JobFailed(" ".join(filter(None, [job.outcome and job.outcome.error, str(error), advice]))) from None
+        raise JobFailed(
+            " ".join(filter(None, [(job.outcome or job).error, str(error), advice]))
+        ) from None
 
 
 def _check_ci_files(context: TaskContext, job: JobRecord) -> None:

@@ -18,7 +18,12 @@ class Body(Data):
 
 
 _options: dict[str, Any] = {name: (annotation, None) for name, annotation in request_types().items()}
-NewJob = create_model("NewJob", __base__=Body, goal=(Text, Field(default="", description="It may be left out if there is an `issue`.")), **_options)
+NewJob = create_model(
+    "NewJob",
+    __base__=Body,
+    goal=(Text, Field(default="", description="It may be left out if there is an `issue`.")),
+    **_options,
+)
 
 
 class RetryRequest(Body):

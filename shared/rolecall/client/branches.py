@@ -56,7 +56,9 @@ def apply(session: Session, job: JobRecord, repo: str | Path | None, with_uncomm
         earlier = files_on(checkout, branch, job) if checkout.is_dir() else None
         if earlier and earlier != job.files:
             add_revision(store, job, checkout, branch, earlier)
-        elif left_off := make_branch(checkout, branch, job.spec.head, commits_of(store, job), with_uncommitted):
+        elif left_off := make_branch(
+            checkout, branch, job.spec.head, commits_of(store, job), with_uncommitted
+        ):
             log.warning(
                 "The job ran with uncommitted work that is not on the branch: %s."
                 " --with-uncommitted takes it along.",

@@ -51,5 +51,13 @@ def _wrapped(text: str) -> str:
             lines.append(line[:200].rstrip())
         else:
             indent = " " * (mark.end() if mark else 0)
-            lines.append(textwrap.fill(line[:2000], WIDTH, subsequent_indent=indent, break_on_hyphens=False, break_long_words=not line.isascii()))
+            lines.append(
+                textwrap.fill(
+                    line[:2000],
+                    WIDTH,
+                    subsequent_indent=indent,
+                    break_on_hyphens=False,
+                    break_long_words=not line.isascii(),
+                )
+            )
     return "\n".join([*lines, *["```"] * is_code])

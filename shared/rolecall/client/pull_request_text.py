@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Sequence
 
 from rolecall.client.reports import sections_of
 from rolecall.forges.markup import inert
@@ -30,10 +31,16 @@ def branch_name(subject: str, issue: int | None, job_id: str) -> str:
 def description_of(result: Result, diff_summary: str) -> str:
     """Returns the job's report for a forge. A model wrote much of it, so all of it is made inert."""
     standing = [_STANDINGS[result.label]] if result.changed_files else []
-    sections = {"": [*standing, result.error], "What and why": [result.answer]}
-    sections |= {_HEADINGS.get(name, name): parts for name, parts in sections_of(result, diff_summary).items()}
+    sections: dict[str, Sequence[str | None]] = {"": [*standing, result.error], "What and why": [result.answer]}
+    sections |= {
+        _HEADINGS.get(name, name): parts for name, parts in sections_of(result, diff_summary).items()
+    }
     texts = {name: "\n\n".join(filter(None, parts)) for name, parts in sections.items()}
-    shown = [f"{name and f'### {name}'}\n\n{_closed(clip(text, SECTION_CHARACTERS))}" for name, text in texts.items() if text]
+    shown = [
+        f"{name and f'### {name}'}\n\n{_closed(clip(text, SECTION_CHARACTERS))}"
+        for name, text in texts.items()
+        if text
+    ]
     return inert(printable("\n\n".join([*shown, f"Rolecall job `{result.id}`"]).strip()))
 
 

@@ -33,7 +33,9 @@ _CI_FILE = re.compile(
     re.IGNORECASE,
 )
 _OVERTAKEN = re.compile(r"fetch first|non-fast-forward|cannot lock ref|failed to update ref")
-_AWAY = re.compile(r"error: (5\d\d|429)|Could not resolve|connect to|timed out|too slow|hung up|reset by|Empty reply")
+_AWAY = re.compile(
+    r"error: (5\d\d|429)|Could not resolve|connect to|timed out|too slow|hung up|reset by|Empty reply"
+)
 
 
 def ci_files_in(store: Store, job: JobRecord) -> list[str]:
@@ -61,7 +63,11 @@ def deliver(store: Store, settings: Settings, stored: StoredJob) -> PullRequestL
         pull = forge.make_draft(pull) if job.label == "unverified" else pull
     else:
         text = _text(store, stored, f"Closes #{issue}" if issue else job.spec.issue)
-        pull = forge.update_pull_request(pull, text) if pull else forge.open_pull_request(branch, target.base, text)
+        pull = (
+            forge.update_pull_request(pull, text)
+            if pull
+            else forge.open_pull_request(branch, target.base, text)
+        )
     link = PullRequestLink(url=pull.url, number=pull.number, branch=branch, draft=pull.is_draft)
     store.jobs.link(job.id, link)
     return link
@@ -121,5 +127,7 @@ def _explained(error: GitError, forge: Forge, branch: str, job: JobRecord) -> Ex
     if re.search(r"error: 40[13]|Authentication|could not read Username|scope|[Pp]ermission", said):
         return InputError(f"{failure} Give the token the scope to write to the repository.")
     if re.search("not our ref|unadvertised", said):
-        return InputError(f"{forge.url} lacks the commit {job.spec.head}, which the job started from. Push it first.")
+        return InputError(
+            f"{forge.url} lacks the commit {job.spec.head}, which the job started from. Push it first."
+        )
     return ForgeAway(failure) if _AWAY.search(said) else InputError(failure)

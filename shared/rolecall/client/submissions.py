@@ -110,7 +110,10 @@ def _spec(goal: str, options: dict[str, Any], settings: Settings, roles: Collect
     role, mode = _role(options, roles), options.get("mode", "auto")
     priority = str(options.get("priority", 0)).strip().lower()
     limits = (options.get(name) for name in ("max_tokens", "max_cost", "deadline"))
-    spec = {name: options.get(name) for name in ("panel", "approve", "unattended", "rounds", "max_steps", "issue", "pr")} | {
+    spec = {
+        name: options.get(name)
+        for name in ("panel", "approve", "unattended", "rounds", "max_steps", "issue", "pr")
+    } | {
         "goal": goal,
         "after": options.get("after") or None,
         "mode": "react" if role and mode == "auto" else mode,

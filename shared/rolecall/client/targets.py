@@ -22,16 +22,22 @@ def with_issue(spec: JobSpec, settings: Settings) -> JobSpec:
     addition = "" if spec.goal == spec.issue else spec.goal
     goal = goal_of_issue(forge, issue, Discussion(forge, issue).by_people(), addition)
     repo = spec.repo or f"{forge.url}.git"
-    return spec.but(goal=goal, issue=issue.url, repo=repo, target=target_of(repo, settings, spec.pr, forge.url))
+    return spec.but(
+        goal=goal, issue=issue.url, repo=repo, target=target_of(repo, settings, spec.pr, forge.url)
+    )
 
 
-def target_of(repo: str | None, settings: Settings, to_push: bool = True, remote: str | None = None) -> Target:
+def target_of(
+    repo: str | None, settings: Settings, to_push: bool = True, remote: str | None = None
+) -> Target:
     """For a checkout, the base is the branch that it follows, and otherwise the default branch."""
     if not repo:
         raise InputError("A pull request needs a repository. Name one with --repo or --issue.")
     url, base, folder = (repo, None, "") if is_url(repo) else _upstream(expanded(repo))
     if not (url := remote or url):
-        raise InputError(f"{repo} has no remote to open a pull request on. Add one with `git remote add origin URL`.")
+        raise InputError(
+            f"{repo} has no remote to open a pull request on. Add one with `git remote add origin URL`."
+        )
     forge = open_forge(url, settings)
     info = checked_for_pushing(forge) if to_push else forge.info()
     return Target(repository=forge.url, base=base or info.default_branch, folder=folder)

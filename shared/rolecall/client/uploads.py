@@ -4,8 +4,8 @@ import secrets
 from collections.abc import Sequence
 from functools import cache
 
-from rolecall.files.snapshots import Snapshot, take_snapshot, without_credentials
 from rolecall.client.targets import target_of, with_issue
+from rolecall.files.snapshots import Snapshot, take_snapshot, without_credentials
 from rolecall.forges import open_forge
 from rolecall.protocol.job_spec import Submission, Target
 from rolecall.services import Services
@@ -20,7 +20,9 @@ def with_uploads(services: Services, submissions: Sequence[Submission]) -> list[
         branch, credentials = None, None
         if target:
             branch, credentials = target.branch, open_forge(target.repository, settings).git_environment()
-        return take_snapshot(repo, store.blobs, settings.private_paths(), settings.history_commits, branch, credentials)
+        return take_snapshot(
+            repo, store.blobs, settings.private_paths(), settings.history_commits, branch, credentials
+        )
 
     @cache
     def target_for(repo: str) -> Target:

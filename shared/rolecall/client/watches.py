@@ -38,11 +38,15 @@ class Watches:
         """Starts watching. Each job gets the `options`."""
         settings = self._session.settings
         if not is_url(repository):
-            raise InputError(f"{repository} is not a repository's URL, such as https://github.com/OWNER/NAME.")
+            raise InputError(
+                f"{repository} is not a repository's URL, such as https://github.com/OWNER/NAME."
+            )
         if not label.strip() or len(label) > 255:
             raise InputError("Name a label of 1 to 255 characters.")
         if not (1 <= daily_jobs <= MAX_DAILY_JOBS and 0 <= follow_ups <= MAX_FOLLOW_UPS):
-            raise InputError(f"A watch takes 1 to {MAX_DAILY_JOBS:,} jobs a day, and up to {MAX_FOLLOW_UPS} follow-ups.")
+            raise InputError(
+                f"A watch takes 1 to {MAX_DAILY_JOBS:,} jobs a day, and up to {MAX_FOLLOW_UPS} follow-ups."
+            )
         if given := [name for name in _SET_BY_THE_WATCH if options.get(name)]:
             raise InputError(f"A watch takes no --{given[0]}, since each issue decides that.")
         target = target_of(repository, settings)
@@ -52,7 +56,9 @@ class Watches:
         budget = budget_with(template.spec.budget, batch_max_cost=daily_cost)
         spec = template.spec.but(budget=budget, docs=tuple(map(origin_of, template.spec.docs)))
         watch = Watch(
-            name=re.sub(r"[^\w.]+", "-", "-".join([*target.repository.split("/")[3:], label.strip()])).lower(),
+            name=re.sub(
+                r"[^\w.]+", "-", "-".join([*target.repository.split("/")[3:], label.strip()])
+            ).lower(),
             repository=target.repository,
             label=label.strip(),
             daily_jobs=daily_jobs,
@@ -61,7 +67,9 @@ class Watches:
         )
         if len(self.all()) >= MAX_WATCHES:
             raise InputError(f"There are {MAX_WATCHES} watches, which is the limit.")
-        if not self._session.services.store.watches.add(StoredWatch(watch=watch, template=template.but(spec=spec))):
+        if not self._session.services.store.watches.add(
+            StoredWatch(watch=watch, template=template.but(spec=spec))
+        ):
             raise InputError(f"The watch {watch.name} is there already. To change it, remove it first.")
         return watch
 

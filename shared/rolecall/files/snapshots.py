@@ -67,7 +67,12 @@ def check_exists(repo: str) -> None:
 
 
 def take_snapshot(
-    repo: str, blobs: Blobs, private: Collection[Path] = (), history_commits: int = 0, branch: str | None = None, credentials: Variables = None,
+    repo: str,
+    blobs: Blobs,
+    private: Collection[Path] = (),
+    history_commits: int = 0,
+    branch: str | None = None,
+    credentials: Variables = None,
 ) -> Snapshot:
     """Stores the files in Redis unless it has them already. The `private` paths are left out.
 
@@ -78,7 +83,11 @@ def take_snapshot(
     with tempfile.TemporaryDirectory(prefix="snapshot-", dir=cache_folder()) as scratch:
         repository = Repository.create(Path(scratch, "repository"))
         try:
-            folder = _clone(repo, Path(scratch), history_commits + 1, branch, credentials) if is_url(repo) else Path(origin)
+            folder = (
+                _clone(repo, Path(scratch), history_commits + 1, branch, credentials)
+                if is_url(repo)
+                else Path(origin)
+            )
             hidden = tuple(f"{path.relative_to(folder)}/" for path in private if path.is_relative_to(folder))
             names = (name for name in _project_files(folder, repository) if not f"{name}/".startswith(hidden))
             commit = repository.commit([], _within_limits(folder, names, origin))
@@ -110,7 +119,17 @@ def is_checkout(folder: Path) -> bool:
 
 def _clone(url: str, scratch: Path, depth: int, branch: str | None, credentials: Variables) -> Path:
     shallow = (f"--depth={depth}", "--recurse-submodules", "--shallow-submodules")
-    users_git(scratch, "clone", "-q", *shallow, *[f"--branch={branch}"] * bool(branch), "--", url, "clone", environment=credentials)
+    users_git(
+        scratch,
+        "clone",
+        "-q",
+        *shallow,
+        *[f"--branch={branch}"] * bool(branch),
+        "--",
+        url,
+        "clone",
+        environment=credentials,
+    )
     return scratch / "clone"
 
 

@@ -24,7 +24,9 @@ class Discussion:
     def by_writers(self, after: Comment | None = None) -> list[Comment]:
         """Returns the comments of those who may steer the work."""
         earlier = self._comments[: self._comments.index(after)] if after else []
-        return [each for each in self.by_people() if each not in earlier and self._forge.can_write(each.author)]
+        return [
+            each for each in self.by_people() if each not in earlier and self._forge.can_write(each.author)
+        ]
 
     def ours_on(self, subject: str) -> list[Comment]:
         return [each for each in self._comments if self._subject_of(each) == subject]

@@ -135,7 +135,9 @@ class JobRecord(Data):
 
     @property
     def label(self) -> Label:
-        is_green = (self.outcome or self).state == "succeeded" and self.files and self.check and self.check.is_green
+        is_green = (
+            (self.outcome or self).state == "succeeded" and self.files and self.check and self.check.is_green
+        )
         return "verified" if self.verified else "green" if is_green else "unverified"
 
     def with_spec(self, spec: JobSpec) -> "JobRecord":

@@ -213,7 +213,14 @@ def _decode(job_id: str, raw: dict[bytes, bytes]) -> StoredJob:
     rating = cast(Rating, own["rating"].decode()) if "rating" in own else None
     link = PullRequestLink.model_validate_json(own["pull_request"]) if "pull_request" in own else None
     return StoredJob(
-        job, own["version"].decode(), usage, attempts, frozenset(groups["running"]), dict(counts), rating, link
+        job,
+        own["version"].decode(),
+        usage,
+        attempts,
+        frozenset(groups["running"]),
+        dict(counts),
+        rating,
+        link,
     )
 
 

@@ -27,8 +27,13 @@ class WatchStore:
     def all(self) -> list[StoredWatch]:
         with self._redis.client() as client:
             fields = {name.decode(): value.decode() for name, value in client.hgetall(self._key).items()}
-        found = {name: StoredWatch.model_validate_json(fields[name]) for name in sorted(fields) if "/" not in name}
-        return [each.but(watch=each.watch.but(error=fields.get(f"{name}/error") or None)) for name, each in found.items()]
+        found = {
+            name: StoredWatch.model_validate_json(fields[name]) for name in sorted(fields) if "/" not in name
+        }
+        return [
+            each.but(watch=each.watch.but(error=fields.get(f"{name}/error") or None))
+            for name, each in found.items()
+        ]
 
     def add(self, stored: StoredWatch) -> bool:
         with self._redis.client() as client:

@@ -39,7 +39,9 @@ def _poll_if_due(session: Session, stored: StoredWatch) -> None:
             return
         try:
             # One object for each repository, since it remembers which replies it has already had.
-            forge = services.shared(("forge", watch.repository), lambda: open_forge(watch.repository, session.settings))
+            forge = services.shared(
+                ("forge", watch.repository), lambda: open_forge(watch.repository, session.settings)
+            )
             error = Poll(session, stored, forge, renew).run()
         except Overtaken:
             return

@@ -28,7 +28,9 @@ _DECISION = re.compile(r"\s*/?(approve|reject)d?\b[.!\s]*", re.IGNORECASE)
 _QUOTED = re.compile(r"^>.*\n?", re.MULTILINE)
 
 
-def ask_and_answer(session: Session, job: Job, discussion: Discussion, unseen: Sequence[Comment]) -> Comment | None:
+def ask_and_answer(
+    session: Session, job: Job, discussion: Discussion, unseen: Sequence[Comment]
+) -> Comment | None:
     """Asks what the job waits for. If somebody has replied, passes the reply on and returns it."""
     record = session.record(job.id)
     for awaited in awaited_by(record)[:1]:
@@ -58,7 +60,9 @@ def tell(job: Job, comments: Sequence[Comment]) -> list[Comment]:
 def report(session: Session, result: Result, discussion: Discussion, is_follow_up: bool) -> None:
     """Says how a job ended. The first job's pull request speaks for itself."""
     if (link := result.pull_request) and not is_follow_up:
-        text = f"Rolecall opened {link.url}" + (" as a draft, since it is not verified." if link.draft else "")
+        text = f"Rolecall opened {link.url}" + (
+            " as a draft, since it is not verified." if link.draft else ""
+        )
     else:
         patch = patch_of(session, session.record(result.id)) if link else None
         opening = "Rolecall pushed a commit." if link else "Rolecall pushed nothing."

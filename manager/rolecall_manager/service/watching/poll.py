@@ -22,7 +22,9 @@ ERRORS_SHOWN = 3
 
 
 class Poll:
-    def __init__(self, session: Session, stored: StoredWatch, forge: Forge, renew: Callable[[], None]) -> None:
+    def __init__(
+        self, session: Session, stored: StoredWatch, forge: Forge, renew: Callable[[], None]
+    ) -> None:
         self._session, self._forge, self._renew = session, forge, renew
         self._watch, self._template = stored.watch, stored.template
         self._store = session.services.store
@@ -73,7 +75,9 @@ class Poll:
         for result in self._session.results_of(self._store.jobs.load([record.job or ""]).values()):
             job = Job(self._session, result.id)
             if not record.follow_ups:
-                discussion.say_once(f"start/{record.labelling}", f"Rolecall is working on this, as job `{job.id}`.")
+                discussion.say_once(
+                    f"start/{record.labelling}", f"Rolecall is working on this, as job `{job.id}`."
+                )
             if not result.ended:
                 if record.pull_request and not pull:
                     job.cancel()
@@ -103,7 +107,9 @@ class Poll:
             discussion.say_once(f"edited/{event.id}", conversation.EDITED)
             return None
         by_writers = discussion.by_writers()
-        comments = [each for each in discussion.by_people() if each in by_writers or each.updated < event.time]
+        comments = [
+            each for each in discussion.by_people() if each in by_writers or each.updated < event.time
+        ]
         goal = goal_of_issue(self._forge, issue, comments)
         record = WatchedIssue(
             revision=earlier.revision if earlier else 0,
@@ -126,9 +132,15 @@ class Poll:
             return
         if record.follow_ups >= self._watch.follow_ups:
             limit = counted(self._watch.follow_ups, "follow-up")
-            on_pull.say_once("limit", f"Rolecall has reached its limit of {limit} here, and makes no more changes.")
+            on_pull.say_once(
+                "limit", f"Rolecall has reached its limit of {limit} here, and makes no more changes."
+            )
             return
-        seen = [*record.seen, *(name for each in unseen for name in _ids(each, unseen[each])), *[pull.head] * bool(checks)]
+        seen = [
+            *record.seen,
+            *(name for each in unseen for name in _ids(each, unseen[each])),
+            *[pull.head] * bool(checks),
+        ]
         record = record.but(follow_ups=record.follow_ups + 1, seen=tuple(seen))
         self._submit(self._plan_job(record, goal_of_follow_up(record.first_goal, comments, checks)))
 
@@ -143,7 +155,9 @@ class Poll:
     def _plan_job(self, record: WatchedIssue, goal: str) -> WatchedIssue:
         watch = self._watch
         if not self._store.watches.count_job(watch.name, self._today, _key(record), watch.daily_jobs):
-            raise InputError(f"It waits for tomorrow, as the cap of {counted(watch.daily_jobs, 'job')} a day is reached.")
+            raise InputError(
+                f"It waits for tomorrow, as the cap of {counted(watch.daily_jobs, 'job')} a day is reached."
+            )
         return self._save(record.but(unsubmitted_goal=goal, job=None, reported=None))
 
     def _submit(self, record: WatchedIssue) -> WatchedIssue:
