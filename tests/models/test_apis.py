@@ -1,6 +1,7 @@
 """What each provider's API asks of a request, and what the settings add to one."""
 
 import json
+import re
 from dataclasses import replace
 
 import jsonschema
@@ -103,6 +104,20 @@ def test_a_call_that_was_read_from_the_text_is_not_reported_as_native(openai, se
         "It called a tool as JSON in text, and used the result."
         " It writes calls into its text, so they are read from there."
     )
+
+
+def test_doctor_notices_dropped_tools_though_the_chat_template_adds_tokens(openai, server):
+    def respond(request):
+        if "tools" in request.body:  # llama.cpp's counts for SmolLM2, whose template has no place for tools
+            has_system = request.body["messages"][0]["role"] == "system"
+            return say("I cannot open doors.").but(usage=(32 if has_system else 45, 6))
+        if code := re.search(r"\d{4}", request.body["messages"][-1]["content"]):
+            return say(f'{{"answer": "It is {code[0]}."}}')
+        return say('{"tool": "door_code", "arguments": {"door": "front"}}')
+
+    server.respond = respond
+    found = probe(openai.model, "openai:m", Settings())
+    assert "It called a tool as JSON in text, and used the result." in found
 
 
 def test_thinking_that_the_server_no_longer_takes_is_dropped_once_and_for_good(anthropic, server):

@@ -26,7 +26,14 @@ SECONDS = 300
 REPLY_TOKENS = 4096
 
 _PARAMETERS = {"type": "object", "properties": {"door": {"type": "string"}}, "required": ["door"]}
-_TOOL = ToolSpec("door_code", "Look up the code that opens a door.", _PARAMETERS)
+# A server that drops tools is known by its count of the prompt's tokens. For that the tool must outweigh the
+# chat template's own markup, and there must be a system prompt, or the template adds a longer one.
+_SYSTEM = "Be brief."
+_DESCRIPTION = (
+    "Look up the code that opens a door. Give the name of the door, such as front or back. "
+    "The result is the code that opens it today, which is a number of four digits."
+)
+_TOOL = ToolSpec("door_code", _DESCRIPTION, _PARAMETERS)
 _QUESTION = "Call door_code for the front door. Then tell me the code."
 
 
@@ -38,7 +45,7 @@ def probe(model: Model, name: str, settings: Settings) -> str:
     try:
         limit = min(REPLY_TOKENS, model.profile(stop).reply_limit(0))
         headers = {"X-Rolecall-Job": "doctor", "X-Rolecall-Task": "doctor", "X-Rolecall-Role": "doctor"}
-        request = Request("", (UserMessage(_QUESTION),), (_TOOL,), max_tokens=limit, headers=headers)
+        request = Request(_SYSTEM, (UserMessage(_QUESTION),), (_TOOL,), max_tokens=limit, headers=headers)
         first, code = model.complete(request, stop), str(1000 + secrets.randbelow(9000))
         results = [Observation(call, call.problem or code, bool(call.problem)) for call in first.calls]
         last = (
