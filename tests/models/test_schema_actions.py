@@ -140,6 +140,15 @@ def test_a_call_with_nothing_to_decide_costs_no_request(talk_to, server):
     assert (reply.calls[0].arguments, reply.tokens.input, server.requests) == ({"command": "pytest"}, 0, [])
 
 
+@pytest.mark.parametrize("actions", ["native", "schema"])
+@pytest.mark.parametrize("name", ["openai:m", "anthropic:m"])
+def test_a_grammar_for_the_local_model_is_not_shown_to_another(talk_to, name, actions):
+    model = talk_to(name, actions=actions)
+    model.ask(say('{"new": "x"}'), **only("edit_file", new={"type": "string", "grammar": '"def f():"'}))
+    assert "new" in json.dumps(model.sent)
+    assert "grammar" not in json.dumps(model.sent)
+
+
 def test_the_local_model_writes_a_file_as_a_code_block(talk_to):
     model = talk_to("local")
     code = 'def f():\n    return "\\n```"\n'

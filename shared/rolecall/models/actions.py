@@ -7,9 +7,9 @@ from rolecall.models.calls import DraftCall
 from rolecall.models.chat import Chat, ToolsRefused
 from rolecall.models.forms import form_for
 from rolecall.models.history import plain_turns
-from rolecall.models.interface import Profile, Reply, Request, Stop, Tokens
+from rolecall.models.interface import Profile, Reply, Request, Stop, Tokens, ToolSpec
 from rolecall.models.replies import Draft, finished, split_thinking
-from rolecall.models.wire import to_json
+from rolecall.models.wire import as_object, to_json
 
 # Characters for a token, at the most. Tools take more, since some servers rewrite them tersely.
 SPARSEST_TEXT = 5.5
@@ -34,6 +34,8 @@ class ActingModel:
     def complete(self, request: Request, stop: Stop) -> Reply:
         if not request.tools:
             return finished(self._chat.ask(request, stop), request, self._chat.name)
+        if request.must_call and not self._llama_cpp:
+            request = replace(request, tools=tuple(map(_without_grammars, request.tools)))
         if self._by_schema or (self._in_doubt and _demands_go_unheard(request)):
             return self._constrained(request, stop)
         try:
@@ -90,6 +92,18 @@ class ActingModel:
         elif not draft.calls and draft.ending == "cut_off" and request.must_call and len(request.tools) == 1:
             draft.text, draft.calls = "", [DraftCall(request.tools[0].name)]
         return finished(draft, request, self._chat.name)
+
+
+def _without_grammars(tool: ToolSpec) -> ToolSpec:
+    """Removes `grammar`, our own keyword for the local model. Another model would only be misled by it."""
+    plain = {
+        name: {key: value for key, value in schema.items() if key != "grammar"}
+        for name, schema in as_object(tool.parameters.get("properties")).items()
+        if "grammar" in as_object(schema)
+    }
+    if not plain:
+        return tool
+    return replace(tool, parameters=tool.parameters | {"properties": tool.parameters["properties"] | plain})
 
 
 def _tools_were_dropped(request: Request, reply: Reply) -> bool:
