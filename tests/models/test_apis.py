@@ -106,6 +106,11 @@ def test_a_call_that_was_read_from_the_text_is_not_reported_as_native(openai, se
     )
 
 
+def test_doctor_says_when_a_model_calls_again_in_place_of_answering(openai, server):
+    server.respond = lambda _: call("door_code", door="front")
+    assert probe(openai.model, "openai:m", Settings()).endswith("use the result (it made another call).")
+
+
 def test_doctor_notices_dropped_tools_though_the_chat_template_adds_tokens(openai, server):
     def respond(request):
         if "tools" in request.body:  # llama.cpp's counts for SmolLM2, whose template has no place for tools

@@ -82,5 +82,6 @@ def _tool_calling(first: Reply, last: Reply, code: str, way: str) -> str:
     if not first.calls:
         return f"It made no tool call when asked to ({said or 'no text'}), so it may not manage a job."
     if code not in last.text:
+        said = "it made another call" if last.calls else said
         return f"It called a tool {way}, but did not go on to use the result ({said or 'no text'})."
     return f"It called a tool {way}, and used the result."
