@@ -161,6 +161,21 @@ class ServeSettings(Data):
     """Names that the server may be called by, beside loopback's."""
 
 
+class RepositorySettings(Data):
+    """The defaults for the options of each job on one repository."""
+
+    test: str | None = None
+    check: tuple[str, ...] | None = None
+    setup: str | None = None
+    setup_env: tuple[str, ...] | None = None
+    test_timeout: PositiveFloat | str | None = None
+    allow_network: bool | None = None
+    allow_installs: bool | None = None
+    allow_test_edits: bool | None = None
+    tolerate_failing: bool | None = None
+    max_steps: PositiveInt | None = None
+
+
 class Settings(Data):
     version: Literal[1] = 1
     home: Path = Field(default_factory=lambda: platformdirs.user_data_path("rolecall"))
@@ -174,6 +189,9 @@ class Settings(Data):
     sandbox_read: tuple[Path, ...] = ()
     test_repeats: int = Field(default=5, ge=0, le=50)
     history_commits: int = Field(default=300, ge=0, le=10_000)
+    auto_setup: bool = False
+    send_surroundings: bool = True
+    repositories: dict[str, RepositorySettings] = {}
     lease_seconds: float = Field(default=10, ge=1)
     outage_seconds: PositiveFloat = 3600
     keep_jobs: int | None = Field(default=None, gt=0, le=10**9)
@@ -206,6 +224,13 @@ class Settings(Data):
             if url is None or (is_whole and url.isprintable() and " " not in url):
                 return url
         raise ValueError("write it as http://HOST:PORT/PATH or https://HOST/PATH")
+
+    @field_validator("repositories")
+    @classmethod
+    def _named_in_full(cls, tables: dict[str, RepositorySettings]) -> dict[str, RepositorySettings]:
+        if not all(name.isprintable() and (name.startswith(("/", "~/")) or ":" in name) for name in tables):
+            raise ValueError("name a repository by its full path, a path that starts with ~/, or its URL")
+        return tables
 
     @model_validator(mode="after")
     def _roles_can_have_queues(self) -> Self:

@@ -4,7 +4,8 @@ import shutil
 
 import pytest
 
-from support.scripts import project, script, write
+from support.scripts import BROKEN, FIXED, TESTS, project
+from support.workspaces import Context
 
 pytestmark = pytest.mark.slow
 
@@ -44,19 +45,54 @@ println "offline: ${{gradle.startParameter.offline}}"
 
 
 @pytest.mark.skipif(not shutil.which("mvn"), reason="Maven is not installed")
-def test_maven_works_offline_after_setup(run, model, tmp_path):
-    model.respond = script(main=[write("src/main/java/Calc.java", ADD % "+")])
-    repo = project(tmp_path, JAVA | {"pom.xml": POM})
-    setup = "mvn -B test -Dmaven.test.failure.ignore=true"
-    job, result = run(repo=repo, mode="react", setup=setup, test="mvn -B test", rounds=0)
-    assert result.verified, job.report()
-    assert result.changed_files == ["src/main/java/Calc.java"]
+def test_maven_works_offline_after_its_usual_setup(tmp_path):
+    context = Context(project(tmp_path / "repo", JAVA | {"pom.xml": POM}), setup="auto")
+    outcome = context.run("mvn -B test", {"src/main/java/Calc.java": ADD % "+"})
+    assert "Tests run: 1, Failures: 0, Errors: 0" in outcome.output
 
 
 @pytest.mark.skipif(not shutil.which("gradle"), reason="Gradle is not installed")
-def test_gradle_works_offline_after_setup(run, tmp_path):
-    repo = project(tmp_path, JAVA | {"build.gradle": GRADLE, "src/main/java/Calc.java": ADD % "+"})
-    job, result = run(repo=repo, role="researcher", setup="gradle test", test="gradle test", rounds=0)
-    assert result.tests_before, job.report()
-    assert result.tests_before.status == 0, result.tests_before.output
-    assert "offline: true" in result.tests_before.output
+def test_gradle_works_offline_after_its_usual_setup(tmp_path):
+    context = Context(project(tmp_path / "repo", JAVA | {"build.gradle": GRADLE}), setup="auto")
+    outcome = context.run("gradle test", {"src/main/java/Calc.java": ADD % "+"})
+    assert outcome.status == 0 and "offline: true" in outcome.output, outcome.output
+
+
+PYTHON = {
+    "pyproject.toml": """[project]
+name = "calc"
+version = "1"
+dependencies = ["six"]
+[build-system]
+requires = ["setuptools"]
+build-backend = "setuptools.build_meta"
+""",
+    "src/calc.py": f"import six\n{BROKEN}",
+    "tests/test_calc.py": TESTS,
+}
+
+
+@pytest.mark.skipif(not shutil.which("uv"), reason="uv is not installed")
+@pytest.mark.parametrize("setup", ["uv sync --native-tls", "pip install -e ."])
+def test_uv_run_works_offline_after_setup(tmp_path, setup):
+    context = Context(project(tmp_path / "repo", PYTHON), setup=setup)
+    outcome = context.run("uv run pytest -q", {"src/calc.py": f"import six\n{FIXED}"})
+    assert "2 passed" in outcome.output
+
+
+@pytest.mark.skipif(not shutil.which("uv"), reason="uv is not installed")
+def test_uv_run_without_setup_costs_no_model_call(run, model, tmp_path):
+    _, result = run(repo=project(tmp_path, PYTHON), test="uv run pytest")
+    assert "depends on six, which is not installed" in result.error
+    assert not model.requests
+
+
+def test_pip_builds_an_extension_again_offline(tmp_path):
+    module = """#include <Python.h>
+    static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "native", "%s"};
+    PyMODINIT_FUNC PyInit_native(void) { return PyModule_Create(&definition); }"""
+    build = "from setuptools import *\nsetup(name='native', ext_modules=[Extension('native', ['native.c'])])"
+    files = {"native.c": module % "old", "setup.py": build, "pyproject.toml": ""}
+    context = Context(project(tmp_path / "repo", files), setup="pip install -e .")
+    outcome = context.run("python -c 'import native; print(native.__doc__)'", {"native.c": module % "new"})
+    assert outcome.output == "new\n"

@@ -1,4 +1,4 @@
-"""Before a first job: the choice of a model, its download, and whether it answers."""
+"""Before a job: the choice of a model, its download, whether it answers, and the project's setup."""
 
 import os
 import shutil
@@ -12,10 +12,16 @@ import typer
 
 from rolecall import InputError, JobOptions, Unreachable
 from rolecall.client.admin import AdminClient
+from rolecall.client.repository_defaults import with_defaults
 from rolecall.client.submissions import models_of
+from rolecall.config import Settings
+from rolecall.files.snapshots import is_url
+from rolecall.files.usual_setup import usual_setup
 from rolecall.model_names import LOCAL, PROVIDERS, is_local
 from rolecall.models import local
-from rolecall.protocol.job_spec import Submission
+from rolecall.paths import expanded
+from rolecall.protocol.job_spec import JobSpec, Submission
+from rolecall.text import decode
 from rolecall_manager.cli.output import tell
 
 CONNECT_SECONDS = 5
@@ -28,6 +34,9 @@ _STRONGER = (
 
 def prepared(client: AdminClient, goal: str, options: JobOptions) -> Submission:
     submission = client.prepare(goal, options)
+    if options.get("setup") is None and (setup := _offer_setup(submission.spec, client.settings)):
+        options = options | {"setup": setup}
+        submission = client.prepare(goal, options)
     is_unchosen = not options.get("model") and not client.settings.model
     if is_unchosen and not local.weights_of(LOCAL).exists() and (better := _offer_better()):
         submission = client.prepare(goal, options | {"model": better})
@@ -77,6 +86,29 @@ def check_models(client: AdminClient, submission: Submission) -> None:
             ) from None
 
 
+def _offer_setup(spec: JobSpec, settings: Settings) -> str | None:
+    """Setup runs the project's code with network, so it never runs without a yes."""
+    if not spec.repo or is_url(spec.repo) or "setup" in with_defaults({"repo": spec.repo}, settings):
+        return None
+    folder = expanded(spec.repo)
+    try:
+        found = (*folder.glob("*"), *folder.glob("requirements/*"))
+        names = {file.relative_to(folder).as_posix() for file in found if file.is_file()}
+        setup = usual_setup(names, lambda name: decode((folder / name).read_bytes()) or "")
+    except OSError:
+        return None  # the snapshot says what cannot be read
+    if not setup:
+        return None
+    if spec.unattended or not _is_at_a_terminal():
+        tell(f"No setup is named. The usual one here is `{setup}`, which `--setup auto` runs with network.")
+        return None
+    return setup if typer.confirm(f"Set the project up with `{setup}`? It has network.", err=True) else None
+
+
+def _is_at_a_terminal() -> bool:
+    return sys.stdin.isatty() and sys.stderr.isatty()
+
+
 def _offer_better() -> str:
     at_hand = [
         f"{provider.key_variable} is set, so you can use {name}:NAME."
@@ -87,7 +119,7 @@ def _offer_better() -> str:
         at_hand.append("Ollama is installed, so you can use ollama:NAME (see `ollama list`).")
     if at_hand:
         tell("\n".join(["No model is named, and the local one is only for trying Rolecall.", *at_hand]))
-    if not at_hand or not (sys.stdin.isatty() and sys.stderr.isatty()):
+    if not at_hand or not _is_at_a_terminal():
         return ""
     question = "Type a model to use, or press Enter to download the local one"
     return str(typer.prompt(question, default="", show_default=False, err=True)).strip()

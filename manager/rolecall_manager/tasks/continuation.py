@@ -81,6 +81,8 @@ def _with_files_of(context: TaskContext, earlier: JobRecord, spec: JobSpec) -> J
         head=earlier.spec.head,
         git_log=earlier.spec.git_log,
         snapshot=snapshot,
+        subfolder=earlier.spec.subfolder,
+        surroundings=earlier.spec.surroundings,
         testing=earlier.spec.testing if spec.testing == Testing() else spec.testing,
         past=(spec.past or Past()).but(gave_files=True, first_snapshot=_first_snapshot(earlier)),
     )

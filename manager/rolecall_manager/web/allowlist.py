@@ -9,10 +9,11 @@ from urllib.parse import unquote
 
 from rolecall.config import Settings
 from rolecall.errors import InputError
+from rolecall.files.checkouts import top_of
 from rolecall.files.snapshots import is_url
 from rolecall.model_names import LOCAL, check_model_name, is_local
 from rolecall.paths import expanded
-from rolecall.protocol.job_spec import JobSpec
+from rolecall.protocol.job_spec import JobSpec, Submission
 from rolecall.protocol.plans import Plan
 from rolecall_manager.web.failures import NotAllowed
 
@@ -37,6 +38,17 @@ class Allowlist:
             places["repo"] = self._place("repo", given["repo"])
         return given | places
 
+    def confined(self, submission: Submission) -> Submission:
+        """Takes away what the settings or the checkout have added, and the request could not have named."""
+        spec = submission.spec
+        subfolder = spec.subfolder if self._allows_surroundings(spec) else None
+        return submission.but(spec=spec.but(subfolder=subfolder, testing=spec.testing.but(setup_env=())))
+
+    def _allows_surroundings(self, spec: JobSpec) -> bool:
+        if not spec.repo or not spec.subfolder:
+            return True
+        return any(map(top_of(Path(spec.repo), spec.subfolder).is_relative_to, self.folders))
+
     def check_plan(self, plan: Plan | None) -> None:
         for task in plan.tasks if plan else ():
             self._check_model(f"plan: the model of {task.id}", task.model)
@@ -47,6 +59,8 @@ class Allowlist:
             self.options({"setup_env": spec.testing.setup_env, "docs": spec.docs})
             if spec.repo:
                 self._place("repo", spec.repo)
+            if not self._allows_surroundings(spec):
+                raise NotAllowed("repo: the checkout around it is outside the allowed folders.")
         except NotAllowed as error:
             raise NotAllowed(f"after: that job could not have been sent over HTTP. {error}") from None
 

@@ -43,7 +43,7 @@ def submit(body: NewJob, app: App, response: Response) -> Result:
     submission = app.client.prepare(options.pop("goal"), cast(JobOptions, options))
     app.allowlist.check_plan(submission.plan)
     _check_earlier_jobs(app, submission.spec.after)
-    [job] = app.client.send(submission)
+    [job] = app.client.send(app.allowlist.confined(submission))
     response.headers["location"] = f"{routes.prefix}/{job.id}"
     return job.status()
 

@@ -37,7 +37,9 @@ def apply(session: Session, job: JobRecord, repo: str | Path | None, with_uncomm
     commits = [(patch, _message(each)) for each in line if (patch := patch_of(session, each))]
     branch = f"rolecall/{job.id}"
     try:
-        left_off = make_branch(expanded(target), branch, job.spec.head, commits, with_uncommitted)
+        left_off = make_branch(
+            expanded(target), branch, job.spec.head, commits, with_uncommitted, line[0].spec.left_out
+        )
     except GitError as error:
         raise InputError(f"Cannot make the branch {branch} in {target}: {error}") from None
     if left_off:

@@ -58,7 +58,9 @@ class JobOptions(TypedDict, total=False):
     check: Annotated[
         Sequence[str] | str | None, Option("Lint, types or a build, which must pass too.", "CMD", Commands)
     ]
-    setup: Annotated[str | None, Option("Installs the project's dependencies, with network.", "CMD", Text)]
+    setup: Annotated[
+        str | None, Option("Installs the dependencies, with network. `auto` is the usual one.", "CMD", Text)
+    ]
     setup_env: Annotated[
         Sequence[str] | None, Option("The worker's variables that the setup may see.", "NAME", Names)
     ]
@@ -66,6 +68,9 @@ class JobOptions(TypedDict, total=False):
         float | str | None, Option("The limit on one run of the tests. 10m by default.", "DURATION", Duration)
     ]
     allow_network: Annotated[bool | None, Option("Give the tests and agents' commands network.", json=bool)]
+    allow_installs: Annotated[
+        bool | None, Option("Run the setup again, unasked, when agents change dependencies.", json=bool)
+    ]
     allow_test_edits: Annotated[
         bool | None, Option("Let agents change your tests and their settings.", json=bool)
     ]

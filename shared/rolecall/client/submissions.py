@@ -10,8 +10,10 @@ from pydantic import TypeAdapter, ValidationError
 
 from rolecall.client.options import LIST_OPTIONS, JobOptions
 from rolecall.client.plan_files import read_plan
+from rolecall.client.repository_defaults import with_defaults
 from rolecall.config import Settings
 from rolecall.errors import InputError
+from rolecall.files.checkouts import subfolder_of
 from rolecall.files.snapshots import check_exists, is_url
 from rolecall.model_names import LOCAL, check_model_name, is_local
 from rolecall.models.local import check_weights, weights_of
@@ -32,7 +34,7 @@ def submission_for(
     """Leaves out the files, which are uploaded only once all else is known to be right."""
     try:
         options = _options().validate_python(_tidied(_given(dict(given))))
-        spec = _spec(_goal(goal), options, settings, roles)
+        spec = _spec(_goal(goal), with_defaults(options, settings), settings, roles)
     except ValidationError as error:
         raise InputError(f"The job's options are not valid: {problems(error)}.") from None
     plan = read_plan(options["plan"], roles, {}) if "plan" in options else None
@@ -116,6 +118,7 @@ def _spec(goal: str, options: dict[str, Any], settings: Settings, roles: Collect
         "role": role,
         "model": _model(options.get("model") or settings.model or LOCAL),
         "repo": str(options["repo"]) if "repo" in options else None,
+        "subfolder": _subfolder(options, settings),
         "docs": tuple(map(str, options.get("docs", ()))),
         "testing": _testing(options, settings),
         "budget": budget_with(Budget(), *limits),
@@ -136,6 +139,12 @@ def _check_places(options: dict[str, Any]) -> None:
             raise InputError(f"The documents {source} are not a file, a folder or a URL.")
 
 
+def _subfolder(options: dict[str, Any], settings: Settings) -> str | None:
+    if "repo" not in options or is_url(str(options["repo"])) or not settings.send_surroundings:
+        return None
+    return subfolder_of(expanded(options["repo"]).resolve())
+
+
 def _role(options: dict[str, Any], roles: Collection[str]) -> str | None:
     if "role" not in options:
         return None
@@ -150,7 +159,8 @@ def _testing(options: dict[str, Any], settings: Settings) -> Testing:
     if keys := ", ".join(sorted(settings.key_variables().intersection(options.get("setup_env", ())))):
         raise InputError(f"{keys} is one of Rolecall's own keys, which never enter a sandbox.")
     timeout = options.get("test_timeout")
-    testing = {name: options.get(name) for name in ("setup_env", "tolerate_failing", "allow_test_edits")} | {
+    named_alike = ("setup_env", "tolerate_failing", "allow_test_edits", "allow_installs")
+    testing = {name: options.get(name) for name in named_alike} | {
         "test": options.get("test", "").strip() or None,
         "checks": tuple(dict.fromkeys(filter(None, map(str.strip, options.get("check", ()))))),
         "setup": options.get("setup", "").strip() or None,

@@ -3,8 +3,9 @@
 import secrets
 from collections.abc import Sequence
 from functools import cache
+from pathlib import Path
 
-from rolecall.files.snapshots import Snapshot, take_snapshot, without_credentials
+from rolecall.files.snapshots import Snapshot, take_snapshot, take_surroundings, without_credentials
 from rolecall.protocol.job_spec import Submission
 from rolecall.services import Services
 
@@ -20,6 +21,10 @@ def with_uploads(services: Services, submissions: Sequence[Submission]) -> list[
         )
 
     @cache
+    def surroundings_of(folder: str, subfolder: str) -> str | None:
+        return take_surroundings(Path(folder), subfolder, store.blobs, services.settings.private_paths())
+
+    @cache
     def documents_of(sources: tuple[str, ...]) -> tuple[str, list[str]]:
         from rolecall.documents import take_documents
 
@@ -33,6 +38,10 @@ def with_uploads(services: Services, submissions: Sequence[Submission]) -> list[
             snapshot = snapshot_of(spec.repo)
             spec = spec.but(
                 repo=snapshot.origin, snapshot=snapshot.commit, head=snapshot.head, git_log=snapshot.git_log
+            )
+            around = surroundings_of(snapshot.origin, spec.subfolder) if spec.subfolder else None
+            spec = spec.but(
+                left_out=snapshot.left_out, surroundings=around, subfolder=around and spec.subfolder
             )
         if spec.docs:
             manifest, skipped = documents_of(spec.docs)

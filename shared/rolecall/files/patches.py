@@ -6,6 +6,7 @@ from pathlib import Path
 
 from rolecall.errors import InputError
 from rolecall.files.branch_builder import BranchBuilder
+from rolecall.files.checkouts import EVERYTHING, is_among
 from rolecall.files.git import GitError
 from rolecall.files.history import History
 from rolecall.files.readable_diffs import readable_diff
@@ -35,10 +36,11 @@ class Patch:
         changed = {path: new for path, (_, new) in changes.items() if new}
         self._repository.check_out(self._repository.commit([], changed), folder)
 
-    def uncommitted(self, builder: BranchBuilder) -> list[str]:
+    def uncommitted(self, builder: BranchBuilder, unwatched: Collection[str]) -> list[str]:
         """Returns the files in which the snapshot differs from the commit that the branch starts at."""
         snapshot, committed = self._repository.listing(self._old), builder.listing()
         differing = {path for path in snapshot | committed if snapshot.get(path) != committed.get(path)}
+        differing = {path for path in differing if not is_among(path, unwatched)}
         differing -= builder.inner_repositories(differing).keys()
         # A file that git filters, or whose line ends it converts, is not stored as it stands on disk.
         stored = builder.as_added(self._repository, self._old, differing & committed.keys(), store=False)
@@ -48,7 +50,7 @@ class Patch:
         builder.stage(builder.as_added(self._repository, self._old, paths))
         builder.commit("Add the uncommitted work that the next change builds on")
 
-    def add_to(self, builder: BranchBuilder, may_carry: bool) -> list[str]:
+    def add_to(self, builder: BranchBuilder, may_carry: bool, unwatched: Collection[str]) -> list[str]:
         """Stages the change. Returns the files whose uncommitted work had to be committed first."""
         changed = self._repository.changes(self._old, self._new).keys()
         for path, inner in builder.inner_repositories(changed).items():
@@ -62,6 +64,12 @@ class Patch:
             return []
         if not may_carry:
             raise GitError("the change does not apply to what is committed there.")
+        committed = builder.listing()
+        if unseen := [p for p in changed if not old.get(p) and p in committed and is_among(p, unwatched)]:
+            raise GitError(
+                f"the change adds {unseen[0]}, which the repository has and your checkout left out."
+                " Check that file out, and run the job again."
+            )
         self.commit_uncommitted(builder, changed)
         builder.stage(new)
         return list(changed)
@@ -73,14 +81,21 @@ def make_branch(
     head: str | None,
     commits: Sequence[tuple[Patch, str]],
     with_uncommitted: bool,
+    unwatched: Collection[str] = (),
 ) -> list[str]:
     """Makes a branch, leaving the checkout's files and index alone. Returns the uncommitted files left off.
 
-    The branch starts at `head`, where the job started, if the checkout has that commit.
+    The branch starts at `head`, where the job started, if the checkout has that commit. The `unwatched`
+    paths, such as those that a sparse checkout leaves out, hold no uncommitted work.
     """
     if not checkout.is_dir() or not is_checkout(checkout):
         raise InputError(
             f"{checkout} is not a git checkout. Name one with --repo, or use `rolecall result --out`."
+        )
+    if with_uncommitted and EVERYTHING in unwatched:
+        raise InputError(
+            "The checkout left out too many separate paths to tell them from deleted files."
+            " Apply without --with-uncommitted."
         )
     with tempfile.TemporaryDirectory() as scratch:
         builder = BranchBuilder(checkout, Path(scratch))
@@ -90,12 +105,12 @@ def make_branch(
         builder.start_at(start or builder.find("HEAD"))
         may_carry = bool(start) or not builder.tip
         first = commits[0][0]
-        left_off = first.uncommitted(builder) if may_carry else []
+        left_off = first.uncommitted(builder, set(unwatched)) if may_carry else []
         if with_uncommitted and left_off:
             first.commit_uncommitted(builder, left_off)
             left_off = []
         for patch, message in commits:
-            carried = patch.add_to(builder, may_carry)
+            carried = patch.add_to(builder, may_carry, unwatched)
             left_off = [path for path in left_off if path not in carried]
             trailer = f"\nTested-with-uncommitted: {one_line(', '.join(left_off), 300)}" if left_off else ""
             builder.commit(message + trailer)

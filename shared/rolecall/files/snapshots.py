@@ -11,6 +11,7 @@ from pathlib import Path
 
 from rolecall.config import cache_folder
 from rolecall.errors import InputError
+from rolecall.files.checkouts import left_out_of_status, top_of
 from rolecall.files.git import GitError, as_text, paths, users_git
 from rolecall.files.git_log import store_git_log
 from rolecall.files.repository import Changes, Repository
@@ -46,6 +47,7 @@ class Snapshot:
     origin: str
     head: str | None
     git_log: str | None = None
+    left_out: tuple[str, ...] = ()
 
 
 def is_url(repo: str) -> bool:
@@ -76,17 +78,45 @@ def take_snapshot(
         repository = Repository.create(Path(scratch, "repository"))
         try:
             folder = _clone(repo, Path(scratch), history_commits + 1) if is_url(repo) else Path(origin)
-            hidden = tuple(f"{path.relative_to(folder)}/" for path in private if path.is_relative_to(folder))
+            hidden = _within(folder, private)
             names = (name for name in _project_files(folder, repository) if not f"{name}/".startswith(hidden))
             commit = repository.commit([], _within_limits(folder, names, origin))
             head = as_text(users_git(folder, "rev-parse", "-q", "--verify", "HEAD", allow=(0, 1, 128)))
+            left_out = left_out_of_status(folder, hidden) if head and is_checkout(folder) else ()
         except (GitError, OSError) as error:
             reason = without_credentials(str(error))
             raise InputError(f"Cannot read the repository {origin}: {reason}") from None
         upload(repository, commit, blobs)
         has_log = head and history_commits and is_checkout(folder)
         log = store_git_log(folder, repository, commit, hidden, history_commits, blobs) if has_log else None
-    return Snapshot(commit, origin, head or None, log)
+    return Snapshot(commit, origin, head or None, log, left_out)
+
+
+def take_surroundings(folder: Path, subfolder: str, blobs: Blobs, private: Collection[Path]) -> str | None:
+    """Stores the tracked files of the checkout that lie outside `folder`, and returns their commit.
+
+    If those are past the limits, it takes only the files in the folders above, where shared settings lie.
+    """
+    top = top_of(folder, subfolder)
+    hidden = (f"{subfolder}/", *_within(top, private))
+    with tempfile.TemporaryDirectory(prefix="snapshot-", dir=cache_folder()) as scratch:
+        try:
+            if not is_checkout(folder) or not users_git(folder, "ls-files", "-z"):
+                return None  # it only lies below a checkout, and is no part of it
+            tracked = paths(users_git(top, "ls-files", "-z", "--recurse-submodules"))
+            names = [name for name in tracked if not f"{name}/".startswith(hidden)]
+            try:
+                files = _within_limits(top, iter(names), str(top))
+            except InputError:
+                above = (name for name in names if folder.is_relative_to((top / name).parent))
+                files = _within_limits(top, above, str(top))
+            repository = Repository.create(Path(scratch, "repository"))
+            commit = repository.commit([], files) if files else None
+        except (GitError, OSError) as error:
+            raise InputError(f"Cannot read the repository {top}: {error}") from None
+        if commit:
+            upload(repository, commit, blobs)
+    return commit
 
 
 def upload(repository: Repository, commit: str, blobs: Blobs) -> None:
@@ -103,6 +133,10 @@ def is_checkout(folder: Path) -> bool:
         return False
     at_top = not as_text(users_git(folder, "rev-parse", "--show-prefix"))
     return at_top or not users_git(folder, "check-ignore", ".", allow=(0, 1))
+
+
+def _within(folder: Path, private: Collection[Path]) -> tuple[str, ...]:
+    return tuple(f"{path.relative_to(folder)}/" for path in private if path.is_relative_to(folder))
 
 
 def _clone(url: str, scratch: Path, depth: int) -> Path:

@@ -35,6 +35,8 @@ class Testing(Data):
     setup: str | None = None
     setup_env: tuple[str, ...] = ()
     """These name variables. Each worker supplies the values, so that none passes through Redis."""
+    allow_installs: bool = False
+    """Setup may run again on the manifests that an agent has changed, and nobody is asked."""
     network: bool = False
     timeout: PositiveFloat = Field(default=600, allow_inf_nan=False)
     tolerate_failing: bool = False
@@ -70,6 +72,12 @@ class JobSpec(Data):
     snapshot: str | None = None
     git_log: str | None = None
     """The blob with the latest commits of the user's repository."""
+    subfolder: str | None = None
+    """Where the project lies in its checkout, if the rest of that goes with it."""
+    surroundings: str | None = None
+    """The snapshot of that rest, which commands can read and no patch changes."""
+    left_out: tuple[str, ...] = ()
+    """The paths that git was told not to watch, as by a sparse checkout. They hold no uncommitted work."""
     docs: tuple[str, ...] = ()
     """The paths and URLs of the documents, as the user gave them."""
     documents: str | None = None
@@ -94,8 +102,8 @@ class JobSpec(Data):
     @property
     def blobs(self) -> list[str]:
         """The names of the stored blobs that the job needs."""
-        names = (self.snapshot and snapshot_blob(self.snapshot), self.git_log, self.documents)
-        return [name for name in names if name]
+        snapshots = [snapshot_blob(commit) for commit in (self.snapshot, self.surroundings) if commit]
+        return [name for name in (*snapshots, self.git_log, self.documents) if name]
 
 
 class Submission(Data):

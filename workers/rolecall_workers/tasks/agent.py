@@ -28,6 +28,7 @@ from rolecall_workers.tasks.findings import finish_with_findings
 from rolecall_workers.tools import READ_OUTPUT, REPLAN
 from rolecall_workers.tools.changed_files import leftovers, question_before_finish, remark_on
 from rolecall_workers.tools.escalating import assumptions
+from rolecall_workers.tools.installing import install_new_dependencies, rules_for
 from rolecall_workers.tools.toolbox import Toolbox
 
 R = TypeVar("R", bound=AgentOutput)
@@ -77,6 +78,8 @@ def run_agent(context: WorkerContext, role: Role, finish: Finish[R], choices: Se
     question = partial(question_before_finish, context) if asks else None
     agent = Agent(context, prompt, finish, _toolbox(context, role, not is_guided), guide, question)
     result = agent.run(prompt.max_steps or _steps_named_in(prompt.system) or role.max_steps)
+    if role.runs_commands:  # a manifest may have changed since its last command
+        install_new_dependencies(context)
     seen = agent.conversation.observations
     assumed = assumptions(seen) if context.job.unattended else []
     remarks = (*result.remarks, *assumed, *remark_on(leftovers(context, seen)))
@@ -112,6 +115,7 @@ def _prompt(context: WorkerContext, role: Role) -> Prompt:
         assignment=assignment,
         files=overview(context.workspace.listing()),
         test_command=test_command(context) if role.runs_commands else None,
+        command_rules=rules_for(context.job) if role.runs_commands else "",
         documents=overview(JobDocuments(context).listed),
         past=shown_past(context.job.past),
         inputs=shown_inputs(assignment.inputs),

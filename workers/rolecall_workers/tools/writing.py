@@ -14,6 +14,7 @@ from rolecall.terminal_output import last_state
 from rolecall.text import counted
 from rolecall_workers.checks.suite import objection_to
 from rolecall_workers.context import WorkerContext
+from rolecall_workers.tools.installing import install_new_dependencies
 from rolecall_workers.tools.reading import content_of
 
 COMMAND_SECONDS = 120
@@ -52,10 +53,13 @@ def run_command(context: WorkerContext, command: str, timeout: PositiveFloat = C
     """
     if "\0" in command:
         raise Feedback("A command cannot hold a NUL character.")
+    news = install_new_dependencies(context)
     outcome = context.workspace.run(command, min(timeout, LONGEST_COMMAND_SECONDS))
     context.workspace.save()
     ending = CommandEnd(status=outcome.status, stopped=outcome.stopped)
-    return ToolResult(text=last_state(outcome.output).rstrip(), command=ending)
+    return ToolResult(
+        text="\n".join(filter(None, (news, last_state(outcome.output).rstrip()))), command=ending
+    )
 
 
 @contextmanager

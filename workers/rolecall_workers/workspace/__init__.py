@@ -20,8 +20,8 @@ from rolecall.text import decode
 from rolecall_workers.sandbox import Outcome
 from rolecall_workers.workspace.folders import Folder, run_in, task_folder
 from rolecall_workers.workspace.git_folder import add_git_folder
+from rolecall_workers.workspace.preparation import Preparation
 from rolecall_workers.workspace.scanning import Scanner
-from rolecall_workers.workspace.setup import copy_setup
 
 MAX_CHANGE_BYTES = 50 * 2**20
 
@@ -149,14 +149,29 @@ class Workspace(ExitStack):
     @property
     def is_empty(self) -> bool:
         """True if there can be no file at all, not even an ignored one."""
-        return self.commit == EMPTY and "_opened" not in vars(self)
+        return self.commit == EMPTY and not self.is_open
 
     def run(self, script: str, seconds: float, env: dict[str, str] | None = None) -> Outcome:
         folder, network = self.folder, self._context.job.testing.network
         if self._add_git_folder:  # only the first command pays for it
             self._add_git_folder()
             self._add_git_folder = None
-        return run_in(folder, self._context, script, seconds, network, env or {})
+        if self._committed and self.preparation.failure:  # an agent may go on, to mend it
+            return Outcome(1, self.preparation.failure, None, 0)
+        return self.preparation.explained(run_in(folder, self._context, script, seconds, network, env or {}))
+
+    @property
+    def is_open(self) -> bool:
+        return "_opened" in vars(self)
+
+    @property
+    def preparation(self) -> Preparation:
+        return self._opened[2]
+
+    def reopen(self) -> None:
+        """Drops the folder, so that the next use makes a new one from the commit."""
+        self.close()
+        vars(self).pop("_opened", None)
 
     def save(self, written: Path | None = None) -> None:
         """Commits what changed: the one file that was `written`, or else whatever a scan finds."""
@@ -171,13 +186,15 @@ class Workspace(ExitStack):
         scanner.accept(changes)
 
     @lazy
-    def _opened(self) -> tuple[Folder, Scanner]:
-        folder = self.enter_context(task_folder())
-        # First, while no symlink of an agent's making is there for the copy to be written through.
-        installed = copy_setup(self._context, folder) if self._runs_commands else frozenset()
-        listing = self.listing()
+    def _opened(self) -> tuple[Folder, Scanner, Preparation]:
+        folder = self.enter_context(task_folder(self._context.job.subfolder))
+        preparation = Preparation(self._context, folder, self.commit)
+        if self._runs_commands:
+            preparation.before_checkout()
+        listing, installed = self.listing(), preparation.installed.in_work
         index = self.history.repository.check_out(self.commit, folder.work) if listing else None
+        preparation.after_checkout()
         self._add_git_folder = partial(
             add_git_folder, self._context, folder.work, index, installed, self._committed
         )
-        return folder, Scanner(folder.work, listing, installed)
+        return folder, Scanner(folder.work, listing, installed), preparation

@@ -1,11 +1,11 @@
-"""Makes the folders that commands run in. Their paths have one length, so that setup.py can move a copy."""
+"""Makes the folders that commands run in. Their paths have one length, so that a copy can be moved."""
 
 import fcntl
 import os
 import secrets
 import shutil
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -23,23 +23,44 @@ class Folder:
     """A sandbox may write anywhere under `root`. The project is in `work`."""
 
     root: Path
+    subfolder: str | None = None
+    """Where the project lies in `checkout`, if it is a part of a larger repository."""
 
     @classmethod
-    def named(cls, kind: str, name: str) -> "Folder":
-        return cls(_parent() / f"{kind[0]}-{name[:16]}")
+    def named(cls, kind: str, name: str, subfolder: str | None = None) -> "Folder":
+        return cls(_parent() / f"{kind[0]}-{name[:16]}", subfolder)
+
+    @property
+    def checkout(self) -> Path:
+        return self.root / "work"
 
     @property
     def work(self) -> Path:
-        return self.root / "work"
+        return self.checkout / (self.subfolder or "")
 
     @property
     def venv(self) -> Path:
         return self.root / "venv"
 
+    @property
+    def is_intact(self) -> bool:
+        """A command may have removed `work`, or put a symlink in its place or on the way to it."""
+        return os.path.realpath(self.work) == str(self.work) and self.work.is_dir()
+
+    def remove(self, paths: Iterable[str | Path]) -> None:
+        """Removes files and folders under `root`, and never goes through a symlink."""
+        for path in (self.root / name for name in paths):
+            if os.path.realpath(path.parent) != str(path.parent) or not os.path.lexists(path):
+                continue
+            if path.is_symlink() or not path.is_dir():
+                path.unlink()
+            else:
+                remove_folder(path)
+
 
 @contextmanager
-def task_folder() -> Iterator[Folder]:
-    folder = Folder.named("task", secrets.token_hex(8))
+def task_folder(subfolder: str | None = None) -> Iterator[Folder]:
+    folder = Folder.named("task", secrets.token_hex(8), subfolder)
     folder.work.mkdir(parents=True)
     try:
         with _locked(folder.root, wait=True):
@@ -69,17 +90,28 @@ def remove_abandoned_folders() -> None:
 
 
 def run_in(
-    folder: Folder, context: TaskContext, script: str, seconds: float, network: bool, env: Mapping[str, str]
+    folder: Folder,
+    context: TaskContext,
+    script: str,
+    seconds: float,
+    network: bool,
+    env: Mapping[str, str],
+    is_setup: bool = False,
 ) -> Outcome:
     sandbox = context.shared("sandbox", lambda: open_sandbox(context.settings))
     programs = (folder.work / ".venv/bin", folder.work / "node_modules/.bin", folder.venv / "bin")
-    env = {**variables_for(folder.root / "home", folder.root / "tmp", network), **env}
+    own_venv = folder.work / ".venv"
+    venv = own_venv if os.path.lexists(own_venv / "pyvenv.cfg") else folder.venv
+    python = {"VIRTUAL_ENV": str(venv)} if venv.is_dir() else {}
+    if python and not is_setup:  # setup may make a .venv of its own
+        python["UV_PROJECT_ENVIRONMENT"] = str(venv)
+    managers = variables_for(folder.root / "home", folder.root / "tmp", network, is_setup)
     command = Command(
         script=script,
         root=folder.root,
         cwd=folder.work,
-        env={**env, "VIRTUAL_ENV": str(folder.venv)} if folder.venv.is_dir() else env,
-        path_first=programs if context.job.testing.setup else (),
+        env={**managers, **python, **env},
+        path_first=programs,
         network=network,
         limits=Limits(seconds=seconds),
     )

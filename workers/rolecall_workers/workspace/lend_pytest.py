@@ -1,17 +1,22 @@
-"""Run by the Python of a project's new environment, in the sandbox, after setup.
+"""The Python of a project's new environment runs this, in the sandbox.
 
-Where setup installed no pytest, it is lent the worker's: the arguments are its packages. Nothing
+Where the environment has no pytest, it is lent the worker's: the arguments are its packages. Nothing
 else is lent, or a change could lean on a package that the project does not have.
 """
 
 import sys
 import sysconfig
+from importlib.util import find_spec
 from pathlib import Path
 
-program, packages = Path(sys.prefix, "bin/pytest"), Path(sysconfig.get_path("purelib"))
-if not program.exists():
-    for lent in map(Path, sys.argv[1:]):
-        if not (packages / lent.name).exists():
-            (packages / lent.name).symlink_to(lent)
-    program.write_text(f"#!{sys.executable}\nimport pytest\n\nraise SystemExit(pytest.console_main())\n")
-    program.chmod(0o755)
+if not Path(sys.prefix, "bin/pytest").exists():
+    lent = Path(sys.prefix, "lent")
+    lent.mkdir(exist_ok=True)
+    for package in map(Path, sys.argv[1:]):
+        if not find_spec(package.stem):
+            (lent / package.name).symlink_to(package)
+    # These files are read in the order of their names, so a project that is one of the packages wins.
+    Path(sysconfig.get_path("purelib"), "zz-lent.pth").write_bytes(bytes(lent) + b"\n")
+    for program in (Path(sys.prefix, "bin", name) for name in ("pytest", "py.test")):
+        program.write_text(f"#!{sys.executable}\nimport pytest\n\nraise SystemExit(pytest.console_main())\n")
+        program.chmod(0o755)

@@ -14,8 +14,6 @@ _OFFLINE = {
     "ROLECALL_OFFLINE": "1",
     "MAVEN_ARGS": "--offline",
     "UV_OFFLINE": "1",
-    # `uv run` would install the project again, since the copy has new times and another path.
-    "UV_NO_SYNC": "1",
     "PIP_NO_INDEX": "1",
     "npm_config_offline": "true",
     "npm_config_audit": "false",
@@ -24,11 +22,14 @@ _OFFLINE = {
 }
 
 
-def variables_for(home: Path, tmp: Path, network: bool) -> dict[str, str]:
+def variables_for(home: Path, tmp: Path, network: bool, is_setup: bool) -> dict[str, str]:
     java = {
         # Java takes its home from /etc/passwd and its temporary folder from nowhere.
         "JAVA_TOOL_OPTIONS": f'-Duser.home="{home}" -Djava.io.tmpdir="{tmp}" -XX:-UsePerfData',
         "GRADLE_USER_HOME": str(home / ".gradle"),
         "GRADLE_OPTS": "-Dorg.gradle.daemon=false",
     }
-    return java if network else java | _OFFLINE
+    if network:
+        return java
+    # `uv run` would install the project again, since a copy has new times and another path.
+    return java | _OFFLINE | ({} if is_setup else {"UV_NO_SYNC": "1"})

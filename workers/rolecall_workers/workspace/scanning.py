@@ -3,6 +3,7 @@
 import os
 import stat
 from collections.abc import Collection, Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
 from rolecall.files.repository import Repository
@@ -10,14 +11,17 @@ from rolecall.files.snapshots import GENERATED_NAMES
 
 Signature = tuple[int, int, int, int]
 
-_CACHE_MARKERS = {"CACHEDIR.TAG", "pyvenv.cfg"}
+CACHE_MARKERS = {"CACHEDIR.TAG", "pyvenv.cfg"}
 
 
 class Scanner:
     def __init__(self, work: Path, tracked: Collection[str], installed: Collection[str]) -> None:
         self._work = work
         self._installed = installed
-        self._known = {path: _signature(os.lstat(f"{work}/{path}")) for path in tracked}
+        self._known: dict[str, Signature] = {}
+        for path in tracked:
+            with suppress(FileNotFoundError, NotADirectoryError):  # a build has removed it
+                self._known[path] = _signature(os.lstat(f"{work}/{path}"))
         self._folders = folders_of(tracked)
 
     def leaves_out(self, path: PurePosixPath) -> bool:
@@ -27,8 +31,8 @@ class Scanner:
         return {file.relative_to(self._work).as_posix(): file}
 
     def scan(self, repository: Repository) -> dict[str, Path | None]:
-        # A command may have put a symlink in the folder's place.
-        found = {} if self._work.is_symlink() else dict(self._walk(""))
+        # A command may have put a symlink in the folder's place, or on the way to it.
+        found = {} if os.path.realpath(self._work) != str(self._work) else dict(self._walk(""))
         changed = {path for path, signature in found.items() if self._known.get(path) != signature}
         changed -= repository.ignored(self._work, changed - self._known.keys())
         deleted: dict[str, Path | None] = dict.fromkeys(self._known.keys() - found.keys())
@@ -48,7 +52,7 @@ class Scanner:
         except FileNotFoundError:
             return
         is_new = folder and folder.rstrip("/") not in self._folders
-        if is_new and any(entry.name in _CACHE_MARKERS for entry in entries):
+        if is_new and any(entry.name in CACHE_MARKERS for entry in entries):
             return
         for entry in entries:
             path = folder + entry.name

@@ -1,143 +1,259 @@
-"""`--setup` runs once on each host, on the user's own snapshot. Each task gets a copy of what it installed.
-
-A copy is needed because a task may damage it, and because installed files name the folder that
-they were installed for: an editable install would otherwise test the original and not the change.
-"""
+"""Runs a job's setup once on each host, and records what it installed and built."""
 
 import hashlib
 import json
 import os
-import re
-import shlex
-import shutil
-import subprocess
 import sys
-from collections.abc import Collection, Iterable, Iterator
-from importlib.resources import files
-from importlib.util import find_spec
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
 from rolecall.errors import JobFailed
+from rolecall.files.history import History
+from rolecall.files.repository import Blob
+from rolecall.files.usual_setup import AUTO, usual_setup
 from rolecall.protocol.data import Data
 from rolecall.runtime.context import TaskContext
-from rolecall.text import clip
+from rolecall.text import clip, decode
 from rolecall_workers.sandbox import Outcome
-from rolecall_workers.workspace.folders import Folder, remove_folder, run_in
+from rolecall_workers.workspace import builds, manifests, python_environments
+from rolecall_workers.workspace.builds import Build, FileUse
+from rolecall_workers.workspace.folders import Folder, remove_folder, run_in, task_folder
 from rolecall_workers.workspace.package_managers import CONFIGURE
+from rolecall_workers.workspace.relocation import copy_relocated, files_naming
 from rolecall_workers.workspace.scanning import folders_of
 
 SETUP_SECONDS = 1800
 
-_USES_PYTHON = re.compile(r"\b(pip3?|python[\d.]*|uv|poetry|pdm|hatch)\b")
-_DOWNLOAD_CACHES = ("tmp", "home/.cache/pip", "home/.cache/uv", "home/.npm")
-
-_PYTEST_NEEDS = ("pytest", "_pytest", "py", "pluggy", "iniconfig", "packaging", "pygments")
-# A workspace has no .git for setuptools-scm to ask.
+_FORMAT = 2
+_DOWNLOAD_CACHES = ("home/.cache/uv", "home/.npm", "home/wheels")
+# Setup has no tags for setuptools-scm to ask.
 _PRETEND_VERSION = {"SETUPTOOLS_SCM_PRETEND_VERSION": "999.0.0"}
 
 
+class SetupFailed(JobFailed):
+    """The setup command ended with an error, or left something that cannot be used."""
+
+
 class Installed(Data):
-    in_work: frozenset[str]
+    in_work: frozenset[str] = frozenset()
     """What setup added to the project's folder."""
-    naming_root: tuple[str, ...]
+    naming_root: tuple[str, ...] = ()
     """Files and symlinks that hold the path that setup ran in."""
+    build: Build = Build()
+    lock_files: dict[str, str] = {}
+    """The text of each lock file that setup updated, where it ran on changed manifests."""
 
 
-def copy_setup(context: TaskContext, target: Folder) -> frozenset[str]:
-    """Copies in what setup installed, and returns the paths that it added to the project's folder."""
-    if not context.job.testing.setup:
-        return frozenset()
-    source, installed = _set_up_once(context)
-    subprocess.run(["cp", "-a", f"{source.root}/.", target.root], check=True)
-    old, new = os.fsencode(source.root), os.fsencode(target.root)
-    for name in installed.naming_root:
-        _replace(target.root / name, old, new)
-    return installed.in_work
+@dataclass(frozen=True)
+class Setup:
+    """A finished setup. Its folder holds what was installed, without the project's own files."""
+
+    folder: Folder
+    installed: Installed
+
+    def copy_to(self, target: Folder) -> None:
+        copy_relocated(self.folder.root, target.root, self.installed.naming_root)
 
 
-def _set_up_once(context: TaskContext) -> tuple[Folder, Installed]:
-    testing = context.job.testing
-    if missing := [name for name in testing.setup_env if name not in os.environ]:
-        raise JobFailed(
-            f"--setup-env names {', '.join(missing)}, which the worker's environment does not have."
-            " Set it, and start the workers again, as `rolecall up` does."
-        )
-    variables = {name: os.environ[name] for name in testing.setup_env}
-    identity = [context.history.base, testing.setup, variables, str(context.settings.home)]
-    folder = Folder.named("setup", hashlib.sha256(json.dumps(identity).encode()).hexdigest())
+def setup_command(context: TaskContext) -> str | None:
+    return usual_setup_of(context) if context.job.testing.setup == AUTO else context.job.testing.setup
+
+
+def usual_setup_of(context: TaskContext) -> str | None:
+    repository = context.history.repository
+    listing = repository.listing(context.history.base)
+    return usual_setup(listing, lambda path: decode(repository.read(listing[path])) or "")
+
+
+def set_up_once(context: TaskContext, changed_manifests: Mapping[str, Blob | None]) -> Setup:
+    """Sets up the user's own snapshot. Nothing of an agent's work is in it but the `changed_manifests`."""
+    command, repository, base = setup_command(context), context.history.repository, context.history.base
+    variables, subfolder = _variables(context) if command else {}, context.job.subfolder
+    if command:
+        commit = repository.commit([base], changed_manifests) if changed_manifests else base
+        depends_on = [commit, context.job.surroundings, variables, str(context.settings.home)]
+        command = manifests.updating_locks(command) if changed_manifests else command
+    else:  # every project with the same Python gets the same environment
+        version = repository.git("ls-tree", base, "--", ".python-version").decode()
+        commit, depends_on = base, [version, os.environ.get("PATH"), sys.version]
+    identity = json.dumps([_FORMAT, command, subfolder, sys.prefix, depends_on])
+    folder = Folder.named("setup", hashlib.sha256(identity.encode()).hexdigest(), subfolder)
     record = folder.root.with_suffix(".json")
+    folder.root.parent.mkdir(exist_ok=True)
     lock = FileLock(folder.root.with_suffix(".lock"))
     while True:
         try:
             with lock.acquire(timeout=0.5):
                 if not record.exists():
-                    context.attempt.note("setup", command=testing.setup)
-                    context.attempt.checkpoint()
-                    record.write_text(_set_up(context, folder, variables).encode())
+                    record.write_text(_SetupRun(context, folder, commit, command, variables).run().encode())
                 os.utime(record)
-                return folder, Installed.model_validate_json(record.read_bytes())
+                return Setup(folder, Installed.model_validate_json(record.read_bytes()))
         except Timeout:
             context.attempt.check_in()
 
 
-def _set_up(context: TaskContext, folder: Folder, variables: dict[str, str]) -> Installed:
-    command = context.job.testing.setup or ""
-    remove_folder(folder.root)
-    context.history.repository.check_out(context.history.base, folder.work)
-    tracked = context.history.repository.listing(context.history.base)
+def check_out_surroundings(context: TaskContext, folder: Folder) -> None:
+    if commit := context.job.surroundings:
+        history = History(commit, context.store.blobs, context.attempt.attachment)
+        history.repository.check_out(commit, folder.checkout)
 
-    def run(script: str, network: bool = False) -> None:
-        env = ({} if "PKG-INFO" in tracked else _PRETEND_VERSION) | variables if network else {}
-        outcome = run_in(folder, context, script, SETUP_SECONDS, network, env)
-        if outcome.status or outcome.stopped:
-            remove_folder(folder.root)
-            raise JobFailed(f"The setup command `{command}` {_ending(outcome, variables.values())}")
 
-    # The worker's own Python is read-only in the sandbox, so `pip install` needs an environment.
-    needs_venv = _USES_PYTHON.search(command) or any(
-        path.endswith((".py", "pyproject.toml")) for path in tracked
-    )
-    venv = shlex.quote(str(folder.venv))
-    if needs_venv:
-        run(f"python3 -m venv {venv} || {shlex.quote(sys.executable)} -m venv --clear {venv}")
-    run(CONFIGURE)
-    run(command, network=True)
-    if needs_venv:
-        lending = (files(__package__) / "lend_pytest.py").read_text("utf-8")
-        run(f"{venv}/bin/python -c {shlex.join([lending, *_pytest_packages()])}")
-    run("cd .. && rm -rf " + " ".join(_DOWNLOAD_CACHES))
-    installed = Installed(
-        in_work=frozenset(_strip(folder.work, tracked)), naming_root=tuple(_naming(folder.root))
-    )
-    if any(path.startswith("src/") for path in tracked) and _is_copied_in(folder, installed):
-        raise JobFailed(
-            f"The setup command `{command}` installs a copy of the project,"
-            " so the tests would never see a change."
-            " Install it as editable, with -e."
+def build_in(folder: Folder, context: TaskContext, command: str) -> Outcome:
+    """Runs a build. It may be an agent's code, so it has neither network nor the setup's variables."""
+    env = _version_for(folder) | {"PIP_FIND_LINKS": str(folder.root / "home/wheels")}
+    outcome = run_in(folder, context, command, SETUP_SECONDS, False, env, is_setup=True)
+    return _checked(folder, outcome)
+
+
+class _SetupRun:
+    def __init__(
+        self, context: TaskContext, folder: Folder, commit: str, command: str | None, env: dict[str, str]
+    ) -> None:
+        self._context, self._folder, self._commit = context, folder, commit
+        self._command, self._env = command, env
+        self._repository = context.history.repository
+        self._tracked = self._repository.listing(commit)
+
+    def run(self) -> Installed:
+        remove_folder(self._folder.root)
+        try:
+            installed = self._install(self._command) if self._command else self._plain()
+        except BaseException:
+            remove_folder(self._folder.root)
+            raise
+        return installed.but(naming_root=tuple(files_naming(self._folder.root)))
+
+    def _plain(self) -> Installed:
+        self._folder.work.mkdir(parents=True)
+        version = self._folder.work / ".python-version"
+        if blob := self._tracked.get(version.name):
+            version.write_bytes(self._repository.read(blob))
+        self._prepare()
+        self._require(python_environments.after_setup(self._folder))
+        version.unlink(missing_ok=True)
+        return Installed()
+
+    def _prepare(self) -> None:
+        self._require(
+            CONFIGURE + python_environments.before_setup(self._folder, self._command, self._tracked)
         )
-    return installed
+
+    def _install(self, command: str) -> Installed:
+        context, folder = self._context, self._folder
+        context.attempt.note("setup", command=command)
+        context.attempt.checkpoint()
+        check_out_surroundings(context, folder)
+        self._repository.check_out(self._commit, folder.work)
+        self._prepare()
+        use = FileUse(folder.work, self._tracked)
+        self._require(command, network=True)
+        read, written = use.read(), use.written()
+        self._require(python_environments.after_setup(folder))
+        if any(path.startswith("src/") for path in self._tracked) and builds.installed_copies(folder, '"'):
+            raise SetupFailed(
+                f"The setup command `{command}` installs a copy of the project,"
+                " so the tests would never see a change. Install it as editable, with -e."
+            )
+        lock_files = dict(self._lock_files(written)) if self._commit != context.history.base else {}
+        rewrites = not all(map(manifests.is_manifest, written))
+        added = frozenset(_strip(folder.work, self._tracked))
+        folder.remove(["tmp", "home/.cache/pip"])
+        build = self._learn_build(command, added, rewrites) or Build(inputs=read)
+        if not build.command:
+            build = build.but(products=tuple(builds.products_of(folder, added)))
+        if build.command in (None, builds.without_installs(command)):
+            folder.remove(_DOWNLOAD_CACHES)
+        return Installed(in_work=added, build=build, lock_files=lock_files)
+
+    def _learn_build(self, command: str, added: frozenset[str], rewrites: bool) -> Build | None:
+        """Finds how to build again without network, by trying. Returns None if nothing does."""
+        folder, steps = self._folder, builds.without_installs(command)
+        if not steps:
+            outputs = builds.jvm_outputs(self._tracked) & added
+            folder.remove(folder.work / path for path in outputs)
+            added -= outputs
+        products = tuple(builds.products_of(folder, added))
+        if not (steps or products or rewrites):
+            return Build()
+        if steps and self._rebuilt(steps, products) == products:
+            return Build(products=products, command=steps, rewrites_files=rewrites)
+        whole = builds.without_downloads(command)
+        if "pip" in whole and whole != steps:
+            pyprojects = (self._text(path) for path in self._tracked if path.endswith("pyproject.toml"))
+            self._run(python_environments.fetching_build_tools(pyprojects), network=True)
+        made = self._rebuilt(whole, products)
+        # What a download step fetched is not made again, and stays as it is.
+        if made is not None and (made == products or whole != command):
+            return Build(products=made, command=whole, rewrites_files=rewrites)
+        return None
+
+    def _rebuilt(self, command: str, products: tuple[str, ...]) -> tuple[str, ...] | None:
+        """Returns those of the products that the command makes again in a copy, or None if it fails."""
+        with task_folder(self._folder.subfolder) as copy:
+            copy_relocated(self._folder.root, copy.root, files_naming(self._folder.root))
+            copy.remove(products)
+            self._repository.check_out(self._commit, copy.work)
+            if build_in(copy, self._context, command).status:
+                return None
+            return tuple(path for path in products if builds.is_reproduced(path, self._folder, copy))
+
+    def _lock_files(self, written: list[str]) -> Iterator[tuple[str, str]]:
+        for path in filter(manifests.is_lock_file, written):
+            file = self._folder.work / path
+            if os.path.realpath(file) == str(file) and file.is_file():
+                text = file.read_bytes().decode(errors="replace")
+                if text == self._hidden(text):  # a private registry's address may hold its password
+                    yield path, text
+
+    def _text(self, path: str) -> str:
+        return decode(self._repository.read(self._tracked[path])) or ""
+
+    def _run(self, script: str, network: bool) -> Outcome:
+        env = _version_for(self._folder) | self._env if network else {}
+        return _checked(
+            self._folder,
+            run_in(self._folder, self._context, script, SETUP_SECONDS, network, env, is_setup=True),
+        )
+
+    def _require(self, script: str, network: bool = False) -> None:
+        outcome = self._run(script, network)
+        if outcome.status:
+            what = f"The setup command `{self._command}`" if network else "Making a Python environment"
+            how = f"met the limit on {outcome.stopped}" if outcome.stopped else None
+            output = clip(self._hidden(outcome.output), 3000)
+            raise SetupFailed(f"{what} {how or f'ended with status {outcome.status}'}:\n{output}")
+
+    def _hidden(self, text: str) -> str:
+        for value in (value for value in self._env.values() if len(value) > 3):
+            text = text.replace(value, "[hidden]")
+        return text
 
 
-def _ending(outcome: Outcome, secrets: Iterable[str]) -> str:
-    output = outcome.output
-    for value in (value for value in secrets if len(value) > 3):
-        output = output.replace(value, "[hidden]")
-    how = f"met the limit on {outcome.stopped}" if outcome.stopped else f"ended with status {outcome.status}"
-    return f"{how}:\n{clip(output, 3000)}"
+def _variables(context: TaskContext) -> dict[str, str]:
+    names = context.job.testing.setup_env
+    if missing := [name for name in names if name not in os.environ]:
+        raise JobFailed(
+            f"--setup-env names {', '.join(missing)}, which the worker's environment does not have."
+            " Set it, and start the workers again, as `rolecall up` does."
+        )
+    return {name: os.environ[name] for name in names}
 
 
-def _pytest_packages() -> Iterator[str]:
-    for spec in filter(None, map(find_spec, _PYTEST_NEEDS)):
-        yield str(spec.origin).removesuffix("/__init__.py")
+def _version_for(folder: Folder) -> dict[str, str]:
+    return {} if os.path.lexists(folder.work / "PKG-INFO") else _PRETEND_VERSION
 
 
-def _is_copied_in(folder: Folder, installed: Installed) -> bool:
-    """pip and uv record where each package came from, and whether it is editable."""
-    records = [folder.root / name for name in installed.naming_root if name.endswith("/direct_url.json")]
-    texts = [record.read_text(errors="replace") for record in records if not record.is_symlink()]
-    return any(f'{folder.work}"' in text and '"editable"' not in text for text in texts)
+def _checked(folder: Folder, outcome: Outcome) -> Outcome:
+    """The worker goes on to write in this folder, so nothing that a command left may lead it elsewhere."""
+    if not folder.is_intact:
+        raise SetupFailed(
+            "The setup or its build has replaced the project's folder. It has to stay in place."
+        )
+    folder.remove([folder.work / ".git"])
+    return outcome
 
 
 def _strip(work: Path, tracked: Collection[str]) -> Iterator[str]:
@@ -151,29 +267,3 @@ def _strip(work: Path, tracked: Collection[str]) -> Iterator[str]:
             elif path not in project_folders:
                 yield path
         folders[:] = [name for name in folders if paths[name] in project_folders]
-
-
-def _naming(root: Path) -> Iterator[str]:
-    needle = os.fsencode(root)
-    for parent, folders, names in os.walk(root):
-        for path in (Path(parent, name) for name in folders + names if not name.endswith(".pyc")):
-            content = (
-                os.fsencode(path.readlink())
-                if path.is_symlink()
-                else path.read_bytes()
-                if path.is_file()
-                else b""
-            )
-            if needle in content:
-                yield str(path.relative_to(root))
-
-
-def _replace(path: Path, old: bytes, new: bytes) -> None:
-    moved = path.with_name(f"{path.name}.moved")
-    moved.unlink(missing_ok=True)
-    if path.is_symlink():
-        moved.symlink_to(os.fsdecode(os.fsencode(path.readlink()).replace(old, new)))
-    else:
-        moved.write_bytes(path.read_bytes().replace(old, new))
-        shutil.copystat(path, moved)
-    moved.replace(path)

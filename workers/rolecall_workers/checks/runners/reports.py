@@ -47,6 +47,9 @@ class Reports:
             found = [ending] if ending in alike else [path for path in alike if path.endswith(f"/{ending}")]
             if len(found) == 1:
                 return found[0]
+            # In a part of a larger repository, a runner may count from the top of that.
+            if not found and (inner := [path for path in alike if ending.endswith(f"/{path}")]):
+                return max(inner, key=len)
         return None
 
     def in_python_file(self, dotted: str) -> str:

@@ -17,6 +17,7 @@ const SWITCHES = {
   tolerate_failing: "Accept tests that failed before too",
   allow_test_edits: "Let the team change existing tests",
   allow_network: "Give tests and commands network",
+  allow_installs: "Let the team add dependencies unasked",
   no_memory: "Recall and remember nothing",
 };
 
@@ -145,7 +146,7 @@ const more = ({ roles }) =>
         ),
         field("Rounds of rework", amount("rounds", "2", 1)),
         field("Most steps of an agent", amount("max_steps", "Its role's own", 1)),
-        field("Setup command", text("setup", "None, or such as pip install -e .")),
+        field("Setup command", text("setup", "None, auto, or such as pip install -e .")),
         field("Key", text("key", "The same key gives the same job")),
       ),
       field("Checks", list("check", "Lint, types or a build that must pass too, one command a line")),
