@@ -300,7 +300,8 @@ def test_after_setup_the_workers_own_packages_are_out_of_reach(run, model, tmp_p
 
 
 def test_an_install_that_is_not_editable_is_refused(run, model, tmp_path):
-    record = """printf '{"url": "file://%s"}' $PWD > ../venv/direct_url.json"""
+    record = """cd ../venv/lib/*/site-packages && mkdir calc-1.dist-info
+        printf '{"url": "file://%s"}' $OLDPWD > calc-1.dist-info/direct_url.json"""
     _, result = run(repo=project(tmp_path, {"src/calc.py": BROKEN}), mode="react", setup=record)
     assert "as editable" in result.error
     assert not model.requests

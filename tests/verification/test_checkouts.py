@@ -75,4 +75,6 @@ def test_surroundings_go_along_only_where_the_settings_and_the_server_allow(repo
 
     assert submitted(Settings(send_surroundings=False)).spec.subfolder is None
     for allowed, subfolder in ((repo, "app"), (repo / "app", None)):
-        assert Allowlist(Settings(), [allowed], []).confined(submitted(Settings())).spec.subfolder == subfolder
+        assert (
+            Allowlist(Settings(), [allowed], []).confined(submitted(Settings())).spec.subfolder == subfolder
+        )

@@ -106,7 +106,7 @@ def _with_test_runs(job: JobRecord, default_role: str) -> JobRecord:
     writers = [task.role for task in job.tasks.values() if task.writes]
     tester, testing = job.submission.duties.test, job.spec.testing
     role = tester if tester and tester in writers else (writers or [default_role])[0]
-    if testing.test or testing.setup or (writers and job.spec.snapshot):
+    if testing.names_commands or (writers and job.spec.snapshot):
         job = with_baseline(job, role)
     if writers or testing.test:
         job = _add_last(

@@ -20,7 +20,7 @@ def plan_of_mode(spec: JobSpec, duties: Duties) -> Plan | None:
 
 
 def _react(spec: JobSpec, duties: Duties) -> Plan:
-    has_project = spec.snapshot or spec.testing.test or spec.testing.setup
+    has_project = spec.snapshot or spec.testing.names_commands
     role = spec.role or (duties.develop if has_project else duties.research)
     return Plan(tasks=(TaskSpec(id=MAIN, role=role, instruction=spec.goal),))
 

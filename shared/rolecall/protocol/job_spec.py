@@ -42,6 +42,10 @@ class Testing(Data):
     tolerate_failing: bool = False
     allow_test_edits: bool = False
 
+    @property
+    def names_commands(self) -> bool:
+        return bool(self.test or self.setup or self.checks)
+
 
 class Exchange(Data):
     goal: str

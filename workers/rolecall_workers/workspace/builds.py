@@ -14,9 +14,9 @@ from rolecall_workers.workspace.scanning import CACHE_MARKERS
 _STEP = r"""(^|&&|[;\n])\s*(?:%s)(?![\w-])(?:[^&;|\n'"`()<]|'[^']*'|"[^"]*")*(?=$|&&|[;\n])"""
 _DOWNLOAD = re.compile(_STEP % "curl|wget|git clone")
 _INSTALL = re.compile(
-    _STEP
-    % r"(?:npm|pnpm|yarn|bun) (?:ci|install|i)|(?:\S*python[\d.]* -m |uv |\S*/)?pip3? install"
-    r"|uv (?:sync|venv)|python[\d.]* -m venv|(?:poetry|pdm|bundle|composer) install|go mod download|cargo fetch"
+    _STEP % r"(?:npm|pnpm|yarn|bun) (?:ci|install|i)|(?:\S*python[\d.]* -m |uv |\S*/)?pip3? install"
+    r"|uv (?:sync|venv)|python[\d.]* -m venv|(?:poetry|pdm|bundle|composer) install"
+    r"|go mod download|cargo fetch"
     r"|(?:\./)?(?:mvnw?|gradlew?)(?![^&;\n]*\b(?:install|package|verify|jar|assemble|build|publish))"
 )
 _NOTHING_LEFT = re.compile(r"(\s|;|&&|true\b|cd [\w./-]+)*")
