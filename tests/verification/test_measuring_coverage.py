@@ -25,7 +25,7 @@ def measure(tmp_path, pytestconfig):
             (work / "node_modules").symlink_to(INSTALLED / "npm/node_modules")
         tracer, recording = Tracer(changed), Recording(command, work)
         variables = {"PATH": path, "HOME": str(tmp_path), "CI": "true"} | recording.variables
-        with tracer.watch(tmp_path) as prelude:
+        with tracer.watch(tmp_path, tmp_path / "work") as prelude:
             subprocess.run(["bash", "-c", prelude + recording.script], cwd=work, env=variables, check=True)
         return Measurement(changed, tracer.trace, files, lambda path: protection.is_test(path, command))
 

@@ -70,7 +70,9 @@ class Evidence:
         if any(pieces or not (language_of(path) or is_prose(path)) for path, pieces in self._changed.items()):
             tracer = Tracer(self._changed)
             command, commit = self._trials.first.run.command, context.workspace.commit
-            traced = run_suite(context, command, commit, only, watch=lambda folder: tracer.watch(folder.root))
+            traced = run_suite(
+                context, command, commit, only, watch=lambda folder: tracer.watch(folder.root, folder.work)
+            )
             is_broken = traced.run.stopped or (traced.run.status and not traced.run.passed)
             trace = trace if is_broken else tracer.trace
         return Measurement(self._changed, trace, context.workspace.listing(), self._edits.layout.is_test)

@@ -109,13 +109,14 @@ def _lesson(context: WorkerContext) -> str | None:
 
 def _prompt(context: WorkerContext, role: Role) -> Prompt:
     assignment, recalled = context.assignment, recall_for(context)
+    is_guided = context.settings.is_guided(context.model.name)
     prompt = render(
         "rolecall_workers",
         "task",
         assignment=assignment,
         files=overview(context.workspace.listing()),
         test_command=test_command(context) if role.runs_commands else None,
-        command_rules=rules_for(context.job) if role.runs_commands else "",
+        command_rules=rules_for(context.job) if role.runs_commands and not is_guided else "",
         documents=overview(JobDocuments(context).listed),
         past=shown_past(context.job.past),
         inputs=shown_inputs(assignment.inputs),

@@ -12,7 +12,7 @@ const { SourceMap, syncBuiltinESMExports } = require("module");
 const { fileURLToPath } = require("url");
 
 const { appendFileSync, readFileSync } = fs; // bound now, since a test may replace them with mocks
-const WORK = path.join(__dirname, "../work/");
+const WORK = require("./work.json");
 const WANTED = new Map(Object.entries(JSON.parse(readFileSync(path.join(__dirname, "wanted.json"), "utf8"))));
 const ID = `${process.pid}.${require("worker_threads").threadId}`;
 const NOTHING_MORE = /^[\s;)}]*(\/\/.*(\n\s*|$))*$/;

@@ -15,7 +15,7 @@ from types import FrameType
 from typing import Any
 
 FOLDER = Path(__file__).parent
-ROOT, WORK = f"{FOLDER.parent}/", f"{FOLDER.parent}/work/"
+ROOT, WORK = f"{FOLDER.parent}/", json.loads((FOLDER / "work.json").read_bytes())
 WANTED = {path: set(lines) for path, lines in json.loads((FOLDER / "wanted.json").read_bytes()).items()}
 
 # These are bound now, since a test may replace them with mocks.

@@ -73,12 +73,13 @@ class Tracer:
         self.trace = Trace()
 
     @contextmanager
-    def watch(self, root: Path) -> Iterator[str]:
-        """Gives the shell commands that turn tracing on, for a run in `root`/work."""
+    def watch(self, root: Path, work: Path) -> Iterator[str]:
+        """Gives the shell commands that turn tracing on, for a run in `work`, which lies under `root`."""
         folder, sources = root / "tracing", files(__package__)
         (folder / "bin").mkdir(parents=True)
         (folder / "sitecustomize.py").write_bytes((sources / "python_tracer.py").read_bytes())
         (folder / "tracer.cjs").write_bytes((sources / "node_tracer.cjs").read_bytes())
+        (folder / "work.json").write_text(json.dumps(f"{work}/"))
         (folder / "wanted.json").write_text(json.dumps(self._wanted, default=list))
         (folder / "shim").write_text(_SHIM.format(folder=shlex.quote(str(folder))), "utf-8")
         yield _PRELUDE.format(folder=shlex.quote(str(folder)))
