@@ -50,6 +50,7 @@ def record(root, files, command, path, only=(), env=None):
         "PATH": path,
         "HOME": str(root / "home"),
         "RUSTUP_HOME": os.environ.get("RUSTUP_HOME", str(Path.home() / ".rustup")),
+        "GRADLE_USER_HOME": str(root.with_name("gradle")),
         "GOCACHE": str(INSTALLED / "go-cache"),
         "CI": "true",
         "LANG": "C.UTF-8",

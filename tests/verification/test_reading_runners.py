@@ -7,7 +7,7 @@ import pytest
 
 from rolecall_workers.checks.detection import usual_test_command
 from rolecall_workers.checks.runners import BUILD, UNFINISHED, WHOLE_FILE
-from support.runners import CARGO, GO, GRADLE, MAVEN, record, search_path
+from support.runners import CARGO, GO, GRADLE, INSTALLED, MAVEN, record, search_path
 
 PYTHON = '''import unittest
 class T(unittest.TestCase):
@@ -285,6 +285,18 @@ def test_the_users_own_junit_report_is_read(run, command):
     reading = run({"test_a.py": PYTHON, "run": "pytest --junitxml=own.xml"}, command)
     assert sorted(reading.outcomes.values()) == ["failed", "passed", "skipped"]
     assert run.process.returncode == 1
+
+
+def test_node_with_no_tests_leaves_the_exit_status_to_judge(run):
+    assert run({"calc.js": ""}, "node --test").runner is None
+
+
+@pytest.mark.slow
+@pytest.mark.runners("npm")
+def test_an_assertion_of_tape_is_named_after_its_test(run):
+    tests = "const test = require('tape'); for (const n of [1, 2]) test(`is ${n}`, async (t) => t.ok(n > 1));"
+    reading = run({"a.js": tests}, "tape a.js", env={"NODE_PATH": str(INSTALLED / "npm/node_modules")})
+    assert reading.outcomes == {"is 1 > should be truthy": "failed", "is 2 > should be truthy": "passed"}
 
 
 def test_a_report_that_the_run_did_not_write_is_not_read(run):

@@ -22,8 +22,8 @@ def _prepare(request: Request) -> Preparation:
 
 
 def _read(reports: Reports) -> ParsedOutcomes | None:
-    written = reports.named("go-*.report")
-    return merged(test for content in written for test in _of_one_run(content)) if written else None
+    runs = map(_of_one_run, reports.named("go-*.report"))
+    return list(merged(test for run in runs for test in run)) or None
 
 
 def _of_one_run(content: bytes) -> ParsedOutcomes:

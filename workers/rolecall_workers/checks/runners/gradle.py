@@ -8,8 +8,7 @@ from rolecall_workers.checks.runners.interface import Preparation, Request, Runn
 from rolecall_workers.checks.runners.outcomes import BUILD, UNFINISHED, ParsedOutcomes
 from rolecall_workers.checks.runners.reports import Reports
 
-_HOME = 'export GRADLE_USER_HOME="${GRADLE_USER_HOME:-$HOME/.gradle}"'
-_SCRIPTS = '"$GRADLE_USER_HOME/init.d"'
+_SCRIPTS = '"${GRADLE_USER_HOME:-$HOME/.gradle}/init.d"'
 _NOT_COMPILED = re.compile(r"^Execution failed for task '[^']*:compile\w*'", re.MULTILINE)
 _BROKEN_OFF = re.compile(r"Process 'Gradle Test Executor \d+' finished with non-zero exit value")
 
@@ -17,7 +16,7 @@ _BROKEN_OFF = re.compile(r"Process 'Gradle Test Executor \d+' finished with non-
 def _prepare(request: Request) -> Preparation:
     tests = ",".join(f"*{owner}.{method}*" for owner, method in jvm.selected(request.only))
     script = shlex.quote(str(request.folder / "rolecall.gradle"))
-    shell = f"{_HOME}; mkdir -p {_SCRIPTS} && cp {script} {_SCRIPTS}"
+    shell = f"mkdir -p {_SCRIPTS} && cp {script} {_SCRIPTS}"
     return Preparation({"ROLECALL_ONLY_METHODS": tests} if tests else {}, shell)
 
 

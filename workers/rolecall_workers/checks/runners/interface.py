@@ -30,7 +30,7 @@ class Preparation:
 
 @dataclass(frozen=True)
 class Runner:
-    """`read` returns None if the runner did not run, and no outcomes if it ran and found no test."""
+    """`read` returns None if there is nothing of this runner to read."""
 
     name: str
     read: Callable[[Reports], ParsedOutcomes | None]

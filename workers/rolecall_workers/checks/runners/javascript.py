@@ -23,8 +23,7 @@ def prepare(request: Request) -> Preparation:
 
 def reader(runner: str) -> Callable[[Reports], ParsedOutcomes | None]:
     def read(reports: Reports) -> ParsedOutcomes | None:
-        written = reports.named(f"{runner}-*.js.report")
-        return _outcomes(written) if written else None
+        return list(_outcomes(reports.named(f"{runner}-*.js.report"))) or None
 
     return read
 
