@@ -43,7 +43,7 @@ def submit(body: NewJob, app: App, response: Response) -> Result:
     submission = app.client.prepare(options.pop("goal"), cast(JobOptions, options))
     app.allowlist.check_plan(submission.plan)
     _check_earlier_jobs(app, submission.spec.after)
-    [job] = app.client.send(submission)
+    [job] = app.client.send(app.allowlist.confined(submission))
     response.headers["location"] = f"{routes.prefix}/{job.id}"
     return job.status()
 
@@ -75,7 +75,7 @@ def status(job: NamedJob) -> Result:
 @routes.get("/{job_id}/diff", dependencies=SLOW)
 def diff(job: NamedJob) -> Diff:
     """Gives the change as text. Bytes that are not UTF-8 are replaced, so use the patch to apply it."""
-    return Diff(id=job.id, diff=job.diff().decode(errors="replace"))
+    return Diff(id=job.id, diff=job.diff_text())
 
 
 @routes.get(

@@ -37,7 +37,9 @@ def apply(session: Session, job: JobRecord, repo: str | Path | None, with_uncomm
     commits = [(patch, _message(each)) for each in line if (patch := patch_of(session, each))]
     branch = f"rolecall/{job.id}"
     try:
-        left_off = make_branch(expanded(target), branch, job.spec.head, commits, with_uncommitted)
+        left_off = make_branch(
+            expanded(target), branch, job.spec.head, commits, with_uncommitted, line[0].spec.left_out
+        )
     except GitError as error:
         raise InputError(f"Cannot make the branch {branch} in {target}: {error}") from None
     if left_off:
@@ -56,5 +58,5 @@ def _message(job: JobRecord) -> str:
     body += (job.answer or "").split("\n\n")[:5]
     wrapped = ["\n".join(textwrap.fill(line, 72) for line in paragraph.splitlines()) for paragraph in body]
     trailers = [f"Tests: {one_line(run.command)} ({run})"] if run else []
-    trailers.append(f"Rolecall-Job: {job.id} ({job.state}, {'verified' if job.verified else 'unverified'})")
+    trailers.append(f"Rolecall-Job: {job.id} ({job.state}, {job.label})")
     return "\n\n".join(filter(None, [subject, *wrapped, "\n".join(trailers)])).replace("\0", "")

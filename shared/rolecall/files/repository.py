@@ -5,6 +5,7 @@ import stat
 import tempfile
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from io import BytesIO
 from pathlib import Path
 from typing import IO, Any
 
@@ -32,6 +33,19 @@ class Blob:
 
     mode: str
     id: str
+
+
+@dataclass(frozen=True)
+class Index:
+    """This is git's record of the files that it has checked out."""
+
+    content: bytes
+    written_ns: int
+    """Git reads again any file that is as new as the index, since its time may hide a later change."""
+
+    def save(self, path: Path) -> None:
+        path.write_bytes(self.content)
+        os.utime(path, ns=(self.written_ns, self.written_ns))
 
 
 Changes = Mapping[str, Path | Blob | None]
@@ -64,7 +78,7 @@ class Repository:
                 stream.write(f'M 040000 {tree} ""\n'.encode())
             # Deletions go first, since a file may have become a folder.
             for path, content in sorted(changes.items(), key=lambda change: change[1] is not None):
-                _write_change(stream, _quoted(path), content)
+                _write_change(stream, quoted(path), content)
             stream.write(b"\nget-mark :1\nreset refs/new\n")
             stream.seek(0)
             return as_text(self.git("fast-import", "--quiet", feed=stream))
@@ -97,17 +111,27 @@ class Repository:
         command = ("unpack-objects", "-q") if isinstance(pack, bytes) else ("index-pack", "--stdin")
         self.git(*command, feed=pack)
 
-    def check_out(self, commit: str, folder: Path) -> None:
+    def check_out(self, commit: str, folder: Path) -> Index:
         folder.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=self.folder) as scratch:
             environment = {"GIT_WORK_TREE": str(folder), "GIT_INDEX_FILE": f"{scratch}/index"}
             self.git("read-tree", "--reset", "-u", commit, environment=environment)
+            index = Path(scratch, "index")
+            return Index(index.read_bytes(), index.stat().st_mtime_ns)
 
     def listing(self, commit: str) -> dict[str, Blob]:
         return blobs_in(self.git("ls-tree", "-r", "-z", commit))
 
     def read(self, blob: Blob) -> bytes:
         return self.git("cat-file", "blob", blob.id)
+
+    def read_many(self, blobs: Sequence[Blob]) -> dict[Blob, bytes]:
+        output = BytesIO(self.git("cat-file", "--batch", feed="".join(f"{b.id}\n" for b in blobs).encode()))
+        # Each is a line that ends in its size, then the content, then a line feed.
+        return {blob: output.read(int(output.readline().split()[-1]) + 1)[:-1] for blob in blobs}
+
+    def write(self, mode: str, content: bytes) -> Blob:
+        return Blob(mode, as_text(self.git("hash-object", "-w", "--stdin", feed=content)))
 
     def changes(self, old: str, new: str) -> dict[str, tuple[Blob | None, Blob | None]]:
         """Returns each path that differs, with its content before and after."""
@@ -122,7 +146,7 @@ class Repository:
         return found
 
     def diff(self, old: str, new: str, *options: str) -> bytes:
-        return self.git("diff-tree", "-r", "--no-renames", "--no-ext-diff", *(options or ["-p"]), old, new)
+        return self.git("diff-tree", "-r", "-M", "--no-ext-diff", *(options or ["-p"]), old, new)
 
     def ignored(self, folder: Path, candidates: Iterable[str]) -> set[str]:
         """Returns the candidates that the folder's .gitignore files exclude. This runs no hook."""
@@ -156,5 +180,5 @@ def _write_change(stream: IO[bytes], path: bytes, content: Path | Blob | None) -
         stream.writelines([b"M %s inline %s\ndata %d\n" % (mode, path, len(data)), data, b"\n"])
 
 
-def _quoted(path: str) -> bytes:
+def quoted(path: str) -> bytes:
     return b'"%s"' % os.fsencode(path).replace(b"\\", b"\\\\").replace(b'"', b'\\"').replace(b"\n", b"\\n")

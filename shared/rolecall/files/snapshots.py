@@ -11,7 +11,9 @@ from pathlib import Path
 
 from rolecall.config import cache_folder
 from rolecall.errors import InputError
+from rolecall.files.checkouts import left_out_of_status, top_of
 from rolecall.files.git import GitError, as_text, paths, users_git
+from rolecall.files.git_log import store_git_log
 from rolecall.files.repository import Changes, Repository
 from rolecall.paths import expanded
 from rolecall.protocol.job_spec import snapshot_blob
@@ -44,6 +46,8 @@ class Snapshot:
     commit: str
     origin: str
     head: str | None
+    git_log: str | None = None
+    left_out: tuple[str, ...] = ()
 
 
 def is_url(repo: str) -> bool:
@@ -64,23 +68,55 @@ def check_exists(repo: str) -> None:
         raise InputError(f"The repository {repo} is not a folder or a git URL.")
 
 
-def take_snapshot(repo: str, blobs: Blobs, private: Collection[Path] = ()) -> Snapshot:
+def take_snapshot(
+    repo: str, blobs: Blobs, private: Collection[Path] = (), history_commits: int = 0
+) -> Snapshot:
     """Stores the files in Redis unless it has them already. The `private` paths are left out."""
     check_exists(repo)
     origin = origin_of(repo)
     with tempfile.TemporaryDirectory(prefix="snapshot-", dir=cache_folder()) as scratch:
         repository = Repository.create(Path(scratch, "repository"))
         try:
-            folder = _clone(repo, Path(scratch)) if is_url(repo) else Path(origin)
-            hidden = tuple(f"{path.relative_to(folder)}/" for path in private if path.is_relative_to(folder))
+            folder = _clone(repo, Path(scratch), history_commits + 1) if is_url(repo) else Path(origin)
+            hidden = _within(folder, private)
             names = (name for name in _project_files(folder, repository) if not f"{name}/".startswith(hidden))
             commit = repository.commit([], _within_limits(folder, names, origin))
             head = as_text(users_git(folder, "rev-parse", "-q", "--verify", "HEAD", allow=(0, 1, 128)))
+            left_out = left_out_of_status(folder, hidden) if head and is_checkout(folder) else ()
         except (GitError, OSError) as error:
             reason = without_credentials(str(error))
             raise InputError(f"Cannot read the repository {origin}: {reason}") from None
         upload(repository, commit, blobs)
-    return Snapshot(commit, origin, head or None)
+        has_log = head and history_commits and is_checkout(folder)
+        log = store_git_log(folder, repository, commit, hidden, history_commits, blobs) if has_log else None
+    return Snapshot(commit, origin, head or None, log, left_out)
+
+
+def take_surroundings(folder: Path, subfolder: str, blobs: Blobs, private: Collection[Path]) -> str | None:
+    """Stores the tracked files of the checkout that lie outside `folder`, and returns their commit.
+
+    If those are past the limits, it takes only the files in the folders above, where shared settings lie.
+    """
+    top = top_of(folder, subfolder)
+    hidden = (f"{subfolder}/", *_within(top, private))
+    with tempfile.TemporaryDirectory(prefix="snapshot-", dir=cache_folder()) as scratch:
+        try:
+            if not is_checkout(folder) or not users_git(folder, "ls-files", "-z"):
+                return None  # it only lies below a checkout, and is no part of it
+            tracked = paths(users_git(top, "ls-files", "-z", "--recurse-submodules"))
+            names = [name for name in tracked if not f"{name}/".startswith(hidden)]
+            try:
+                files = _within_limits(top, iter(names), str(top))
+            except InputError:
+                above = (name for name in names if folder.is_relative_to((top / name).parent))
+                files = _within_limits(top, above, str(top))
+            repository = Repository.create(Path(scratch, "repository"))
+            commit = repository.commit([], files) if files else None
+        except (GitError, OSError) as error:
+            raise InputError(f"Cannot read the repository {top}: {error}") from None
+        if commit:
+            upload(repository, commit, blobs)
+    return commit
 
 
 def upload(repository: Repository, commit: str, blobs: Blobs) -> None:
@@ -99,8 +135,12 @@ def is_checkout(folder: Path) -> bool:
     return at_top or not users_git(folder, "check-ignore", ".", allow=(0, 1))
 
 
-def _clone(url: str, scratch: Path) -> Path:
-    shallow = ("--depth=1", "--recurse-submodules", "--shallow-submodules")
+def _within(folder: Path, private: Collection[Path]) -> tuple[str, ...]:
+    return tuple(f"{path.relative_to(folder)}/" for path in private if path.is_relative_to(folder))
+
+
+def _clone(url: str, scratch: Path, depth: int) -> Path:
+    shallow = (f"--depth={depth}", "--recurse-submodules", "--shallow-submodules")
     users_git(scratch, "clone", "-q", *shallow, "--", url, "clone")
     return scratch / "clone"
 

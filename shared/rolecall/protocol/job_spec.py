@@ -10,6 +10,9 @@ from rolecall.protocol.roles import BUILT_IN_DUTIES, Duties, RoleCard
 
 Mode = Literal["auto", "react", "plan", "reflect", "team", "debate"]
 
+MAX_CHECKS = 20
+MAX_STEPS = 1000
+
 
 def snapshot_blob(commit: str) -> str:
     return f"snapshot-{commit}"
@@ -27,13 +30,21 @@ class Testing(Data):
     """How the user's project is set up and tested."""
 
     test: str | None = None
+    checks: tuple[str, ...] = Field(default=(), max_length=MAX_CHECKS)
+    """These commands, such as a linter or a build, must pass on the final files."""
     setup: str | None = None
     setup_env: tuple[str, ...] = ()
     """These name variables. Each worker supplies the values, so that none passes through Redis."""
+    allow_installs: bool = False
+    """Setup may run again on the manifests that an agent has changed, and nobody is asked."""
     network: bool = False
     timeout: PositiveFloat = Field(default=600, allow_inf_nan=False)
     tolerate_failing: bool = False
     allow_test_edits: bool = False
+
+    @property
+    def names_commands(self) -> bool:
+        return bool(self.test or self.setup or self.checks)
 
 
 class Exchange(Data):
@@ -63,6 +74,14 @@ class JobSpec(Data):
     head: str | None = None
     """The commit that the user's checkout was on."""
     snapshot: str | None = None
+    git_log: str | None = None
+    """The blob with the latest commits of the user's repository."""
+    subfolder: str | None = None
+    """Where the project lies in its checkout, if the rest of that goes with it."""
+    surroundings: str | None = None
+    """The snapshot of that rest, which commands can read and no patch changes."""
+    left_out: tuple[str, ...] = ()
+    """The paths that git was told not to watch, as by a sparse checkout. They hold no uncommitted work."""
     docs: tuple[str, ...] = ()
     """The paths and URLs of the documents, as the user gave them."""
     documents: str | None = None
@@ -71,6 +90,8 @@ class JobSpec(Data):
     """Notes for the report, such as which documents were skipped."""
     testing: Testing = Field(default_factory=Testing)
     rounds: int = Field(default=2, ge=0, le=20)
+    max_steps: int | None = Field(default=None, ge=1, le=MAX_STEPS)
+    """Each agent may take this many steps. Without it, the agent's role decides."""
     budget: Budget = Field(default_factory=Budget)
     memory: bool = True
     panel: bool = False
@@ -85,7 +106,8 @@ class JobSpec(Data):
     @property
     def blobs(self) -> list[str]:
         """The names of the stored blobs that the job needs."""
-        return [name for name in (self.snapshot and snapshot_blob(self.snapshot), self.documents) if name]
+        snapshots = [snapshot_blob(commit) for commit in (self.snapshot, self.surroundings) if commit]
+        return [name for name in (*snapshots, self.git_log, self.documents) if name]
 
 
 class Submission(Data):

@@ -2,13 +2,16 @@
 
 import os
 import re
-from collections.abc import Sequence
-from contextlib import ExitStack
-from functools import lru_cache
+import stat
+import tempfile
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import ExitStack, suppress
+from functools import cache, lru_cache, partial
 from pathlib import Path, PurePosixPath
 
 from rolecall.errors import Conflict, Feedback, NotPermitted
 from rolecall.files.history import EMPTY
+from rolecall.files.readable_diffs import readable_diff
 from rolecall.files.repository import Blob, Changes
 from rolecall.lazy import lazy
 from rolecall.protocol.task_results import Files
@@ -16,8 +19,9 @@ from rolecall.runtime.context import TaskContext
 from rolecall.text import decode
 from rolecall_workers.sandbox import Outcome
 from rolecall_workers.workspace.folders import Folder, run_in, task_folder
+from rolecall_workers.workspace.git_folder import add_git_folder
+from rolecall_workers.workspace.preparation import Preparation
 from rolecall_workers.workspace.scanning import Scanner
-from rolecall_workers.workspace.setup import copy_setup
 
 MAX_CHANGE_BYTES = 50 * 2**20
 
@@ -31,6 +35,9 @@ class Workspace(ExitStack):
         self._context = context
         self.start = self.commit = commit or self.history.base
         self._runs_commands = runs_commands
+        # Tests run on a given commit and find a clean tree, as in CI. An agent finds its work uncommitted.
+        self._committed = commit
+        self._add_git_folder: Callable[[], None] | None = None
         # A commit never changes, and a task keeps asking for the same two: its own and the snapshot.
         self._listing_of = lru_cache(maxsize=2)(self._read_listing)
 
@@ -84,8 +91,8 @@ class Workspace(ExitStack):
     def diff(self, *options: str) -> str:
         if not self.has_changes:
             return ""
-        patch = self.history.repository.diff(self.history.base, self.history.fetch(self.commit), *options)
-        return patch.decode(errors="replace")
+        new = self.history.fetch(self.commit)
+        return readable_diff(self.history.repository, self.history.base, new, *options)
 
     def with_conflict_markers(self) -> list[str]:
         changed = {path: new for path, (_, new) in self.changes().items() if new}
@@ -120,9 +127,51 @@ class Workspace(ExitStack):
             )
         return real
 
+    def contents(self, paths: Iterable[str]) -> Iterator[tuple[str, bytes]]:
+        """Reads those of the paths that are plain files in the folder."""
+        folder_of = cache(self.resolve)
+        for path in paths:
+            parent, _, name = path.rpartition("/")
+            with suppress(OSError):
+                if stat.S_ISREG((file := folder_of(parent) / name).lstat().st_mode):
+                    yield path, file.read_bytes()
+
+    def ignored(self, paths: Collection[str]) -> set[str]:
+        """Returns those of the paths that the commit's .gitignore files exclude. The folder is not read."""
+        rules = {path: blob for path, blob in self.listing().items() if f"/{path}".endswith("/.gitignore")}
+        if not rules or not paths:
+            return set()
+        repository = self.history.repository
+        with tempfile.TemporaryDirectory(dir=repository.folder) as scratch:
+            repository.check_out(repository.commit([], rules), Path(scratch))
+            return repository.ignored(Path(scratch), paths)
+
+    @property
+    def is_empty(self) -> bool:
+        """True if there can be no file at all, not even an ignored one."""
+        return self.commit == EMPTY and not self.is_open
+
     def run(self, script: str, seconds: float, env: dict[str, str] | None = None) -> Outcome:
-        network = self._context.job.testing.network
-        return run_in(self.folder, self._context, script, seconds, network, env or {})
+        folder, network = self.folder, self._context.job.testing.network
+        if self._add_git_folder:  # only the first command pays for it
+            self._add_git_folder()
+            self._add_git_folder = None
+        if self._committed and self.preparation.failure:  # an agent may go on, to mend it
+            return Outcome(1, self.preparation.failure, None, 0)
+        return self.preparation.explained(run_in(folder, self._context, script, seconds, network, env or {}))
+
+    @property
+    def is_open(self) -> bool:
+        return "_opened" in vars(self)
+
+    @property
+    def preparation(self) -> Preparation:
+        return self._opened[2]
+
+    def reopen(self) -> None:
+        """Drops the folder, so that the next use makes a new one from the commit."""
+        self.close()
+        vars(self).pop("_opened", None)
 
     def save(self, written: Path | None = None) -> None:
         """Commits what changed: the one file that was `written`, or else whatever a scan finds."""
@@ -137,10 +186,15 @@ class Workspace(ExitStack):
         scanner.accept(changes)
 
     @lazy
-    def _opened(self) -> tuple[Folder, Scanner]:
-        folder = self.enter_context(task_folder())
-        # First, while no symlink of an agent's making is there for the copy to be written through.
-        installed = copy_setup(self._context, folder) if self._runs_commands else frozenset()
-        if listing := self.listing():
-            self.history.repository.check_out(self.commit, folder.work)
-        return folder, Scanner(folder.work, listing, installed)
+    def _opened(self) -> tuple[Folder, Scanner, Preparation]:
+        folder = self.enter_context(task_folder(self._context.job.subfolder))
+        preparation = Preparation(self._context, folder, self.commit)
+        if self._runs_commands:
+            preparation.before_checkout()
+        listing, installed = self.listing(), preparation.installed.in_work
+        index = self.history.repository.check_out(self.commit, folder.work) if listing else None
+        preparation.after_checkout()
+        self._add_git_folder = partial(
+            add_git_folder, self._context, folder.work, index, installed, self._committed
+        )
+        return folder, Scanner(folder.work, listing, installed), preparation

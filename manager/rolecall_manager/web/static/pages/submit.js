@@ -17,6 +17,7 @@ const SWITCHES = {
   tolerate_failing: "Accept tests that failed before too",
   allow_test_edits: "Let the team change existing tests",
   allow_network: "Give tests and commands network",
+  allow_installs: "Let the team add dependencies unasked",
   no_memory: "Recall and remember nothing",
 };
 
@@ -24,6 +25,12 @@ const text = (name, placeholder, more) => h("input", { name, placeholder, spellc
 const amount = (name, placeholder, step) => text(name, placeholder, { type: "number", min: 0, step });
 const toggle = (name, label) =>
   h("label.toggle", h("input", { type: "checkbox", name, value: "true" }), label);
+const list = (name, placeholder) => h("textarea", { name, placeholder, rows: 2, spellcheck: "false" });
+const lines = (typed) =>
+  typed
+    ?.split("\n")
+    .map((line) => line.trim())
+    .filter(Boolean);
 const choice = (name, options) =>
   h(
     "select",
@@ -34,12 +41,8 @@ const choice = (name, options) =>
 export default function submit(page) {
   let complaint;
 
-  async function sendJob({ docs, ...fields }) {
-    const sources = docs
-      ?.split("\n")
-      .map((line) => line.trim())
-      .filter(Boolean);
-    const job = await send("POST", "/v1/jobs", { ...fields, docs: sources });
+  async function sendJob({ docs, check, ...fields }) {
+    const job = await send("POST", "/v1/jobs", { ...fields, docs: lines(docs), check: lines(check) });
     location.hash = jobLink(job.id);
   }
 
@@ -109,15 +112,7 @@ function material({ folders, urls }) {
       { id: "places" },
       places.map((value) => h("option", { value })),
     ),
-    field(
-      "Documents",
-      h("textarea", {
-        name: "docs",
-        rows: 2,
-        spellcheck: "false",
-        placeholder: "Files or folders to research, one a line",
-      }),
-    ),
+    field("Documents", list("docs", "Files or folders to research, one a line")),
   ];
 }
 
@@ -150,9 +145,11 @@ const more = ({ roles }) =>
           choice("role", [["", "Whichever fits"], ...roles.map((role) => [role, role])]),
         ),
         field("Rounds of rework", amount("rounds", "2", 1)),
-        field("Setup command", text("setup", "None, or such as pip install -e .")),
+        field("Most steps of an agent", amount("max_steps", "Its role's own", 1)),
+        field("Setup command", text("setup", "None, auto, or such as pip install -e .")),
         field("Key", text("key", "The same key gives the same job")),
       ),
+      field("Checks", list("check", "Lint, types or a build that must pass too, one command a line")),
       h(
         "div.pair",
         Object.entries(SWITCHES).map((each) => toggle(...each)),
