@@ -1,5 +1,6 @@
 """A worker's context on real files and in the real sandbox, without a cluster around it."""
 
+import os
 from types import SimpleNamespace
 
 from rolecall.config import Settings
@@ -52,9 +53,9 @@ class Context:
         self.workspace = Workspace(self)
 
     def shared(self, name, make):
-        if name not in self._shared:
-            self._shared[name] = make()
-        return self._shared[name]
+        if (key := (name, os.environ["PATH"])) not in self._shared:
+            self._shared[key] = make()
+        return self._shared[key]
 
     def ask_user(self, kind, text):
         self.questions.append(text)

@@ -4,6 +4,7 @@ import shutil
 
 import pytest
 
+from support.runners import search_path
 from support.scripts import BROKEN, FIXED, TESTS, project
 from support.workspaces import Context
 
@@ -51,8 +52,8 @@ def test_maven_works_offline_after_its_usual_setup(tmp_path):
     assert "Tests run: 1, Failures: 0, Errors: 0" in outcome.output
 
 
-@pytest.mark.skipif(not shutil.which("gradle"), reason="Gradle is not installed")
-def test_gradle_works_offline_after_its_usual_setup(tmp_path):
+def test_gradle_works_offline_after_its_usual_setup(tmp_path, monkeypatch, pytestconfig):
+    monkeypatch.setenv("PATH", search_path(pytestconfig, "gradle"))
     context = Context(project(tmp_path / "repo", JAVA | {"build.gradle": GRADLE}), setup="auto")
     outcome = context.run("gradle test", {"src/main/java/Calc.java": ADD % "+"})
     assert outcome.status == 0 and "offline: true" in outcome.output, outcome.output
