@@ -52,6 +52,12 @@ def test_adding_to_tests_is_told_from_changing_them(path, test):
     assert list(altered_tests(path, old, other).values()) == [False]
 
 
+def test_an_edit_beside_the_tests_is_listed_and_one_to_a_fixture_is_a_change():
+    assert altered_tests("test_a.py", f"LIMIT = 1\n{TESTS}", f"LIMIT = 2\n{TESTS}") == {"": True}
+    assert altered_tests("cases.json", "[1]", "[1, 2]") == {"": True}
+    assert altered_tests("cases.json", "[1]", "[2]") == {"": False}
+
+
 @pytest.mark.parametrize(
     ("command", "path", "content", "is_protected"),
     [

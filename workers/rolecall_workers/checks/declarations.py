@@ -22,18 +22,22 @@ def declares_tests(path: str, source: str) -> bool:
 
 
 def altered_tests(path: str, old: str, new: str) -> dict[str, bool]:
-    """Returns each test that was changed or removed, and whether it was only added to.
+    """Returns each test that was changed or removed, and whether all of its code is still there.
 
-    A file that declares no test, such as a helper or a fixture, counts as one test with an empty name.
+    The empty name stands for the rest of the file, or for all of a helper or fixture that declares no test.
     """
     before, after = list(_tests(path, old)), list(_tests(path, new))
-    if not before and not path.endswith(".rs"):
-        before, after = [("", _TOKEN.findall(old))], [("", _TOKEN.findall(new))]
-    return {
+    altered = {
         name: any(name == other and _is_within(code, longer) for other, longer in after)
         for name, code in before
         if (name, code) not in after
     }
+    if altered or path.endswith(".rs") or _TOKEN.findall(old) == _TOKEN.findall(new):
+        return altered
+    is_added_to = _is_within(_TOKEN.findall(old), _TOKEN.findall(new))
+    if not before:
+        return {"": is_added_to}
+    return {} if is_added_to else {"": True}  # its imports or helpers were edited, and every test is kept
 
 
 def with_inline_tests_of(old: str, new: str) -> str:
