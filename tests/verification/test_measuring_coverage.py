@@ -80,6 +80,11 @@ def test_what_runs_at_import_stands_only_for_itself(measure, old, new, counts):
     assert not measured.may_act_unseen()
 
 
+def test_an_overload_is_not_listed_as_code_that_no_test_runs(measure):
+    new = f"from typing import overload\n@overload\ndef add(a: int, b: int): ...\n{FIXED}"
+    assert not idle(measure("python -c 'import calc'", {"calc.py": new}, {"calc.py": FIXED}))
+
+
 def test_a_removed_line_counts_when_its_function_runs(measure):
     old = FIXED.replace("    return", "    a = 0\n    return")
     assert measure(

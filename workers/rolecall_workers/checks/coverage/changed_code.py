@@ -99,6 +99,8 @@ def _python_piece(line: int, place: _Place, is_new: bool) -> Iterator[Piece]:
     if isinstance(statement, ast.Expr) and isinstance(text := getattr(statement.value, "value", None), str):
         if ">>>" not in text:  # a doc test's expected values are not the product
             yield Piece(line, "declaration")
+    elif function and any(ast.unparse(each).endswith("overload") for each in function.decorator_list):
+        yield Piece(line, "declaration")
     elif function:
         has_no_code = isinstance(statement, ast.Global | ast.Nonlocal) or (
             isinstance(statement, ast.AnnAssign) and not statement.value

@@ -32,7 +32,7 @@ case "$NODE_OPTIONS" in *"$folder"*) ;; *)
 esac
 """
 _PRELUDE = """. {folder}/shim
-for _name in python python3 pytest py.test node; do
+for _name in python python3 pytest py.test coverage uv poetry pdm hatch pipenv node; do
     _real=$(command -v $_name) || continue
     {{ cat {folder}/shim; printf 'exec "%s" "$@"\\n' "$_real"; }} > {folder}/bin/$_name
     chmod +x {folder}/bin/$_name
