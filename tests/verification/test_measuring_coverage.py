@@ -151,6 +151,13 @@ def case(name, command, source, tests, *runners):
             "node24",
         ),
         case("mocha", "mocha a.test.js", ("calc.js", COMMON), ("a.test.js", f"{REQUIRE}it"), "npm", "node24"),
+        case(
+            "tsx",
+            "node --import tsx --test a.test.ts",
+            ("calc.ts", TYPED),
+            ("a.test.ts", f"{NODE_TEST}{IMPORT.format('ts')}test"),
+            "npm",
+        ),
         case("jest", "jest", ("calc.js", COMMON), ("a.test.js", f"{REQUIRE}test"), "npm"),
         case(
             "vitest",

@@ -16,6 +16,7 @@ const WORK = require("./work.json");
 const WANTED = new Map(Object.entries(JSON.parse(readFileSync(path.join(__dirname, "wanted.json"), "utf8"))));
 const ID = `${process.pid}.${require("worker_threads").threadId}`;
 const NOTHING_MORE = /^[\s;)}]*(\/\/.*(\n\s*|$))*$/;
+const HELPER = /^(__(export|name|copyProps|toCommonJS|toESM|import\w+)|_interopRequire\w+)$/;
 const session = new Session();
 
 const record = (...row) => appendFileSync(path.join(__dirname, "trace"), `${row.join("\t")}\t\n`);
@@ -50,6 +51,12 @@ function locator(file, code, mapUrl) {
   };
 }
 
+/** Says whether a transpiler made this function, as a helper or as the getter of an export. */
+function isGenerated({ functionName, ranges: [{ startOffset, endOffset }] }, code) {
+  const getter = /^\(\) ?=> ?(\w+)$/.exec(code.slice(startOffset, Math.min(endOffset, startOffset + 200)));
+  return HELPER.test(functionName) || (getter && [getter[1], "default", "get"].includes(functionName));
+}
+
 /** Returns, for each position in the script, whether it lies in a function and whether it was run. */
 function kindsOf(code, functions) {
   const kinds = new Array(code.length).fill(null);
@@ -64,6 +71,9 @@ function kindsOf(code, functions) {
   });
   ranges.sort((a, b) => b.endOffset - b.startOffset - (a.endOffset - a.startOffset));
   for (const { kind, startOffset, endOffset } of ranges) kinds.fill(kind, startOffset, endOffset);
+  for (const { ranges } of functions.filter((each) => isGenerated(each, code))) {
+    kinds.fill(null, ranges[0].startOffset, ranges[0].endOffset);
+  }
   return kinds;
 }
 
