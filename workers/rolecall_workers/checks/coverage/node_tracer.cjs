@@ -15,7 +15,7 @@ const { appendFileSync, readFileSync } = fs; // bound now, since a test may repl
 const WORK = require("./work.json");
 const WANTED = new Map(Object.entries(JSON.parse(readFileSync(path.join(__dirname, "wanted.json"), "utf8"))));
 const ID = `${process.pid}.${require("worker_threads").threadId}`;
-const NOTHING_MORE = /^[\s;)}]*(\/\/.*(\n\s*|$))*$/;
+const NOTHING_MORE = /^[\s;()}]*(\/\/.*(\n\s*|$))*$/;
 const HELPER = /^(__(export|name|copyProps|toCommonJS|toESM|import\w+)|_interopRequire\w+)$/;
 const session = new Session();
 
