@@ -30,13 +30,18 @@ def patch_since(store: Store, job: JobRecord, earlier: str | None = None) -> Pat
     return Patch(history, job.files or history.base, earlier)
 
 
-def commits_of(store: Store, job: JobRecord) -> list[tuple[Patch, str]]:
-    """Returns the patch and the message of each commit that a new branch for the job needs."""
+def line_of(store: Store, job: JobRecord) -> list[JobRecord]:
+    """Returns the jobs whose files this one builds on, oldest first, and then the job itself."""
     line = [job]
     with suppress(UnknownJob):  # pruning takes from a line only the jobs before its first change
         while (spec := line[0].spec).after and spec.past and spec.past.gave_files:
             line.insert(0, store.jobs.get(spec.after).job)
-    return [(patch_since(store, each), message_of(each)) for each in line if each.files]
+    return line
+
+
+def commits_of(store: Store, job: JobRecord) -> list[tuple[Patch, str]]:
+    """Returns the patch and the message of each commit that a new branch for the job needs."""
+    return [(patch_since(store, each), message_of(each)) for each in line_of(store, job) if each.files]
 
 
 def check_has_change(job: JobRecord) -> None:
@@ -57,7 +62,7 @@ def apply(session: Session, job: JobRecord, repo: str | Path | None, with_uncomm
         if earlier and earlier != job.files:
             add_revision(store, job, checkout, branch, earlier)
         elif left_off := make_branch(
-            checkout, branch, job.spec.head, commits_of(store, job), with_uncommitted
+            checkout, branch, job.spec.head, commits_of(store, job), with_uncommitted, line_of(store, job)[0].spec.left_out
         ):
             log.warning(
                 "The job ran with uncommitted work that is not on the branch: %s."

@@ -32,7 +32,7 @@ case "$NODE_OPTIONS" in *"$folder"*) ;; *)
 esac
 """
 _PRELUDE = """. {folder}/shim
-for _name in python python3 pytest py.test node; do
+for _name in python python3 pytest py.test coverage uv poetry pdm hatch pipenv node; do
     _real=$(command -v $_name) || continue
     {{ cat {folder}/shim; printf 'exec "%s" "$@"\\n' "$_real"; }} > {folder}/bin/$_name
     chmod +x {folder}/bin/$_name
@@ -73,12 +73,13 @@ class Tracer:
         self.trace = Trace()
 
     @contextmanager
-    def watch(self, root: Path) -> Iterator[str]:
-        """Gives the shell commands that turn tracing on, for a run in `root`/work."""
+    def watch(self, root: Path, work: Path) -> Iterator[str]:
+        """Gives the shell commands that turn tracing on, for a run in `work`, which lies under `root`."""
         folder, sources = root / "tracing", files(__package__)
         (folder / "bin").mkdir(parents=True)
         (folder / "sitecustomize.py").write_bytes((sources / "python_tracer.py").read_bytes())
         (folder / "tracer.cjs").write_bytes((sources / "node_tracer.cjs").read_bytes())
+        (folder / "work.json").write_text(json.dumps(f"{work}/"))
         (folder / "wanted.json").write_text(json.dumps(self._wanted, default=list))
         (folder / "shim").write_text(_SHIM.format(folder=shlex.quote(str(folder))), "utf-8")
         yield _PRELUDE.format(folder=shlex.quote(str(folder)))
