@@ -152,6 +152,32 @@ class McpServerSettings(Data):
     token_env: str | None = None
 
 
+class ForgeSettings(Data):
+    """A forge's web address, and the name of the variable that holds its token."""
+
+    kind: Literal["gitea", "forgejo", "github", "gitlab"]
+    url: str
+    token_env: str
+    poll_seconds: float = Field(default=60, gt=0, le=86_400)
+
+    @field_validator("url")
+    @classmethod
+    def _is_a_web_address(cls, url: str) -> str:
+        with suppress(ValueError):
+            parts = urlsplit(url)
+            if re.fullmatch(r"https?://[\w.:/~\[\]-]+", url, re.ASCII) and parts.hostname and parts.port != 0:
+                return url.rstrip("/")
+        raise ValueError("write the forge's web address as https://HOST, with no user name or password")
+
+    @field_validator("token_env")
+    @classmethod
+    def _is_a_name(cls, name: str) -> str:
+        # Errors show this name, so a token that was pasted here must not pass for one.
+        if not re.fullmatch(r"[A-Z_][A-Z0-9_]*", name):
+            raise ValueError("name the variable that holds the token, in capitals, such as FORGE_TOKEN")
+        return name
+
+
 class ServeSettings(Data):
     allow_folders: tuple[Path, ...] = ()
     """Where the files of a job that comes over HTTP may lie."""
@@ -188,6 +214,7 @@ class Settings(Data):
     team: TeamSettings = Field(default_factory=TeamSettings)
     tools: dict[str, ToolSettings] = {}
     mcp_servers: dict[str, McpServerSettings] = {}
+    forges: dict[str, ForgeSettings] = {}
     web_search: WebSearchSettings | None = None
     fetch_allow: tuple[str, ...] = ()
     serve: ServeSettings = Field(default_factory=ServeSettings)
@@ -246,6 +273,7 @@ class Settings(Data):
     def key_variables(self) -> set[str]:
         named = {model.api_key_env for model in self.models.values()}
         named |= {server.token_env for server in self.mcp_servers.values()}
+        named |= {forge.token_env for forge in self.forges.values()}
         named |= {self.web_search.key_variable} if self.web_search else set()
         named |= {provider.key_variable for provider in PROVIDERS.values()}
         return {*filter(None, named), SERVER_TOKEN, WEBHOOK_SECRET, TRACES_HEADERS}
