@@ -8,6 +8,7 @@ from rolecall.errors import InputError, RolecallError, UnknownJob, Unreachable, 
 from rolecall.protocol.evidence import Check, Finding, Issue, SuiteRun
 from rolecall.protocol.job_spec import Budget, Mode
 from rolecall.protocol.jobs import JobState, Rating, TaskState
+from rolecall.protocol.landing import LeftOut
 from rolecall.protocol.memories import Entry, Hit
 from rolecall.protocol.messages import Event
 from rolecall.protocol.plans import Plan, TaskSpec
@@ -42,6 +43,7 @@ __all__ = [
     "JobMeasures",
     "JobOptions",
     "JobState",
+    "LeftOut",
     "Measures",
     "Mode",
     "Notebook",

@@ -18,6 +18,7 @@ from rolecall_manager.cli import (
     control,
     doctor,
     evaluate,
+    landing,
     memory,
     schedule,
     serve,
@@ -34,7 +35,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for group in (submit, status, control, cluster, serve, storage, evaluate, doctor):
+for group in (submit, status, control, landing, cluster, serve, storage, evaluate, doctor):
     app.add_typer(group.commands)
 app.add_typer(memory.commands, name="memory")
 app.add_typer(schedule.commands, name="schedule")

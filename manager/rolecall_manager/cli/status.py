@@ -35,6 +35,9 @@ def status(job_id: JobId, as_json: AsJson = False) -> None:
     lines = [
         f"Job {result.id}: {standing(result)}" + (f", rated {result.rating}" if result.rating else ""),
         f"Goal: {one_line(result.goal, 200)}",
+        f"From: {', '.join(result.comes_from)}" if result.comes_from else None,
+        f"Landed: {', '.join(result.landed)}" if result.landed else None,
+        *(f"Left out: {each.job}. {each.cause}" for each in result.left_out),
         result.error,
         *result.notices,
         *(what_is_awaited(result.id, awaited) for awaited in result.waiting_for),

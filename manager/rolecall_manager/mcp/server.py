@@ -132,6 +132,24 @@ def apply_job(job: JobId) -> str:
         return handle.apply()
 
 
+@server.tool(annotations=_ADDS)
+def refresh_job(job: JobId) -> JobStatus:
+    """Start a new job that moves this one's change onto its repository as it is now, and verifies it."""
+    with _job(job) as handle:
+        return _status(handle.refresh().status())
+
+
+@server.tool(annotations=_ADDS)
+def land_jobs(jobs: tuple[JobId, ...] = (), batch: str | None = None, green: bool = False) -> JobStatus:
+    """Start a new job that combines those verified changes, of some jobs or a batch, that pass together.
+
+    Its answer says which were left out and why, and apply_job makes its branch. With green, changes that
+    only keep the tests passing are taken too.
+    """
+    with _client() as client:
+        return _status(client.land(jobs, batch=batch, green=green).status())
+
+
 @server.tool(annotations=_READS)
 def list_jobs(
     state: JobState | None = None, limit: Annotated[int, Field(ge=1, le=100)] = 20

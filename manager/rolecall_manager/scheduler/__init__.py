@@ -20,9 +20,16 @@ from rolecall.protocol.messages import (
     Submit,
 )
 from rolecall.protocol.roles import MANAGER
-from rolecall.protocol.task_results import AgentOutput, AnyResult, ContinueResult, PlanResult, WorkResult
+from rolecall.protocol.task_results import (
+    AgentOutput,
+    AnyResult,
+    ContinueResult,
+    LandResult,
+    PlanResult,
+    WorkResult,
+)
 from rolecall.protocol.tasks import CurateTask
-from rolecall_manager.scheduler import added_tasks, adoption, gates, graph, outcomes, steering
+from rolecall_manager.scheduler import added_tasks, adoption, gates, graph, landing, outcomes, steering
 from rolecall_manager.scheduler.outbox import messages_for
 from rolecall_manager.scheduler.transitions import end, give_up_on, next_round, put
 
@@ -76,6 +83,8 @@ def _finish(job: JobRecord, task: TaskRecord, result: AnyResult) -> JobRecord:
             return adoption.started(job.with_spec(result.spec))
         case PlanResult():
             return adoption.proposed(job, result.plan)
+        case LandResult():
+            return landing.landed(job, job.tasks[task.id], result)
         case WorkResult() if task.writes:
             return outcomes.with_best_files(job, result)
     return job

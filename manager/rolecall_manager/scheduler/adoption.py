@@ -19,11 +19,13 @@ from rolecall.protocol.tasks import (
     ToolTask,
     VoteTask,
 )
-from rolecall_manager.scheduler import added_tasks, graph, patterns
+from rolecall_manager.scheduler import added_tasks, graph, landing, patterns
 from rolecall_manager.scheduler.transitions import redo, with_tasks
 
 
 def started(job: JobRecord) -> JobRecord:
+    if job.spec.sources:
+        return landing.started(job, job.spec.sources)
     if job.spec.after and not job.spec.past:
         return added_tasks.add(job, ContinueTask(id="_after", instruction="Take up from the earlier job."))
     duties = job.submission.duties

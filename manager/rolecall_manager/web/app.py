@@ -9,7 +9,7 @@ from fastapi.security import HTTPBearer
 from fastapi.staticfiles import StaticFiles
 from starlette.types import ASGIApp
 
-from rolecall_manager.web import cluster, control, dashboard, failures, jobs, memory, streams
+from rolecall_manager.web import cluster, control, dashboard, failures, jobs, landing, memory, streams
 from rolecall_manager.web.access import Access, Guard
 from rolecall_manager.web.body_limits import JsonBodies
 from rolecall_manager.web.state import AppState
@@ -33,7 +33,7 @@ def app_for(state: AppState, access: Access) -> ASGIApp:
     app.state.shared = state
     # This only describes the token in the schema. The guard is what asks for it.
     guarded = APIRouter(dependencies=[Depends(HTTPBearer(auto_error=False))])
-    for part in (jobs, streams, control, cluster, memory, dashboard):
+    for part in (jobs, streams, control, landing, cluster, memory, dashboard):
         guarded.include_router(part.routes)
     app.include_router(guarded)
     app.get("/healthz", tags=["cluster"])(cluster.health)

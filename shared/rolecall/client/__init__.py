@@ -5,7 +5,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, Self, Unpack
 
-from rolecall.client import measures
+from rolecall.client import landing, measures
 from rolecall.client.batch_files import Row
 from rolecall.client.batches import batch_of
 from rolecall.client.job import Job
@@ -42,6 +42,19 @@ class Client:
         numbered = [Row(f"row {number}", dict(row)) for number, row in enumerate(rows, 1)]
         submissions = batch_of(numbered, defaults, batch_max_cost, self._settings, self._session.roles())
         return [Job(self._session, job_id) for job_id in self._session.send(submissions)]
+
+    def land(
+        self,
+        jobs: Iterable[Job | str] = (),
+        *,
+        batch: str | None = None,
+        repo: str | Path | None = None,
+        green: bool = False,
+    ) -> Job:
+        """Returns a new job, which combines those of the jobs' verified changes that pass together."""
+        ids = [job.id if isinstance(job, Job) else job for job in ([jobs] if isinstance(jobs, str) else jobs)]
+        named = landing.named_jobs(self._session, ids, batch)
+        return Job(self._session, landing.land(self._session, named, repo, green))
 
     def job(self, job_id: str) -> Job:
         return Job(self._session, self._session.record(job_id).id)

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
-from rolecall.client import Client
+from rolecall.client import Client, landing
 from rolecall.client.batch_files import read_batch
 from rolecall.client.batches import batch_of
 from rolecall.client.cluster import Cluster
@@ -42,6 +42,10 @@ class AdminClient(Client):
 
     def record(self, job_id: str) -> JobRecord:
         return self._session.record(job_id)
+
+    def records(self, ids: Sequence[str], batch: str | None) -> list[JobRecord]:
+        """Returns the jobs that `land` would consider."""
+        return landing.named_jobs(self._session, ids, batch)
 
     def results(self, ids: Sequence[str]) -> list[Result]:
         return self._session.results(ids)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from rolecall.client.session import Session
 from rolecall.errors import InputError, UnknownJob
+from rolecall.files.copied_changes import read_changes
 from rolecall.files.git import GitError
 from rolecall.files.history import History
 from rolecall.files.patches import Patch, make_branch
@@ -30,11 +31,7 @@ def apply(session: Session, job: JobRecord, repo: str | Path | None, with_uncomm
     target = repo or job.spec.repo
     if not target or is_url(str(target)):
         raise InputError(f"Job {job.id} did not start from a folder. Name a checkout with --repo.")
-    line = [job]
-    with suppress(UnknownJob):  # pruning takes from a line only the jobs before its first change
-        while (spec := line[0].spec).after and spec.past and spec.past.gave_files:
-            line.insert(0, session.record(spec.after))
-    commits = [(patch, _message(each)) for each in line if (patch := patch_of(session, each))]
+    commits = [commit for each in line_of(session, job) for commit in commits_of(session, each)]
     branch = f"rolecall/{job.id}"
     try:
         left_off = make_branch(expanded(target), branch, job.spec.head, commits, with_uncommitted)
@@ -49,7 +46,28 @@ def apply(session: Session, job: JobRecord, repo: str | Path | None, with_uncomm
     return branch
 
 
-def _message(job: JobRecord) -> str:
+def line_of(session: Session, job: JobRecord) -> list[JobRecord]:
+    """Returns the jobs whose files this one started from, the earliest first, and then the job itself."""
+    line = [job]
+    with suppress(UnknownJob):  # pruning takes from a line only the jobs before its first change
+        while (spec := line[0].spec).after and spec.past and spec.past.gave_files:
+            line.insert(0, session.record(spec.after))
+    return line
+
+
+def commits_of(session: Session, job: JobRecord) -> list[tuple[Patch, str]]:
+    """Returns the job's change with its message. A job of `land` has one for each job that it landed."""
+    if not (job.spec.sources and job.landing):
+        return [(patch, commit_message(job))] if (patch := patch_of(session, job)) else []
+    blobs, commits, since = session.services.store.blobs, [], None
+    history, changes = History.of_job(job, blobs), read_changes(job.spec.sources, blobs)
+    for each in job.landing.landed:
+        commits.append((Patch(history, each.commit, since), changes[each.job].commit_message))
+        since = each.commit
+    return commits
+
+
+def commit_message(job: JobRecord) -> str:
     goal, run = job.spec.goal, job.check.run if job.check else None
     subject = one_line(goal.partition("\n")[0].partition(". ")[0].rstrip("."), 72)
     body = [] if subject == goal.rstrip(".") else [one_line(goal, 1000)]

@@ -5,7 +5,7 @@ from itertools import chain
 from pathlib import Path
 from typing import Any, get_args
 
-from rolecall.client import branches
+from rolecall.client import branches, landing
 from rolecall.client.plan_files import read_plan
 from rolecall.client.reports import report_of
 from rolecall.client.saving import save_result
@@ -63,6 +63,10 @@ class Job:
     def apply(self, repo: str | Path | None = None, *, with_uncommitted: bool = False) -> str:
         """Puts the change on a new branch, and gives its name. The checkout's files stay as they are."""
         return branches.apply(self._session, self._session.record(self.id), repo, with_uncommitted)
+
+    def refresh(self, repo: str | Path | None = None) -> "Job":
+        """Returns a new job, which moves the change onto the repository as it is now and verifies it."""
+        return Job(self._session, landing.refresh(self._session, self._session.record(self.id), repo))
 
     def cancel(self) -> Result:
         """Stops the job. One that has already ended stays as it is."""

@@ -14,9 +14,9 @@ from rolecall.text import one_line
 
 
 class Patch:
-    def __init__(self, history: History, commit: str) -> None:
+    def __init__(self, history: History, commit: str, since: str | None = None) -> None:
         self._repository = history.repository
-        self._old, self._new = history.base, history.fetch(commit)
+        self._old, self._new = since or history.base, history.fetch(commit)
 
     def text(self) -> bytes:
         """Returns the diff as `git apply` reads it, binary files included."""

@@ -5,6 +5,7 @@ from typing import Literal
 from pydantic import Field, PositiveFloat, PositiveInt
 
 from rolecall.protocol.data import Data
+from rolecall.protocol.landing import Sources
 from rolecall.protocol.plans import MAX_TEXT, Plan
 from rolecall.protocol.roles import BUILT_IN_DUTIES, Duties, RoleCard
 
@@ -87,6 +88,7 @@ class JobSpec(Data):
     unattended: bool = False
     after: str | None = None
     past: Past | None = None
+    sources: Sources | None = None
     priority: int = Field(default=0, ge=-10, le=10)
     key: str | None = Field(default=None, max_length=500)
     batch: str | None = None
@@ -95,7 +97,8 @@ class JobSpec(Data):
     def blobs(self) -> list[str]:
         """The names of the stored blobs that the job needs."""
         names = (self.snapshot and snapshot_blob(self.snapshot), self.git_log, self.documents)
-        return [name for name in names if name]
+        copied = (self.sources.manifest, self.sources.pack) if self.sources else ()
+        return [name for name in (*names, *copied) if name]
 
 
 class Submission(Data):

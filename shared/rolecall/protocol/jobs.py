@@ -9,7 +9,7 @@ from rolecall.protocol.data import Data
 from rolecall.protocol.evidence import Check, Finding, Label, SuiteRun
 from rolecall.protocol.job_spec import JobSpec, Submission
 from rolecall.protocol.plans import Plan
-from rolecall.protocol.task_results import AnyResult, BaselineResult, WorkResult, findings_in
+from rolecall.protocol.task_results import AnyResult, BaselineResult, LandResult, WorkResult, findings_in
 from rolecall.protocol.tasks import AnyTask, TaskKind
 
 JobState = Literal["queued", "planning", "waiting", "running", "succeeded", "failed", "cancelled"]
@@ -140,6 +140,12 @@ class JobRecord(Data):
     def baseline(self) -> SuiteRun | None:
         task = self.find("baseline")
         return task.result.run if task and isinstance(task.result, BaselineResult) else None
+
+    @property
+    def landing(self) -> LandResult | None:
+        """Returns what a job of `land` has landed and left out, once it knows."""
+        task = self.find("land")
+        return task.latest if task and isinstance(task.latest, LandResult) else None
 
     @property
     def findings(self) -> list[Finding]:

@@ -8,6 +8,7 @@ from pydantic import Field
 from rolecall.protocol.data import Data
 from rolecall.protocol.evidence import Check, Finding, Issue, SuiteRun, Verdict
 from rolecall.protocol.job_spec import JobSpec
+from rolecall.protocol.landing import Landed, LeftOut
 from rolecall.protocol.plans import Plan
 
 
@@ -71,6 +72,13 @@ class ComputedResult(WorkResult):
     kind: Literal["computed"] = "computed"
 
 
+class LandResult(WorkResult):
+    kind: Literal["land"] = "land"
+    landed: tuple[Landed, ...] = ()
+    left_out: tuple[LeftOut, ...] = ()
+    check: Check
+
+
 class BaselineResult(BaseResult):
     kind: Literal["baseline"] = "baseline"
     run: SuiteRun | None = None
@@ -103,6 +111,7 @@ AnyResult = Annotated[
     AgentResult
     | GateResult
     | ComputedResult
+    | LandResult
     | BaselineResult
     | PlanResult
     | AnswerResult

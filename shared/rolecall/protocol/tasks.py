@@ -85,6 +85,21 @@ class VerifyTask(BaseTask):
     kind: Literal["verify"] = "verify"
 
 
+class RefreshTask(BaseTask):
+    """Code moves an earlier job's change onto the snapshot, and an agent mends what no longer fits.
+
+    The result is an AgentResult.
+    """
+
+    kind: Literal["refresh"] = "refresh"
+
+
+class LandTask(BaseTask):
+    """Code combines those of earlier jobs' changes that pass together. The result is a LandResult."""
+
+    kind: Literal["land"] = "land"
+
+
 class ManagerTask(BaseTask):
     role: str = MANAGER
 
@@ -132,12 +147,16 @@ AnyTask = Annotated[
     | ToolTask
     | BaselineTask
     | VerifyTask
+    | RefreshTask
+    | LandTask
     | PlanTask
     | AnswerTask
     | ContinueTask
     | CurateTask,
     Field(discriminator="kind"),
 ]
-WorkerKind = Literal["agent", "review", "test", "merge", "vote", "tally", "tool", "baseline", "verify"]
+WorkerKind = Literal[
+    "agent", "review", "test", "merge", "vote", "tally", "tool", "baseline", "verify", "refresh", "land"
+]
 ManagerKind = Literal["plan", "answer", "continue", "curate"]
 TaskKind = Literal[WorkerKind, ManagerKind]

@@ -8,6 +8,7 @@ from rolecall.protocol.data import Data
 from rolecall.protocol.evidence import Check, Finding, Issue, Label, SuiteRun, Verdict
 from rolecall.protocol.job_spec import Budget
 from rolecall.protocol.jobs import JobState, Rating, TaskState
+from rolecall.protocol.landing import LeftOut
 from rolecall.protocol.plans import Plan
 from rolecall.protocol.roles import RoleCard
 from rolecall.protocol.tasks import TaskKind
@@ -123,6 +124,11 @@ class Result(Data):
     measures: JobMeasures = Field(default_factory=JobMeasures)
     rating: Rating | None = None
     label: Label = "unverified"
+    comes_from: tuple[str, ...] = ()
+    """The jobs that were named to `refresh` or `land`."""
+    landed: tuple[str, ...] = ()
+    """The jobs whose changes `land` has combined, in the order of their commits."""
+    left_out: tuple[LeftOut, ...] = ()
 
 
 UNLISTED = {"tasks", "findings", "tests_before", "tests_after"}

@@ -9,7 +9,7 @@ from rolecall.runtime.attempt import Attempt
 from rolecall.services import Services
 from rolecall_workers.context import WorkerContext
 from rolecall_workers.roles.role import Role
-from rolecall_workers.tasks import agent, review, testing, tool, votes
+from rolecall_workers.tasks import agent, landing, review, testing, tool, votes
 
 HANDLERS: dict[TaskKind, Callable[[WorkerContext, Any, Role], AnyResult]] = {
     "agent": agent.run,
@@ -18,6 +18,8 @@ HANDLERS: dict[TaskKind, Callable[[WorkerContext, Any, Role], AnyResult]] = {
     "test": testing.test,
     "baseline": testing.baseline,
     "verify": testing.verify,
+    "refresh": landing.refresh,
+    "land": landing.land,
     "tool": tool.run,
     "vote": votes.vote,
     "tally": votes.tally,
