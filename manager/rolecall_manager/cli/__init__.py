@@ -19,6 +19,7 @@ from rolecall_manager.cli import (
     doctor,
     evaluate,
     forges,
+    landing,
     memory,
     schedule,
     serve,
@@ -35,7 +36,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for group in (submit, status, control, forges, cluster, serve, storage, evaluate, doctor):
+for group in (submit, status, control, landing, forges, cluster, serve, storage, evaluate, doctor):
     app.add_typer(group.commands)
 app.add_typer(memory.commands, name="memory")
 app.add_typer(schedule.commands, name="schedule")

@@ -8,6 +8,7 @@ from pathlib import Path
 from rolecall.client.commit_messages import message_of
 from rolecall.client.session import Session
 from rolecall.errors import InputError, UnknownJob
+from rolecall.files.copied_changes import read_changes
 from rolecall.files.git import GitError, as_text, users_git
 from rolecall.files.history import History
 from rolecall.files.patches import Patch, extend_branch, make_branch
@@ -41,7 +42,19 @@ def line_of(store: Store, job: JobRecord) -> list[JobRecord]:
 
 def commits_of(store: Store, job: JobRecord) -> list[tuple[Patch, str]]:
     """Returns the patch and the message of each commit that a new branch for the job needs."""
-    return [(patch_since(store, each), message_of(each)) for each in line_of(store, job) if each.files]
+    return [commit for each in line_of(store, job) if each.files for commit in _own_commits(store, each)]
+
+
+def _own_commits(store: Store, job: JobRecord) -> list[tuple[Patch, str]]:
+    """A job of `land` has a commit for each job that it landed, and any other job has one."""
+    if not (job.spec.sources and job.landing):
+        return [(patch_since(store, job), message_of(job))]
+    changes = read_changes(job.spec.sources, store.blobs)
+    history, commits, since = History.of_job(job, store.blobs), [], None
+    for each in job.landing.landed:
+        commits.append((Patch(history, each.commit, since), changes[each.job].commit_message))
+        since = each.commit
+    return commits
 
 
 def check_has_change(job: JobRecord) -> None:

@@ -5,7 +5,7 @@ from itertools import chain
 from pathlib import Path
 from typing import Any, get_args
 
-from rolecall.client import branches, pull_requests
+from rolecall.client import branches, landing, pull_requests
 from rolecall.client.plan_files import read_plan
 from rolecall.client.reports import report_of
 from rolecall.client.saving import save_result
@@ -75,6 +75,10 @@ class Job:
                 f" Read `rolecall diff {self.id}`, and then add --approve-ci."
             )
         return pull_requests.deliver(store, self._session.settings, stored)
+
+    def refresh(self, repo: str | Path | None = None) -> "Job":
+        """Returns a new job, which moves the change onto the repository as it is now and verifies it."""
+        return Job(self._session, landing.refresh(self._session, self._session.record(self.id), repo))
 
     def cancel(self) -> Result:
         """Stops the job. One that has already ended stays as it is."""

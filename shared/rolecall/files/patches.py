@@ -17,7 +17,8 @@ from rolecall.text import one_line
 class Patch:
     def __init__(self, history: History, commit: str, since: str | None = None) -> None:
         self._repository = history.repository
-        self._old, self._new = history.fetch(since or history.base), history.fetch(commit)
+        self._new = history.fetch(commit)  # first, since `since` may come only as its ancestor
+        self._old = history.fetch(since or history.base)
 
     def paths(self) -> list[str]:
         return list(self._repository.changes(self._old, self._new))
