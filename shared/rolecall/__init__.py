@@ -4,7 +4,7 @@ from rolecall.client import Client
 from rolecall.client.job import Job
 from rolecall.client.memory import Notebook
 from rolecall.client.options import JobOptions
-from rolecall.errors import InputError, RolecallError, UnknownJob, Unreachable, WaitTimeout
+from rolecall.errors import InputError, JobEnded, RolecallError, UnknownJob, Unreachable, WaitTimeout
 from rolecall.protocol.evidence import Check, Finding, Issue, SuiteRun
 from rolecall.protocol.job_spec import Budget, Mode
 from rolecall.protocol.jobs import JobState, Rating, TaskState
@@ -39,6 +39,7 @@ __all__ = [
     "InputError",
     "Issue",
     "Job",
+    "JobEnded",
     "JobMeasures",
     "JobOptions",
     "JobState",

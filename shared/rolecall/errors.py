@@ -13,6 +13,10 @@ class UnknownJob(InputError):
     """No stored job has this id."""
 
 
+class JobEnded(InputError):
+    """The job has ended, so it cannot be told anything."""
+
+
 class UnknownEntry(InputError):
     """No entry in memory has this id."""
 

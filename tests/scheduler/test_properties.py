@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from rolecall.protocol.evidence import Finding
 from rolecall.protocol.job_spec import Budget
+from rolecall.protocol.job_spec import Testing as WayOfTesting
 from rolecall.protocol.jobs import ENDED, JobRecord, Question
 from rolecall.protocol.messages import (
     Ask,
@@ -23,10 +24,12 @@ from rolecall.protocol.messages import (
     Retry,
     RetryOptions,
     Submit,
+    Tell,
     Withdraw,
 )
 from rolecall.protocol.plans import Plan, TaskSpec, faults
 from rolecall.protocol.roles import BUILT_IN_CARDS, RoleCard, duties_of
+from rolecall.protocol.statements import Statement
 from rolecall.protocol.task_results import findings_in
 from rolecall.store.jobs import changed_fields
 from rolecall_manager.scheduler import advance
@@ -34,6 +37,7 @@ from rolecall_manager.scheduler.adoption import kept_by_a_new_plan
 from support.scheduling import new_job, result_for
 
 MOST_MESSAGES = 20_000
+AGENT_KINDS = ("agent", "review", "test", "merge", "vote")
 # Most look like an id that the scheduler or a pattern makes, or like the start of one.
 IDS = ["a", "review", "Review", "review-security", "review-2", "review-of-a", "test", "verify", "baseline"]
 IDS += ["merge-5", "main", "answer-2", "plan.1", "a b", "1", "评审"]
@@ -104,7 +108,7 @@ def random_reply(chance, message, job, trouble):
         is_plain = task.role == "manager" or task.kind == "baseline"
         kinds = ["task"] if is_plain else ["task", "task", "conflict", "replan"]
         return Fail.replying(message, Failure(error="Broke.", kind=chance.choice(kinds * 5 + ["fatal"])))
-    is_agent = task.kind in ("agent", "review", "test", "merge", "vote")
+    is_agent = task.kind in AGENT_KINDS
     if is_agent and chance.random() < 0.05:
         return Ask.replying(message, Question(kind="question", text="Which?", place=len(assignment.answers)))
     fields = {"summary": str(chance.randint(0, 3)), "tree": str(chance.randint(0, 3))}
@@ -114,7 +118,8 @@ def random_reply(chance, message, job, trouble):
         fields["findings"] = (Finding(claim=message.attempt, source="a", quote="b", confidence=1),)
     commit = f"commit-{chance.random()}" if task.writes else None
     objects = task.gate and chance.random() < trouble
-    return Report.replying(message, result_for(assignment, objects, commit=commit, **fields))
+    report = Report.replying(message, result_for(assignment, objects, commit=commit, **fields))
+    return report.but(heard=len(assignment.said))
 
 
 class World:
@@ -126,11 +131,13 @@ class World:
         self.job = random_job(self.chance)
         self.in_flight = [Submit(job="j", payload=self.job.spec)]
         self.delivered, self.attempts, self.open_attempts, self.ends = [], set(), set(), 0
+        self.tells_left, self.shown = self.chance.choice([0, 1, 4]), set()
 
     def run_to_the_end(self):
         while self.in_flight:
             assert len(self.delivered) < MOST_MESSAGES, "the job does not end"
-            self.deliver(self.in_flight.pop(self.chance.randrange(len(self.in_flight))))
+            self.perhaps_tell()
+            self.deliver(self.with_news(self.in_flight.pop(self.chance.randrange(len(self.in_flight)))))
             again = self.chance.choice(self.delivered)
             job, sent = advance(self.job, again, len(self.delivered))
             assert job is self.job
@@ -139,7 +146,29 @@ class World:
         assert "cannot start" not in (self.job.error or ""), "the job was stuck"
         assert JobRecord.model_validate_json(self.job.encode()) == self.job
         assert not self.open_attempts
+        self.check_no_correction_is_lost()
         assert not any(task.state in ("pending", "queued") for task in self.job.tasks.values())
+
+    def perhaps_tell(self):
+        if self.tells_left and self.job.state not in ENDED and self.chance.random() < 0.2:
+            self.tells_left -= 1
+            text = f"Tell {self.tells_left}."
+            self.deliver(Tell(job="j", payload=Statement(kind="tell", text=text, key=text)))
+            assert self.job.said[-1].text == text
+
+    def with_news(self, message):
+        """A running agent may have heard what was said after its assignment."""
+        is_attentive = isinstance(message, Report) and self.chance.random() < 0.5
+        return message.but(heard=len(self.job.said)) if is_attentive else message
+
+    def check_no_correction_is_lost(self):
+        """A model has done work in the light of each, unless the report says that none has."""
+        for statement in (each for each in self.job.said if each.is_correction):
+            assert statement in self.shown or any(statement.text in remark for remark in self.job.remarks)
+        work = [task for task in self.job.tasks.values() if not task.retired]
+        has_agent = any(task.kind == "agent" for task in work)
+        if self.job.state == "succeeded" and has_agent and not any(task.is_dropped for task in work):
+            assert not self.job.unheard
 
     def deliver(self, message):
         before = self.job
@@ -147,6 +176,9 @@ class World:
         self.job, sent = advance(before, message, len(self.delivered))
         assert (self.job, sent) == advance(before, message, len(self.delivered))
         assert ("head" in changed_fields(before, self.job)) == (self.job is not before)
+        is_taken = isinstance(message, Report) and self.job is not before
+        if is_taken and before.tasks[message.task].kind in AGENT_KINDS:
+            self.shown.update(before.said[: message.heard])
         if isinstance(message, Report | Fail | Ask):
             self.open_attempts.discard(message.attempt)
         for each in sent:
@@ -217,7 +249,11 @@ def test_a_job_that_is_cancelled_or_has_failed_can_be_retried_to_an_end(seed):
         from_task=from_task,
         feedback=world.chance.choice([None, "Better."]),
         budget=Budget(),
+        testing=world.chance.choice([None, None, WayOfTesting(test="make"), WayOfTesting(checks=("mypy",))]),
     )
     world.deliver(Retry(job="j", payload=order))
     world.run_to_the_end()
     assert world.ends == 2
+    if world.job.state == "succeeded" and world.job.spec.testing.test:
+        assert world.job.baseline
+        assert world.job.find("verify").result.verdict == "approve"

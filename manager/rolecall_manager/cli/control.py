@@ -7,10 +7,12 @@ import typer
 
 from rolecall import InputError, Result
 from rolecall.client.admin import AdminClient
+from rolecall.client.options import TestingOptions
 from rolecall.client.reports import standing
 from rolecall.protocol.jobs import Rating
 from rolecall.text import counted
 from rolecall_manager.cli.arguments import Batch, JobId, JobIds, WaitingJobId, job_named, selected
+from rolecall_manager.cli.job_options import with_testing_options
 from rolecall_manager.cli.output import AsJson, show, show_json, tell
 
 commands = typer.Typer()
@@ -84,8 +86,23 @@ def cancel(job_ids: JobIds = None, batch: Batch = None, as_json: AsJson = False)
             _show(result, as_json)
 
 
+@commands.command("tell", epilog='Example: rolecall tell JOB "Keep the old signature"')
+def tell_job(
+    job_id: JobId,
+    text: str,
+    key: Annotated[
+        str | None, typer.Option("--key", metavar="KEY", help="Telling again with this key does nothing.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Say something to a job that has not ended. Its agents get it at their next step."""
+    _show(job_named(job_id).tell(text, key), as_json)
+
+
 @commands.command(epilog='Example: rolecall retry JOB --from fix --feedback "Keep the old signature"')
+@with_testing_options
 def retry(
+    options: TestingOptions,
     job_id: JobId,
     from_task: Annotated[
         str | None,
@@ -100,7 +117,10 @@ def retry(
     deadline: Annotated[str | None, typer.Option(metavar="DURATION", help="From now.")] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Go on with a job that has ended, keeping its finished work. Prints its id."""
+    """Go on with a job that has ended, keeping its finished work. Prints its id.
+
+    A new way of testing replaces the job's own, and the tests run again.
+    """
     job = job_named(job_id)
     result = job.retry(
         from_task,
@@ -109,6 +129,7 @@ def retry(
         max_cost=max_cost,
         deadline=deadline,
         batch_max_cost=batch_max_cost,
+        **options,
     )
     if as_json:
         show_json(result)

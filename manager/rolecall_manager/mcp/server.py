@@ -20,7 +20,7 @@ from pydantic import BaseModel, Field
 from rolecall import Job, JobOptions, Result, RolecallError
 from rolecall.client.admin import AdminClient
 from rolecall.client.events import describe
-from rolecall.client.options import request_types
+from rolecall.client.options import TESTING_OPTIONS, TestingOptions, request_types
 from rolecall.protocol.jobs import JobState
 from rolecall.protocol.views import Awaited, Usage
 from rolecall.text import clip, one_line, printable
@@ -170,12 +170,28 @@ def cancel_job(job: JobId) -> JobStatus:
 
 
 @server.tool(annotations=_ADDS)
-def retry_job(
-    job: JobId, feedback: Annotated[str | None, Field(description="What to change.")] = None
+def tell_job(
+    job: JobId,
+    text: str,
+    key: Annotated[str | None, Field(description="Telling again with this key does nothing.")] = None,
 ) -> JobStatus:
-    """Go on with a job that has ended. One that succeeded needs feedback."""
+    """Pass on a correction to a job that has not ended. Its agents get it at their next step."""
     with _job(job) as handle:
-        return _status(handle.retry(feedback=feedback))
+        return _status(handle.tell(text, key))
+
+
+@server.tool(annotations=_ADDS)
+@partial(with_options, {name: request_types()[name] for name in TESTING_OPTIONS if name in _OFFERED})
+def retry_job(
+    options: TestingOptions,
+    job: JobId,
+    feedback: Annotated[str | None, Field(description="What to change.")] = None,
+) -> JobStatus:
+    """Go on with a job that has ended. One that succeeded needs feedback, or another command."""
+    with _client() as client:
+        if "setup" in options and client.record(job).spec.testing.setup_env:
+            raise ToolError("This job's setup sees the workers' variables, so only the user can change it.")
+        return _status(client.handle(job).retry(feedback=feedback, **options))
 
 
 @contextmanager

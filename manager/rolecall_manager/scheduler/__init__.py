@@ -18,11 +18,12 @@ from rolecall.protocol.messages import (
     Report,
     Retry,
     Submit,
+    Tell,
 )
 from rolecall.protocol.roles import MANAGER
 from rolecall.protocol.task_results import AgentOutput, AnyResult, ContinueResult, PlanResult, WorkResult
 from rolecall.protocol.tasks import CurateTask
-from rolecall_manager.scheduler import added_tasks, adoption, gates, graph, outcomes, steering
+from rolecall_manager.scheduler import added_tasks, adoption, corrections, gates, graph, outcomes, steering
 from rolecall_manager.scheduler.outbox import messages_for
 from rolecall_manager.scheduler.transitions import end, give_up_on, next_round, put
 
@@ -36,7 +37,7 @@ def advance(job: JobRecord, message: Incoming, now: float) -> tuple[JobRecord, l
     changed = _receive(job, message)
     if changed is job:
         return job, []
-    if changed.state not in ENDED:
+    if changed.state not in ENDED and changed.tasks:  # a job that has not started may be told things too
         changed = _move_on(changed)
     if changed.state in ENDED:
         changed = outcomes.concluded(changed, now)
@@ -59,8 +60,10 @@ def _receive(job: JobRecord, message: Incoming) -> JobRecord:
             return end(job, "failed", message.payload.reason)
         case Decide():
             return steering.decided(job, message)
+        case Tell():
+            return corrections.told(job, message.payload)
         case Report() if awaited:
-            return _finish(job, awaited, message.payload)
+            return _finish(job, awaited, message.payload, message.heard)
         case Fail() if awaited:
             return _fail(job, awaited, message.payload)
         case Ask() if awaited:
@@ -68,9 +71,12 @@ def _receive(job: JobRecord, message: Incoming) -> JobRecord:
     return job
 
 
-def _finish(job: JobRecord, task: TaskRecord, result: AnyResult) -> JobRecord:
+def _finish(job: JobRecord, task: TaskRecord, result: AnyResult, heard: int) -> JobRecord:
     task = _with_lesson(task, result.lesson if isinstance(result, AgentOutput) else None)
     job = put(job, task.but(state="finished", latest=result, repeated=_repeats(task, result), error=None))
+    if missed := corrections.missed_by(job, task, heard):
+        return corrections.another_round(job, job.tasks[task.id], missed)
+    job = corrections.with_report_noted(job, task, heard)
     match result:
         case ContinueResult():
             return adoption.started(job.with_spec(result.spec))
@@ -106,6 +112,8 @@ def _move_on(job: JobRecord) -> JobRecord:
         job = gates.with_work_sent_back(job)
     if job.state in ENDED:
         return job
+    if not (_open_plan_task(job) or job.proposal):
+        job = corrections.with_unheard_sent_back(job)
     if all(graph.is_settled(task) for task in job.tasks.values()) and not job.proposal:
         if job.find("curate") or not (job.spec.memory and outcomes.is_verified(job)):
             return end(job, "succeeded")

@@ -40,12 +40,18 @@ def with_checks(job: JobRecord, default_role: str) -> JobRecord:
             job = _with_review(job, duties.review)
         job = _with_reviews_of_criteria(job, duties.review)
         job = _with_panels(job, duties.review) if job.spec.panel else job
-    return _with_test_runs(job, default_role)
+    return with_test_runs(job, default_role)
 
 
 def with_baseline(job: JobRecord, role: str) -> JobRecord:
     baseline = BaselineTask(id="_baseline", role=role, instruction="Run the tests before any change.")
     return job if job.find("baseline") else add(job, baseline)
+
+
+def with_early_baseline(job: JobRecord) -> JobRecord:
+    """Has the user's own commands tried first, so that a wrong one is found before the planner is paid."""
+    duties, testing = job.submission.duties, job.spec.testing
+    return with_baseline(job, duties.test or duties.develop) if testing.test or testing.setup else job
 
 
 def with_merge(job: JobRecord, blocked: TaskRecord, conflict: str) -> JobRecord:
@@ -100,7 +106,7 @@ def _with_panels(job: JobRecord, role: str) -> JobRecord:
     return job
 
 
-def _with_test_runs(job: JobRecord, default_role: str) -> JobRecord:
+def with_test_runs(job: JobRecord, default_role: str) -> JobRecord:
     """The runs go to a role that the plan uses anyway, so that they need no other kind of worker."""
     # Retired tasks count, or a planner could make failing tests go away by planning no change.
     writers = [task.role for task in job.tasks.values() if task.writes]
@@ -108,7 +114,7 @@ def _with_test_runs(job: JobRecord, default_role: str) -> JobRecord:
     role = tester if tester and tester in writers else (writers or [default_role])[0]
     if testing.test or testing.setup or (writers and job.spec.snapshot):
         job = with_baseline(job, role)
-    if writers or testing.test:
+    if (writers or testing.test) and not job.find("verify"):
         job = _add_last(
             job, VerifyTask(id="_verify", role=role, instruction="Run the tests on the final files.")
         )

@@ -29,8 +29,7 @@ def started(job: JobRecord) -> JobRecord:
     duties = job.submission.duties
     if plan := job.submission.plan or patterns.plan_of_mode(job.spec, duties):
         return proposed(job, plan)
-    if job.spec.testing.test or job.spec.testing.setup:  # a wrong command is found before the planner is paid
-        job = added_tasks.with_baseline(job, duties.test or duties.develop)
+    job = added_tasks.with_early_baseline(job)
     return added_tasks.add(job, PlanTask(id="plan", instruction="Plan the job."))
 
 

@@ -31,6 +31,7 @@ def assign(job: JobRecord, task: TaskRecord) -> Assign:
         answers=task.answers,
         may_replan=may_replan(job),
         missing=outcomes.missing(job),
+        said=job.said,
     )
     if task.kind == "plan":
         assignment = _for_the_planner(job, assignment)

@@ -2,14 +2,17 @@
 
 from rolecall.protocol.jobs import JobRecord, TaskRecord
 from rolecall.protocol.messages import Decide, RetryOptions
-from rolecall.protocol.task_results import commit_of
-from rolecall_manager.scheduler import adoption, graph
-from rolecall_manager.scheduler.transitions import end, next_round, put, redo
+from rolecall.protocol.statements import Statement
+from rolecall_manager.scheduler import adoption, corrections, graph, retesting
+from rolecall_manager.scheduler.transitions import end, next_round, put, redo, without_curation
 
 
 def decided(job: JobRecord, message: Decide) -> JobRecord:
     decision, task = message.payload, job.tasks.get(message.task or "")
     if task and task.question and task.serial == message.serial:
+        if decision.approved and task.question.kind == "question":
+            said = Statement(kind="answer", text=decision.text, task=task.id, question=task.question.text)
+            job = corrections.with_statement(job, said)
         answer = {task.question.place: decision.text if decision.approved else None}
         return put(job, task.but(question=None, answers=task.answers | answer))
     if message.task or not job.proposal or job.plans != message.serial:
@@ -23,18 +26,25 @@ def decided(job: JobRecord, message: Decide) -> JobRecord:
 
 def retried(job: JobRecord, order: RetryOptions) -> JobRecord:
     """Reopens a job. What was finished stays, and what was broken off goes on from its journal."""
+    testing = order.testing if order.testing != job.spec.testing else None
+    job = _without_replanning(job) if testing else job
     job = put(job, *map(_reopened, job.tasks.values())).with_spec(job.spec.but(budget=order.budget))
     job = job.but(state="running", replans=0, answer=None, verified=False, error=None, ended=None)
+    job = without_curation(job)
+    under_way = [task.id for task in graph.work(job.tasks).values() if _is_under_way(task)]
+    job = retesting.with_testing(job, testing) if testing else job
+    feedback = Statement(kind="feedback", text=order.feedback, key=order.key) if order.feedback else None
+    job = corrections.with_statement(job, feedback) if feedback else job
     if not job.tasks:
         return adoption.started(job)
     planner = job.find("plan")
-    if planner and order.feedback and not order.from_task and (job.proposal or not planner.result):
-        return put(job, _with_feedback(planner, order.feedback)).but(proposal=None)
-    named = job.tasks.get(order.from_task or "")
-    targets = [named] if named and graph.is_work(named) else _last_work(job) if order.feedback else []
-    if curation := job.find("curate"):
-        job = put(job, curation.but(retired=True, state="skipped"))
-    return redo(job, (_with_feedback(task, order.feedback) for task in targets))
+    if planner and feedback and not order.from_task and (job.proposal or not planner.result):
+        return put(job, corrections.corrected(job, planner, [feedback])).but(proposal=None)
+    named = graph.work(job.tasks).get(order.from_task or "")
+    if feedback:
+        targets = corrections.hearers_for(job, named) if named else [job.tasks[name] for name in under_way]
+        job = corrections.sent_back(job, targets or corrections.last_work(job), [feedback])
+    return redo(job, [next_round(named).but(error=None)]) if named and job.tasks[named.id] is named else job
 
 
 def _reopened(task: TaskRecord) -> TaskRecord:
@@ -45,19 +55,12 @@ def _reopened(task: TaskRecord) -> TaskRecord:
     return task.but(state="finished" if stands else "pending", revisions=0, failures=0, error=None)
 
 
-def _last_work(job: JobRecord) -> list[TaskRecord]:
-    """Returns the tasks that get feedback meant for the whole job: those under way, or else the last done."""
-    work = graph.work(job.tasks)
-    under_way = [task for task in work.values() if task.state == "pending" and task.serial and not task.gate]
-    ends = [work[name] for name in graph.leaves(work)]
-    last = {each.id: each for task in ends for each in (graph.judged_by(task, work) if task.gate else [task])}
-    return under_way or list(last.values())
+def _is_under_way(task: TaskRecord) -> bool:
+    return task.state == "pending" and task.serial > 0 and task.kind in ("agent", "merge")
 
 
-def _with_feedback(task: TaskRecord, feedback: str | None) -> TaskRecord:
-    own_files = commit_of(task.latest) if task.writes else None
-    if not feedback:
-        return next_round(task).but(error=None)
-    return next_round(task).but(
-        error=None, feedback=(f"From the user: {feedback}",), carry_on_from=(own_files,) if own_files else ()
-    )
+def _without_replanning(job: JobRecord) -> JobRecord:
+    """A plan that failed under the old way of testing gets another try before it is revised."""
+    planner = job.find("plan")
+    has_failed = any(task.state == "failed" for task in graph.work(job.tasks).values())
+    return put(job, planner.but(state="finished")) if planner and planner.latest and has_failed else job

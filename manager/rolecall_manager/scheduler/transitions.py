@@ -49,6 +49,12 @@ def redo(job: JobRecord, tasks: Iterable[TaskRecord]) -> JobRecord:
     )
 
 
+def without_curation(job: JobRecord) -> JobRecord:
+    """Retires the task that fits the job's conclusion into memory, since the conclusion may change."""
+    curation = job.find("curate")
+    return put(job, curation.but(retired=True, state="skipped")) if curation else job
+
+
 def may_replan(job: JobRecord) -> bool:
     return job.submission.plan is None and job.replans < MAX_REPLANS and job.find("plan") is not None
 

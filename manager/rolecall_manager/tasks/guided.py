@@ -22,6 +22,7 @@ _QUESTION = re.compile(r"(what|which|who|when|where|why|how)\b.*\?", re.IGNORECA
 def plan(context: TaskContext, task: PlanTask) -> PlanResult:
     if context.assignment.feedback:
         raise TaskFailed("This model is too small to revise a plan.")
+    context.listener.catch_up()
     duties, goal, is_code = task.duties, context.job.goal, _asks_for_code(context)
     steps = {"study": duties.research, "code": duties.develop, "test": duties.test, "review": duties.review}
     roles = {name: role for name, role in steps.items() if role and (is_code or name in ("study", "review"))}
@@ -46,11 +47,12 @@ def plan(context: TaskContext, task: PlanTask) -> PlanResult:
 
 
 def answer(context: TaskContext, task: AnswerTask) -> AnswerResult:
+    context.listener.catch_up()
     reports = [each for each in context.assignment.inputs if not each.added]
     work = "".join(
         f"The {each.role}: {clip(each.result.summary, 1500 // len(reports))}\n" for each in reports
     )
-    question = f"Task: {clip(context.job.goal, 2000)}\n\n{work}\nTell the user the outcome in one sentence."
+    question = f"Task: {_goal(context)}\n\n{work}\nTell the user the outcome in one sentence."
     return AnswerResult(summary=_filled(context, question, {"outcome": sentence(300)})["outcome"])
 
 
@@ -59,18 +61,22 @@ def curate(context: TaskContext, task: CurateTask) -> CurateResult:
     return CurateResult(summary="Memory was left as it is.")
 
 
+def _goal(context: TaskContext) -> str:
+    return context.listener.added_to(clip(context.job.goal, 2000))
+
+
 def _asks_for_code(context: TaskContext) -> bool:
     job = context.job
     if job.testing.test or _QUESTION.fullmatch(job.goal):
         return bool(job.testing.test)
-    question = render("rolecall_manager", "kind", goal=job.goal)
+    question = render("rolecall_manager", "kind", goal=_goal(context))
     return bool(_filled(context, question, {"label": {"enum": ["text", "code"]}})["label"] == "code")
 
 
 def _instructions(context: TaskContext, team: dict[str, str]) -> dict[str, str]:
     goal, roles = context.job.goal, team.values()
     request = f"Tell each of the team in at most eight words what to do: {', '.join(roles)}."
-    said = _filled(context, f"Task: {clip(goal, 2000)}\n\n{request}", dict.fromkeys(roles, sentence(80)))
+    said = _filled(context, f"Task: {_goal(context)}\n\n{request}", dict.fromkeys(roles, sentence(80)))
     return {name: said[role].strip() or goal for name, role in team.items()}
 
 

@@ -41,14 +41,14 @@ class Allowlist:
         for task in plan.tasks if plan else ():
             self._check_model(f"plan: the model of {task.id}", task.model)
 
-    def check_earlier(self, spec: JobSpec) -> None:
-        """A job takes over the files and the setup of one that it continues."""
+    def check_earlier(self, spec: JobSpec, field: str) -> None:
+        """A job takes over the files and the setup of one that it continues, and a retry keeps its own."""
         try:
             self.options({"setup_env": spec.testing.setup_env, "docs": spec.docs})
             if spec.repo:
                 self._place("repo", spec.repo)
         except NotAllowed as error:
-            raise NotAllowed(f"after: that job could not have been sent over HTTP. {error}") from None
+            raise NotAllowed(f"{field}: that job could not have been sent over HTTP. {error}") from None
 
     def _check_model(self, field: str, name: str | None) -> None:
         if name and is_local(name := check_model_name(name)) and name not in self._models:

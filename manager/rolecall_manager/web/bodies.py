@@ -5,9 +5,19 @@ from typing import Any
 from pydantic import ConfigDict, Field, create_model
 
 from rolecall.client.cluster import MAX_PROCESSES
-from rolecall.client.options import Dollars, Duration, InlinePlan, Name, Text, Tokens, request_types
+from rolecall.client.options import (
+    TESTING_OPTIONS,
+    Dollars,
+    Duration,
+    InlinePlan,
+    Name,
+    Text,
+    Tokens,
+    request_types,
+)
 from rolecall.protocol.data import Data
 from rolecall.protocol.jobs import Rating
+from rolecall.protocol.statements import MAX_KEY_CHARACTERS, MAX_TELL_CHARACTERS
 
 
 class Body(Data):
@@ -21,13 +31,24 @@ _options: dict[str, Any] = {name: (annotation, None) for name, annotation in req
 NewJob = create_model("NewJob", __base__=Body, goal=(Text, Field(min_length=1)), **_options)
 
 
-class RetryRequest(Body):
+class _Retry(Body):
     from_task: Name | None = None
     feedback: Text | None = None
     max_tokens: Tokens | None = None
     max_cost: Dollars | None = None
     batch_max_cost: Dollars | None = None
     deadline: Duration | None = None
+
+
+_testing: dict[str, Any] = {name: _options[name] for name in TESTING_OPTIONS}
+RetryRequest = create_model("RetryRequest", __base__=_Retry, **_testing)
+
+
+class TellRequest(Body):
+    text: str = Field(min_length=1, max_length=MAX_TELL_CHARACTERS)
+    key: str | None = Field(
+        default=None, max_length=MAX_KEY_CHARACTERS, description="Telling again with this key does nothing."
+    )
 
 
 class Decision(Body):

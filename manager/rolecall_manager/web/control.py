@@ -3,9 +3,18 @@
 from fastapi import APIRouter, HTTPException
 
 from rolecall import Job, Result
+from rolecall.client.options import TESTING_OPTIONS
 from rolecall.client.plan_files import read_plan
-from rolecall_manager.web.bodies import Answer, Approval, Decision, RatingRequest, RetryRequest
-from rolecall_manager.web.jobs import NamedJob
+from rolecall_manager.web.bodies import (
+    Answer,
+    Approval,
+    Body,
+    Decision,
+    RatingRequest,
+    RetryRequest,
+    TellRequest,
+)
+from rolecall_manager.web.jobs import NamedJob, check_earlier_jobs
 from rolecall_manager.web.state import SLOW, App
 
 routes = APIRouter(prefix="/v1/jobs/{job_id}", tags=["steering"], dependencies=SLOW)
@@ -16,10 +25,20 @@ def cancel(job: NamedJob) -> Result:
     return job.cancel()
 
 
+@routes.post("/tell")
+def tell(job: NamedJob, body: TellRequest) -> Result:
+    """Says something to a job that has not ended. Its agents get it at their next step."""
+    return job.tell(body.text, body.key)
+
+
 @routes.post("/retry")
-def retry(job: NamedJob, body: RetryRequest | None = None) -> Result:
+def retry(job: NamedJob, app: App, body: RetryRequest | None = None) -> Result:
     """Goes on with a job that has ended, and keeps its finished work. A budget is the new total."""
-    return job.retry(**body.given() if body else {})
+    given = Body.given(body) if body else {}
+    if changed := [name for name in TESTING_OPTIONS if name in given]:
+        app.allowlist.options(given)
+        check_earlier_jobs(app, job.id, changed[0])
+    return job.retry(**given)
 
 
 @routes.post("/approve")

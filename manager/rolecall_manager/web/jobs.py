@@ -42,7 +42,7 @@ def submit(body: NewJob, app: App, response: Response) -> Result:
     options = app.allowlist.options(Body.given(body))
     submission = app.client.prepare(options.pop("goal"), cast(JobOptions, options))
     app.allowlist.check_plan(submission.plan)
-    _check_earlier_jobs(app, submission.spec.after)
+    check_earlier_jobs(app, submission.spec.after, "after")
     [job] = app.client.send(submission)
     response.headers["location"] = f"{routes.prefix}/{job.id}"
     return job.status()
@@ -99,12 +99,12 @@ def report(job: NamedJob) -> Response:
     return Response(printable(job.report()), media_type="text/markdown")
 
 
-def _check_earlier_jobs(app: AppState, after: str | None) -> None:
+def check_earlier_jobs(app: AppState, after: str | None, field: str) -> None:
     """A job that has not yet taken up from the one before it will take over that one's files too."""
     while after:
         try:
             spec = app.client.record(after).spec
         except UnknownJob as error:
-            raise UnknownJob(f"after: {error}") from None
-        app.allowlist.check_earlier(spec)
+            raise UnknownJob(f"{field}: {error}") from None
+        app.allowlist.check_earlier(spec, field)
         after = None if spec.past else spec.after

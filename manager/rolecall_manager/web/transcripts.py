@@ -6,7 +6,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from rolecall.models.interface import Reply
-from rolecall.protocol.journal import Prompt, StoredEntry, ToolIntent, ToolResult
+from rolecall.protocol.journal import Heard, Prompt, StoredEntry, ToolIntent, ToolResult
 from rolecall.protocol.tasks import AnyTask, ToolTask
 
 
@@ -38,6 +38,8 @@ def transcript_of(journal: Iterable[StoredEntry], task: AnyTask) -> Transcript:
     for tag, fields in journal:
         if tag == Prompt.tag:
             transcript.opening = Prompt(**fields)
+        elif tag == Heard.tag and (message := Heard(**fields).message):
+            transcript.steps.append(Step(text=message, actions=[]))
         elif tag == Reply.tag:
             reply = Reply(**fields)
             made = [

@@ -37,6 +37,8 @@ def describe(event: Event) -> str:
             return f"asks: {one_line(payload['text'], 200)}"
         case "decide":
             return one_line(payload["text"], 200) or ("approved" if payload["approved"] else "rejected")
+        case "tell":
+            return f"the user says: {one_line(payload['text'], 200)}"
         case "retry":
             return f"retried {one_line(payload.get('feedback', ''))}".strip()
         case "end":

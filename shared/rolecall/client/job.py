@@ -3,21 +3,23 @@
 from collections.abc import Iterator, Mapping
 from itertools import chain
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any, Unpack, get_args
 
-from rolecall.client import branches
+from rolecall.client import branches, telling
+from rolecall.client.options import TestingOptions
 from rolecall.client.plan_files import read_plan
 from rolecall.client.reports import report_of
 from rolecall.client.saving import save_result
 from rolecall.client.session import Session
-from rolecall.client.submissions import budget_with, check_prices
+from rolecall.client.submissions import budget_with, check_prices, testing_with
 from rolecall.client.views import awaited_by
 from rolecall.errors import InputError
 from rolecall.files.git import GitError
 from rolecall.protocol import jobs
 from rolecall.protocol.messages import Cancel, Decide, Decision, Event, Reason, Retry, RetryOptions
+from rolecall.protocol.plans import MAX_TEXT
+from rolecall.protocol.statements import has_key
 from rolecall.protocol.views import Result
-from rolecall.text import well_formed
 
 
 class Job:
@@ -71,6 +73,11 @@ class Job:
             self._session.request(message, lambda job: job.ended is not None)
         return self.status()
 
+    def tell(self, text: str, key: str | None = None) -> Result:
+        """Says something to a job that has not ended, or raises JobEnded. A known `key` changes nothing."""
+        telling.tell(self._session, self.id, text, key)
+        return self.status()
+
     def retry(
         self,
         from_task: str | None = None,
@@ -80,25 +87,42 @@ class Job:
         max_cost: float | None = None,
         deadline: float | str | None = None,
         batch_max_cost: float | None = None,
+        key: str | None = None,
+        **options: Unpack[TestingOptions],
     ) -> Result:
-        """Goes on with a job that has ended, and keeps its finished work. A budget is the new total."""
-        job, feedback = self._session.record(self.id), well_formed((feedback or "").strip()) or None
+        """Goes on with a job that has ended, and keeps its finished work. A budget is the new total.
+
+        The `options` replace the job's own. A `key` names the feedback, as in `tell`.
+        """
+        job, feedback = self._session.record(self.id), telling.checked_feedback(feedback, key)
+        if has_key(job.said, key):
+            return self.status()
+        testing = testing_with(job.spec.testing, options, self._session.settings)
         names = [
             task.id
             for task in self.status().tasks
             if not job.tasks[task.id].retired and task.kind != "baseline"
         ]
         if job.ended is None:
-            raise InputError(f"Job {self.id} has not ended. Cancel it first, or wait for it.")
+            raise InputError(
+                f"Job {self.id} has not ended. Cancel it first, wait for it, or use `rolecall tell`."
+            )
         if from_task and from_task not in names:
             raise InputError(f"Job {self.id} has no task {from_task!r}. It has {', '.join(names) or 'none'}.")
-        if job.state == "succeeded" and not (from_task or feedback):
-            raise InputError(f"Job {self.id} succeeded. Say what to do again, with --from or --feedback.")
+        if job.state == "succeeded" and not (from_task or feedback or testing != job.spec.testing):
+            raise InputError(
+                f"Job {self.id} succeeded. Say what to do again, with --from or --feedback,"
+                " or change how it is tested."
+            )
         budget = budget_with(job.spec.budget, max_tokens, max_cost, deadline, batch_max_cost)
         if max_cost or batch_max_cost:
             check_prices(job.submission, self._session.settings)
-        order = RetryOptions(ended=job.ended, from_task=from_task, feedback=feedback, budget=budget)
+        order = RetryOptions(
+            ended=job.ended, from_task=from_task, feedback=feedback, key=key, budget=budget, testing=testing
+        )
         self._session.request(Retry(job=self.id, payload=order), lambda now: now.ended != job.ended)
+        if feedback and all(each.text != feedback for each in self._session.record(self.id).said):
+            raise InputError(f"Someone else retried job {self.id} first. Give it your feedback with `tell`.")
         return self.status()
 
     def approve(self, plan: str | Path | Mapping[str, Any] | None = None) -> Result:
@@ -116,7 +140,9 @@ class Job:
         """Answers the first question that waits."""
         if not text.strip():
             raise InputError("The answer is empty. To give none, reject the question.")
-        return self._decide(Decision(text=well_formed(text)), ("question",), "an answer")
+        return self._decide(
+            Decision(text=telling.within(MAX_TEXT, text, "The answer")), ("question",), "an answer"
+        )
 
     def rate(self, rating: jobs.Rating) -> Result:
         """Records your verdict on a job that has ended, in place of any earlier one."""

@@ -110,6 +110,22 @@ PYTHON_TYPES = {name: get_args(union)[:-1] for name, (union, _) in _DECLARED.ite
 LIST_OPTIONS = [name for name, option in OPTIONS.items() if option.json in (Names, Commands)]
 
 
+class TestingOptions(TypedDict, total=False):
+    """The job options that `Job.retry` can change."""
+
+    test: str | None
+    check: Sequence[str] | str | None
+    setup: str | None
+    setup_env: Sequence[str] | None
+    test_timeout: float | str | None
+    allow_network: bool | None
+    allow_test_edits: bool | None
+    tolerate_failing: bool | None
+
+
+TESTING_OPTIONS = list(TestingOptions.__annotations__)
+
+
 def request_types() -> dict[str, Any]:
     """Returns the annotation of each option that a JSON request may hold."""
     return {

@@ -1,14 +1,14 @@
 """Checks a job's goal and options, and makes a submission of them."""
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
-from rolecall.client.options import LIST_OPTIONS, JobOptions
+from rolecall.client.options import LIST_OPTIONS, TESTING_OPTIONS, JobOptions, TestingOptions
 from rolecall.client.plan_files import read_plan
 from rolecall.config import Settings
 from rolecall.errors import InputError
@@ -83,6 +83,16 @@ def budget_with(
         raise InputError(f"The budget is not valid: {problems(error)}.") from None
 
 
+def testing_with(testing: Testing, changes: TestingOptions, settings: Settings) -> Testing:
+    """Returns the way of testing with the given options replaced. An empty command or list clears one."""
+    if unknown := [name for name in changes if name not in TESTING_OPTIONS]:
+        raise InputError(f"A retry cannot change {unknown[0]}. It can change {', '.join(TESTING_OPTIONS)}.")
+    try:
+        return _testing(_options().validate_python(_tidied(_given(dict(changes)))), settings, testing)
+    except ValidationError as error:
+        raise InputError(f"The job's options are not valid: {problems(error)}.") from None
+
+
 def check_prices(submission: Submission, settings: Settings) -> None:
     from rolecall.models.prices import price_of
 
@@ -117,7 +127,7 @@ def _spec(goal: str, options: dict[str, Any], settings: Settings, roles: Collect
         "model": _model(options.get("model") or settings.model or LOCAL),
         "repo": str(options["repo"]) if "repo" in options else None,
         "docs": tuple(map(str, options.get("docs", ()))),
-        "testing": _testing(options, settings),
+        "testing": _testing(options, settings, Testing()),
         "budget": budget_with(Budget(), *limits),
         "memory": not options.get("no_memory"),
         "priority": _PRIORITIES.get(priority, priority),
@@ -146,18 +156,22 @@ def _role(options: dict[str, Any], roles: Collection[str]) -> str | None:
     return role
 
 
-def _testing(options: dict[str, Any], settings: Settings) -> Testing:
+def _testing(options: dict[str, Any], settings: Settings, before: Testing) -> Testing:
     if keys := ", ".join(sorted(settings.key_variables().intersection(options.get("setup_env", ())))):
         raise InputError(f"{keys} is one of Rolecall's own keys, which never enter a sandbox.")
     timeout = options.get("test_timeout")
-    testing = {name: options.get(name) for name in ("setup_env", "tolerate_failing", "allow_test_edits")} | {
-        "test": options.get("test", "").strip() or None,
-        "checks": tuple(dict.fromkeys(filter(None, map(str.strip, options.get("check", ()))))),
-        "setup": options.get("setup", "").strip() or None,
+    commands = {name: options[name].strip() or None for name in ("test", "setup") if name in options}
+    testing = {name: options.get(name) for name in ("tolerate_failing", "allow_test_edits")} | {
+        "checks": _distinct(options.get("check", before.checks)),
+        "setup_env": _distinct(options.get("setup_env", before.setup_env)),
         "network": options.get("allow_network"),
         "timeout": None if timeout is None else seconds_of(timeout, "The test timeout"),
     }
-    return Testing(**_given(testing))
+    return Testing(**dict(before) | commands | _given(testing))
+
+
+def _distinct(texts: Iterable[str]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(filter(None, map(str.strip, texts))))
 
 
 def _tidied(options: dict[str, Any]) -> dict[str, Any]:

@@ -9,8 +9,10 @@ from rolecall.protocol.data import Data
 from rolecall.protocol.evidence import Check, Finding, Label, SuiteRun
 from rolecall.protocol.job_spec import JobSpec, Submission
 from rolecall.protocol.plans import Plan
+from rolecall.protocol.statements import Statement
 from rolecall.protocol.task_results import AnyResult, BaselineResult, WorkResult, findings_in
 from rolecall.protocol.tasks import AnyTask, TaskKind
+from rolecall.text import one_line
 
 JobState = Literal["queued", "planning", "waiting", "running", "succeeded", "failed", "cancelled"]
 TaskState = Literal["pending", "queued", "running", "finished", "failed", "skipped"]
@@ -57,6 +59,8 @@ class TaskRecord(Data):
     question: Question | None = None
     answers: dict[int, str | None] = {}
     """The user's answers in this round, by each question's place. None is a refusal."""
+    told: int = 0
+    """How many statements the user had made when the task was last sent back for one."""
     retired: bool = False
     """True if a later plan has no use for the task, which is then kept only for the record."""
 
@@ -115,6 +119,10 @@ class JobRecord(Data):
     """The commit with the best change so far."""
     check: Check | None = None
     """What the tests said of `files`."""
+    said: tuple[Statement, ...] = ()
+    """All that the user has said since submitting the job."""
+    heard: int = 0
+    """How many of those statements an agent has acted on."""
     answer: str | None = None
     verified: bool = False
     error: str | None = None
@@ -148,9 +156,16 @@ class JobRecord(Data):
         return findings_in(task.latest for task in tasks if task.kind != "merge")
 
     @property
+    def unheard(self) -> list[Statement]:
+        """Returns the user's corrections that no agent has acted on yet."""
+        return [statement for statement in self.said[self.heard :] if statement.is_correction]
+
+    @property
     def remarks(self) -> list[str]:
         results = (task.latest for task in self.tasks.values() if not task.retired)
         remarks = (
             remark for result in results if isinstance(result, WorkResult) for remark in result.remarks
         )
-        return list(dict.fromkeys([*self.spec.remarks, *remarks]))
+        unheard = self.unheard if self.state in ENDED else []
+        missed = (f'The job ended before it had acted on "{one_line(each.text, 200)}".' for each in unheard)
+        return list(dict.fromkeys([*self.spec.remarks, *remarks, *missed]))

@@ -3,6 +3,7 @@
 from typing import Any, ClassVar
 
 from rolecall.protocol.data import Data
+from rolecall.protocol.statements import Statement
 
 StoredEntry = tuple[str, dict[str, Any]]
 """An entry's tag and its fields."""
@@ -69,6 +70,15 @@ class Leftovers(JournalEntry):
 
     tag = "leftovers"
     question: str
+
+
+class Heard(JournalEntry):
+    """The user's statements reached the task here."""
+
+    tag = "heard"
+    said: tuple[Statement, ...]
+    message: str
+    """The words in which the agent got them. It is empty if the agent had them already."""
 
 
 class Compaction(JournalEntry):

@@ -8,10 +8,11 @@ from pydantic import Field, TypeAdapter, model_validator
 from rolecall.protocol import format_1
 from rolecall.protocol.data import Data
 from rolecall.protocol.evidence import SuiteRun
-from rolecall.protocol.job_spec import Budget, JobSpec
+from rolecall.protocol.job_spec import Budget, JobSpec, Testing
 from rolecall.protocol.jobs import JobState, Question
 from rolecall.protocol.plans import Plan
 from rolecall.protocol.roles import MANAGER, USER
+from rolecall.protocol.statements import Statement
 from rolecall.protocol.task_results import AnyResult
 from rolecall.protocol.tasks import AnyTask
 
@@ -51,6 +52,8 @@ class Assignment(Data):
     may_replan: bool = False
     missing: tuple[str, ...] = ()
     """Says which optional tasks were dropped, and why."""
+    said: tuple[Statement, ...] = ()
+    """All that the user has said since submitting the job."""
 
 
 class Failure(Data):
@@ -78,7 +81,10 @@ class RetryOptions(Data):
     """The time at which the job ended. It tells a late or repeated order from a new one."""
     from_task: str | None = None
     feedback: str | None = None
+    key: str | None = None
+    """Names the feedback, as a key names a tell."""
     budget: Budget
+    testing: Testing | None = None
 
 
 class Ending(Data):
@@ -135,6 +141,12 @@ class Decide(Envelope):
     payload: Decision
 
 
+class Tell(Envelope):
+    sender: str = USER
+    action: Literal["tell"] = "tell"
+    payload: Statement
+
+
 class Retry(Envelope):
     sender: str = USER
     action: Literal["retry"] = "retry"
@@ -164,6 +176,8 @@ class Withdraw(Envelope):
 class Report(Envelope):
     action: Literal["report"] = "report"
     payload: AnyResult
+    heard: int = 0
+    """How many of the user's statements the task was shown."""
 
 
 class Fail(Envelope):
@@ -192,7 +206,7 @@ class End(Envelope):
     payload: Ending
 
 
-Incoming = Submit | Cancel | Decide | Retry | Abort | Report | Fail | Ask
+Incoming = Submit | Cancel | Decide | Tell | Retry | Abort | Report | Fail | Ask
 Outgoing = Assign | Withdraw | Pause | End
 
 

@@ -93,6 +93,7 @@ class Agent(Generic[R]):
             ):
                 self.conversation.add(UserMessage(_RUNNING_OUT.format(left=left)))
         self._tools, self._is_wrapping_up = None, True
+        self.conversation.listens = False
         self.conversation.add(UserMessage(_WRAP_UP))
         for _ in range(WRAP_UP_TRIES):
             if result := self._step():
@@ -123,11 +124,8 @@ class Agent(Generic[R]):
         return None
 
     def _ask(self) -> Reply:
-        if self._guide:
-            context = self._context
-            return context.journal.replay(Reply) or context.model.ask(
-                self._guide(self.conversation, bool(self._tools))
-            )
+        if guide := self._guide:
+            return self.conversation.next_guided_reply(lambda: guide(self.conversation, bool(self._tools)))
         must_finish = self._is_wrapping_up or not (self._tools or self._finish.from_text)
         return self.conversation.next_reply(self._offered, only=FINISH if must_finish else None)
 

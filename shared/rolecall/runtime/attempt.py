@@ -25,6 +25,8 @@ class Attempt:
         self.stored_journal: Sequence[bytes] = ()
         self.lesson: str | None = None
         """What the model learned from the last round. It is reported even if this round fails."""
+        self.heard = 0
+        """Counts the user's statements that the task has been shown."""
         self._blobs = store.blobs
         self._leaving = leaving
         self._adaptations: set[str] = set()

@@ -6,6 +6,7 @@ from rolecall.files.history import History
 from rolecall.protocol.jobs import Question
 from rolecall.runtime.attempt import Attempt
 from rolecall.runtime.journal import Journal
+from rolecall.runtime.listener import Listener
 from rolecall.runtime.model_calls import ModelCaller
 from rolecall.services import Services
 
@@ -27,6 +28,7 @@ class TaskContext:
         self.job_id, self.job = attempt.message.job, self.assignment.job
         self.journal = Journal(attempt.stored_journal, attempt.lease, attempt.checkpoint)
         self.model = ModelCaller(attempt, self.journal, services.settings, services.model)
+        self.listener = Listener(attempt, self.journal, self.model, services.redact)
         self.history = History(self.job.snapshot, services.store.blobs, attempt.attachment)
         self.settings = services.settings
         self.store = services.store

@@ -1,7 +1,7 @@
 """What an agent has said and seen, kept within the model's context window."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 from rolecall.errors import TaskFailed
@@ -29,24 +29,48 @@ class Conversation:
         self.turns: list[Turn] = []
         self.observations: list[Observation] = []
         """This holds every observation so far, even those that a summary has replaced."""
+        self.listens = True
+        """An agent with no steps left cannot act on the user's words, so another round gets them."""
         self._context = context
         self._journal = context.journal
         self._summary = ""
+        self._said_in_prompt: list[str] = []
+        self._said_in_turns: list[UserMessage] = []
 
     def add(self, turn: Turn) -> None:
         self.turns.append(turn)
         if isinstance(turn, Observation):
             self.observations.append(turn)
 
+    def repetitions(self) -> int:
+        """Counts how often in a row the latest one, two or three actions have had the same results."""
+        seen = [(seen.call.name, seen.call.arguments, seen.text) for seen in self.observations[-12:]]
+        return max(_times_at_end(seen, period) for period in (1, 2, 3))
+
     def next_reply(self, tools: tuple[ToolSpec, ...], only: str | None) -> Reply:
+        while not (reply := self._reply_unless_told(tools, only)):
+            pass
+        return reply
+
+    def next_guided_reply(self, request: Callable[[], Request]) -> Reply:
+        """Asks a small model. Its guide starts over when the user speaks, since the goal has changed."""
+        while True:
+            if self._catch_up():
+                self.observations.clear()
+            if reply := self._journal.replay(Reply) or self._ask(request()):
+                return reply
+
+    def _reply_unless_told(self, tools: tuple[ToolSpec, ...], only: str | None) -> Reply | None:
+        self._catch_up()
         while self._journal.comes_next(Compaction):
             self._compact(0)
+            self._catch_up()
         if not self._journal.is_replaying:
             self._shorten_if_long(tools)
         further_tries = list(STEPS_KEPT)
         while True:
             try:
-                return self._context.model.ask(self._request(self.turns, tools, only))
+                return self._ask(self._request(self.turns, tools, only))
             except Overflow as error:
                 further_tries = [kept for kept in further_tries if kept < len(self._starts())]
                 if not further_tries:
@@ -55,15 +79,23 @@ class Conversation:
                     ) from None
                 self._compact(further_tries.pop(0))
 
-    def repetitions(self) -> int:
-        """Counts how often in a row the latest one, two or three actions have had the same results."""
-        seen = [(seen.call.name, seen.call.arguments, seen.text) for seen in self.observations[-12:]]
-        return max(_times_at_end(seen, period) for period in (1, 2, 3))
+    def _ask(self, request: Request) -> Reply | None:
+        return self._context.listener.ask(request) if self.listens else self._context.model.ask(request)
+
+    def _catch_up(self) -> bool:
+        """Adds what the user has said, and returns True if there was anything."""
+        messages = self._context.listener.catch_up(replay_only=not self.listens)
+        if self.turns:
+            self._said_in_turns += (turns := list(map(UserMessage, messages)))
+            self.turns += turns
+        else:
+            self._said_in_prompt += messages
+        return bool(messages)
 
     def _request(
         self, turns: Sequence[Turn], tools: tuple[ToolSpec, ...], only: str | None = None
     ) -> Request:
-        prompt = self.prompt.prompt
+        prompt = "\n\n".join([self.prompt.prompt, *self._said_in_prompt])
         if self._summary:
             prompt += f"\n\nYour earlier steps, summarised:\n{as_data(self._summary, 'summary')}"
         return Request(
@@ -90,6 +122,8 @@ class Conversation:
         kept = (self._journal.replay(Compaction) or self._journal.record(Compaction(kept=kept))).kept
         cut = self._starts()[-kept] if kept else len(self.turns)
         older, self.turns = self.turns[:cut], list(for_a_new_start(self.turns[cut:]))
+        # The user's words move to the prompt as they are, since a summary might drop them.
+        self._said_in_prompt += [turn.text for turn in older if turn in self._said_in_turns]
         self._summary = self._summarised("\n".join([self._summary, *map(_as_text, older)]))
 
     def _summarised(self, transcript: str) -> str:

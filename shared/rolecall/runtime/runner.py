@@ -79,7 +79,7 @@ class TaskRunner:
                     f"Task {attempt.message.task} has lost {MAX_CRASHES} workers, so it is given up."
                 )
             with working_on(attempt.message):
-                outcome = Report.replying(attempt.message, work(attempt))
+                outcome = Report.replying(attempt.message, work(attempt)).but(heard=attempt.heard)
             attempt.lease.pending.count("finished")
         except (Interrupted, RedisAway):
             attempt.lease.hand_back()

@@ -15,12 +15,12 @@ from rolecall.protocol.messages import Event, Submit
 from rolecall.protocol.views import Usage
 from rolecall.store.connection import Connection
 from rolecall.store.durability import Durability
-from rolecall.store.leases import unpack_entry
+from rolecall.store.leases import pack_statements, unpack_entry, unpack_statements
 
 PAGE = 500
 SIFTED_AT_ONCE = 2000
 SEARCHED_CHARACTERS = 500
-_OWN_FIELDS = {"id", "submission", "created", "tasks"}
+_OWN_FIELDS = {"id", "submission", "created", "tasks", "said"}
 
 
 @dataclass(frozen=True)
@@ -163,6 +163,8 @@ def changed_fields(before: JobRecord, after: JobRecord) -> dict[str, str]:
     fields["head"] = after.model_dump_json(exclude=_OWN_FIELDS, exclude_none=True)
     if after.submission is not before.submission:
         fields["submission"] = after.submission.encode()
+    if after.said is not before.said:
+        fields |= {"said": pack_statements(after.said), "statements": str(len(after.said))}
     return fields
 
 
@@ -189,6 +191,7 @@ def _decode(job_id: str, raw: dict[bytes, bytes]) -> StoredJob:
         submission=Submission.model_validate_json(own["submission"]),
         created=float(own["created"]),
         tasks={task.id: task for task in tasks},
+        said=unpack_statements(own.get("said", b"[]")),
         **json.loads(own.get("head", b"{}")),
     )
     if job.state in ("failed", "cancelled") and not (job.files or job.check) and "draft" in own:

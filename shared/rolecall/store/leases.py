@@ -1,5 +1,6 @@
 """A claimed attempt's writes. Each carries the lease's token, so one presumed dead can write nothing."""
 
+import json
 import secrets
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -10,11 +11,17 @@ import msgpack
 from rolecall.errors import Interrupted, TaskFailed
 from rolecall.protocol import format_1
 from rolecall.protocol.journal import StoredEntry
+from rolecall.protocol.statements import Statement
 from rolecall.store.connection import Connection, patiently
 
 JOURNAL_FORMAT = 2
 
-"""A journal entry as it is stored: its tag and its fields."""
+
+class UserSpoke(Exception):
+    """A model call is put off, because the user has said something that it should include."""
+
+    def __init__(self, said: tuple[Statement, ...]) -> None:
+        self.said = said
 
 
 @dataclass
@@ -46,6 +53,8 @@ class Lease:
         self.attempt = attempt
         self.token = token or secrets.token_hex(12)
         self.pending = Pending()
+        self.heard: int | None = None
+        """While this is set, a model call raises UserSpoke if the user has made more statements than this."""
         self._redis = connection
         self._give_up = give_up
         self._writes = 0
@@ -61,7 +70,9 @@ class Lease:
 
     def request_model_call(self, ask: dict[str, Any]) -> tuple[str, str]:
         """Asks for permission to call a model. The answers are those of `admit` in lua/write.lua."""
-        answer, detail = self._write(ask=ask)
+        answer, detail = self._write(ask=ask, heard=self.heard)
+        if answer == b"said":
+            raise UserSpoke(unpack_statements(detail))
         return answer.decode(), detail.decode() if isinstance(detail, bytes) else str(detail)
 
     def report(self, message: str) -> None:
@@ -91,3 +102,11 @@ def unpack_entry(raw: bytes) -> StoredEntry:
     if version != JOURNAL_FORMAT:
         raise TaskFailed(f"The task's journal has format {version}, which needs a newer Rolecall.")
     return tag, fields
+
+
+def pack_statements(said: Sequence[Statement]) -> str:
+    return f"[{','.join(statement.encode() for statement in said)}]"
+
+
+def unpack_statements(raw: bytes) -> tuple[Statement, ...]:
+    return tuple(map(Statement.model_validate, json.loads(raw)))

@@ -31,7 +31,8 @@ _FILE_NAME = re.compile(
 def goal_of(context: WorkerContext) -> str:
     """Returns the user's instruction, or else the goal, since a small planner's instructions say less."""
     assignment = context.assignment
-    return clip(assignment.task.instruction if assignment.as_written else assignment.job.goal, 2000)
+    goal = assignment.task.instruction if assignment.as_written else assignment.job.goal
+    return context.listener.added_to(clip(goal, 2000))
 
 
 def sources(context: WorkerContext) -> list[str]:

@@ -15,6 +15,7 @@
 --   turn:NAME            string  stands, until it expires, for a chore that someone has taken on
 --   job-keys             hash    a user's --key -> job
 --   job:JOB              hash    version, rank, submission, head, task:TASK (the scheduler's state);
+--                                said, statements (what the user has said since, and its count);
 --                                running:TASK, attempts:TASK (claims); the totals of a spend hash;
 --                                broke (which budget has run out); draft (the latest journalled files);
 --                                state, listed, claimed, words, key, batch, after (for the indexes);

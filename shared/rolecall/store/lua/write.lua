@@ -121,6 +121,11 @@ end
 
 if args.ask then
   drop_hold(attempt)
+  -- What the user has said rides on this answer, so that no agent has to look for it.
+  local job = key('job', attempt.job)
+  if args.heard and tonumber(call('HGET', job, 'statements') or 0) > args.heard then
+    return {'said', call('HGET', job, 'said')}
+  end
   return admit(args.ask)
 elseif args.report then
   observe(attempt.role, 'run', now - call('HGET', attempt.key, 'claimed'))
