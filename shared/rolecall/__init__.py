@@ -5,7 +5,7 @@ from rolecall.client.job import Job
 from rolecall.client.memory import Notebook
 from rolecall.client.options import JobOptions
 from rolecall.client.watches import Watches
-from rolecall.errors import InputError, RolecallError, UnknownJob, Unreachable, WaitTimeout
+from rolecall.errors import InputError, JobEnded, RolecallError, UnknownJob, Unreachable, WaitTimeout
 from rolecall.protocol.evidence import Check, Finding, Issue, SuiteRun
 from rolecall.protocol.job_spec import Budget, Mode
 from rolecall.protocol.jobs import JobState, Rating, TaskState
@@ -43,6 +43,7 @@ __all__ = [
     "InputError",
     "Issue",
     "Job",
+    "JobEnded",
     "JobMeasures",
     "JobOptions",
     "JobState",

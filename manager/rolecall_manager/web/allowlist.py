@@ -57,8 +57,8 @@ class Allowlist:
         for task in plan.tasks if plan else ():
             self._check_model(f"plan: the model of {task.id}", task.model)
 
-    def check_earlier(self, spec: JobSpec, field: str = "after") -> None:
-        """A job takes over the files and the setup of one that it continues, refreshes or lands."""
+    def check_earlier(self, spec: JobSpec, field: str) -> None:
+        """A job takes over the files and the setup of one that it continues, retries, refreshes or lands."""
         try:
             self.options({"setup_env": spec.testing.setup_env, "docs": spec.docs})
             if spec.repo:

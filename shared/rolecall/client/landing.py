@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Literal
 
 from rolecall.client import branches
+from rolecall.client.commit_messages import message_of
 from rolecall.client.session import Session
 from rolecall.client.uploads import store_jobs, with_uploads
 from rolecall.errors import InputError
@@ -90,7 +91,7 @@ def _submit(
     jobs: dict[str, JobRecord] = {}
     builds_on: dict[str, tuple[str, ...]] = {}
     for job in chosen:
-        line = [each for each in branches.line_of(session, job) if each.files]
+        line = [each for each in branches.line_of(session.services.store, job) if each.files]
         jobs |= {each.id: each for each in line}
         builds_on |= {each.id: tuple(other.id for other in line[:place]) for place, each in enumerate(line)}
     pack, commits = copy_commits(list(jobs.values()), submission.spec.snapshot, blobs)
@@ -119,7 +120,7 @@ def _change_of(
         builds_on=builds_on,
         is_chosen=job.id in chosen,
         answer=clip(job.answer or "", ANSWER_CHARACTERS),
-        commit_message=branches.commit_message(job),
+        commit_message=message_of(job),
         check=job.check or Check(),
     )
 
