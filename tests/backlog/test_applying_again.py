@@ -5,7 +5,9 @@ from support.scripts import FIXED, finish, git, project, script, write
 
 def test_after_a_retry_apply_adds_a_commit_and_keeps_the_users_own(run, model, cluster, tmp_path):
     repo = project(tmp_path)
-    model.respond = script(main=[write("calc.py", FIXED), finish(), write("calc.py", f'"""Sums."""\n{FIXED}')])
+    model.respond = script(
+        main=[write("calc.py", FIXED), finish(), write("calc.py", f'"""Sums."""\n{FIXED}')]
+    )
     job, _ = run(repo=repo, role="developer")
     branch = job.apply()
     assert "already" in cluster.run("apply", job.id, status=2).stderr
@@ -19,7 +21,12 @@ def test_after_a_retry_apply_adds_a_commit_and_keeps_the_users_own(run, model, c
     assert "checked out" in cluster.run("apply", job.id, status=2).stderr
     git(repo, "switch", "-q", "main")
     assert "has moved" not in cluster.run("apply", job.id).stderr
-    assert git(repo, "log", "--format=%s", branch).splitlines() == ["Revise: Fix add", "Add notes", "Fix add", "Start"]
+    assert git(repo, "log", "--format=%s", branch).splitlines() == [
+        "Revise: Fix add",
+        "Add notes",
+        "Fix add",
+        "Start",
+    ]
     assert git(repo, "show", f"{branch}:calc.py", f"{branch}:NOTES") == f'"""Sums."""\n{FIXED}Mine.\n'
 
 

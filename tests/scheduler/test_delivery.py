@@ -23,7 +23,12 @@ def delivering():
 
 def test_the_job_ends_only_when_its_change_is_delivered():
     run = delivering()
-    assert (run.job.state, run.job.verified, run.queued, run.actions) == ("running", True, ["_deliver"], ["assign"])
+    assert (run.job.state, run.job.verified, run.queued, run.actions) == (
+        "running",
+        True,
+        ["_deliver"],
+        ["assign"],
+    )
     run.finish("_deliver")
     assert (run.job.state, run.job.verified, run.actions) == ("succeeded", True, ["end"])
 

@@ -2,91 +2,30 @@
 
 import pytest
 
-from rolecall.protocol.job_spec import Budget, Past
+from rolecall.protocol.job_spec import Past
 from rolecall.protocol.job_spec import Testing as WayOfTesting
 from rolecall.protocol.jobs import Question
 from rolecall.protocol.messages import (
     Abort,
     Ask,
-    Assign,
     Cancel,
     Decide,
     Decision,
-    Fail,
-    Failure,
     Reason,
     Report,
-    Retry,
-    RetryOptions,
     Submit,
     Tell,
 )
-from rolecall.protocol.plans import Plan
 from rolecall.protocol.roles import BUILT_IN_CARDS, RoleCard
 from rolecall.protocol.statements import MAX_TELLS, Statement
 from rolecall_manager.scheduler import advance
 from rolecall_manager.scheduler.memories import memories_of
 from support import scripts
-from support.scheduling import new_job, result_for
+from support.scheduling import Run, new_job, plan, result_for
 from support.scripts import task
 
 WRITER = RoleCard(description="Writes.", writes=True)
 GATE = RoleCard(description="Judges.", gate=True)
-
-
-def plan(*tasks, **more):
-    return Plan.model_validate(scripts.plan(*tasks, **more))
-
-
-class Run:
-    """A submitted job. The test plays its workers and its user."""
-
-    def __init__(self, *tasks, **options):
-        self.job, self.assigned, self.sent = new_job(plan(*tasks) if tasks else None, **options), {}, []
-        self.send(Submit(job="j", payload=self.job.spec))
-
-    def send(self, message):
-        self.job, self.sent = advance(self.job, message, now=1)
-        self.assigned |= {each.task: each for each in self.sent if isinstance(each, Assign)}
-
-    def finish(self, *names, heard=None, **fields):
-        """Unless `heard` says otherwise, the task has heard only what its assignment held."""
-        for name in names:
-            assert name in self.queued
-            report = Report.replying(self.assigned[name], result_for(self.told(name), **fields))
-            self.send(report.but(heard=len(self.told(name).said) if heard is None else heard))
-
-    def tell(self, text="Shorter.", key=None):
-        self.send(Tell(job="j", payload=Statement(kind="tell", text=text, key=key)))
-
-    def said_to(self, name):
-        return [statement.text for statement in self.told(name).said]
-
-    def fail(self, name, kind="task"):
-        self.send(Fail.replying(self.assigned[name], Failure(error="Broke.", kind=kind)))
-
-    def finish_all(self):
-        while self.queued:
-            self.finish(self.queued[0])
-        return self.job.state
-
-    def retry(self, **options):
-        self.send(Retry(job="j", payload=RetryOptions(ended=self.job.ended, budget=Budget(), **options)))
-
-    def told(self, name):
-        return self.assigned[name].payload
-
-    @property
-    def queued(self):
-        return [name for name, each in self.job.tasks.items() if each.state == "queued"]
-
-    @property
-    def actions(self):
-        return [(each.action, each.task) for each in self.sent]
-
-    @property
-    def kinds(self):
-        return [(each.kind, each.role) for each in self.job.tasks.values()]
 
 
 def planned(*tasks, **options):

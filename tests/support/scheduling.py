@@ -1,10 +1,29 @@
 """Jobs and replies for tests that call the scheduler itself, with no cluster."""
 
 from rolecall.protocol import task_results as results
+from rolecall.protocol.job_spec import Budget
+from rolecall.protocol.messages import (
+    Assign,
+    Fail,
+    Failure,
+    Report,
+    Retry,
+    RetryOptions,
+    Submit,
+    Tell,
+)
+from rolecall.protocol.plans import Plan
+from rolecall.protocol.roles import BUILT_IN_CARDS, RoleCard
+from rolecall.protocol.statements import Statement
+from rolecall_manager.scheduler import advance
+from support import scripts
+
+WRITER = RoleCard(description="Writes.", writes=True)
+GATE = RoleCard(description="Judges.", gate=True)
 from rolecall.protocol.evidence import Check, SuiteRun
 from rolecall.protocol.job_spec import JobSpec, Submission
 from rolecall.protocol.jobs import JobRecord
-from rolecall.protocol.roles import BUILT_IN_CARDS, duties_of
+from rolecall.protocol.roles import duties_of
 
 
 def new_job(plan=None, roles=BUILT_IN_CARDS, duties=None, **spec):
@@ -33,3 +52,58 @@ def result_for(assignment, objects=False, summary="Done.", commit=None, tree=Non
         "curate": (results.CurateResult, {}),
     }.get(assignment.task.kind, (results.AgentResult, {"files": files}))
     return kind(summary=summary, **own | fields)
+
+
+def plan(*tasks, **more):
+    return Plan.model_validate(scripts.plan(*tasks, **more))
+
+
+class Run:
+    """A submitted job. The test plays its workers and its user."""
+
+    def __init__(self, *tasks, **options):
+        self.job, self.assigned, self.sent = new_job(plan(*tasks) if tasks else None, **options), {}, []
+        self.send(Submit(job="j", payload=self.job.spec))
+
+    def send(self, message):
+        self.job, self.sent = advance(self.job, message, now=1)
+        self.assigned |= {each.task: each for each in self.sent if isinstance(each, Assign)}
+
+    def finish(self, *names, heard=None, **fields):
+        """Unless `heard` says otherwise, the task has heard only what its assignment held."""
+        for name in names:
+            assert name in self.queued
+            report = Report.replying(self.assigned[name], result_for(self.told(name), **fields))
+            self.send(report.but(heard=len(self.told(name).said) if heard is None else heard))
+
+    def tell(self, text="Shorter.", key=None):
+        self.send(Tell(job="j", payload=Statement(kind="tell", text=text, key=key)))
+
+    def said_to(self, name):
+        return [statement.text for statement in self.told(name).said]
+
+    def fail(self, name, kind="task"):
+        self.send(Fail.replying(self.assigned[name], Failure(error="Broke.", kind=kind)))
+
+    def finish_all(self):
+        while self.queued:
+            self.finish(self.queued[0])
+        return self.job.state
+
+    def retry(self, **options):
+        self.send(Retry(job="j", payload=RetryOptions(ended=self.job.ended, budget=Budget(), **options)))
+
+    def told(self, name):
+        return self.assigned[name].payload
+
+    @property
+    def queued(self):
+        return [name for name, each in self.job.tasks.items() if each.state == "queued"]
+
+    @property
+    def actions(self):
+        return [(each.action, each.task) for each in self.sent]
+
+    @property
+    def kinds(self):
+        return [(each.kind, each.role) for each in self.job.tasks.values()]

@@ -30,7 +30,17 @@ from rolecall.protocol.task_results import (
     WorkResult,
 )
 from rolecall.protocol.tasks import CurateTask
-from rolecall_manager.scheduler import added_tasks, adoption, corrections, delivery, gates, graph, landing, outcomes, steering
+from rolecall_manager.scheduler import (
+    added_tasks,
+    adoption,
+    corrections,
+    delivery,
+    gates,
+    graph,
+    landing,
+    outcomes,
+    steering,
+)
 from rolecall_manager.scheduler.outbox import messages_for
 from rolecall_manager.scheduler.transitions import end, give_up_on, next_round, put
 

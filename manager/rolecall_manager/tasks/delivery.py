@@ -35,9 +35,7 @@ def run(context: TaskContext, task: DeliverTask) -> DeliverResult:
                 pause = min(pause * 2, LONGEST_PAUSE)
     except (InputError, ForgeAway) as error:
         advice = f"The change is kept, and `rolecall pr {job.id}` tries again."
-        raise JobFailed(
-            " ".join(filter(None, [(job.outcome or job).error, str(error), advice]))
-        ) from None
+        raise JobFailed(" ".join(filter(None, [(job.outcome or job).error, str(error), advice]))) from None
 
 
 def _check_ci_files(context: TaskContext, job: JobRecord) -> None:

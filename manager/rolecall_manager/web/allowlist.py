@@ -42,6 +42,7 @@ class Allowlist:
     def check_delivery(self, spec: JobSpec) -> None:
         if spec.repo:
             self._place("repo", spec.repo)
+
     def confined(self, submission: Submission) -> Submission:
         """Takes away what the settings or the checkout have added, and the request could not have named."""
         spec = submission.spec

@@ -75,7 +75,12 @@ def apply(session: Session, job: JobRecord, repo: str | Path | None, with_uncomm
         if earlier and earlier != job.files:
             add_revision(store, job, checkout, branch, earlier)
         elif left_off := make_branch(
-            checkout, branch, job.spec.head, commits_of(store, job), with_uncommitted, line_of(store, job)[0].spec.left_out
+            checkout,
+            branch,
+            job.spec.head,
+            commits_of(store, job),
+            with_uncommitted,
+            line_of(store, job)[0].spec.left_out,
         ):
             log.warning(
                 "The job ran with uncommitted work that is not on the branch: %s."

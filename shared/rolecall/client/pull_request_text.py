@@ -31,7 +31,10 @@ def branch_name(subject: str, issue: int | None, job_id: str) -> str:
 def description_of(result: Result, diff_summary: str) -> str:
     """Returns the job's report for a forge. A model wrote much of it, so all of it is made inert."""
     standing = [_STANDINGS[result.label]] if result.changed_files else []
-    sections: dict[str, Sequence[str | None]] = {"": [*standing, result.error], "What and why": [result.answer]}
+    sections: dict[str, Sequence[str | None]] = {
+        "": [*standing, result.error],
+        "What and why": [result.answer],
+    }
     sections |= {
         _HEADINGS.get(name, name): parts for name, parts in sections_of(result, diff_summary).items()
     }

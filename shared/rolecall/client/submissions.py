@@ -178,7 +178,9 @@ def _testing(options: dict[str, Any], settings: Settings, before: Testing) -> Te
         raise InputError(f"{keys} is one of Rolecall's own keys, which never enter a sandbox.")
     timeout = options.get("test_timeout")
     commands = {name: options[name].strip() or None for name in ("test", "setup") if name in options}
-    testing = {name: options.get(name) for name in ("tolerate_failing", "allow_test_edits", "allow_installs")} | {
+    testing = {
+        name: options.get(name) for name in ("tolerate_failing", "allow_test_edits", "allow_installs")
+    } | {
         "checks": _distinct(options.get("check", before.checks)),
         "setup_env": _distinct(options.get("setup_env", before.setup_env)),
         "network": options.get("allow_network"),

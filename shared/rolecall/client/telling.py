@@ -57,7 +57,7 @@ def _check_key(key: str | None) -> None:
 
 def _check_can_take(job: JobRecord, text: str) -> None:
     retry = f"`rolecall retry {job.id} --feedback TEXT`"
-    if job.ended is not None:
+    if job.ended is not None or job.outcome:  # with an outcome, only the delivery is left
         raise JobEnded(f"Job {job.id} has ended, so it was not told. Go on with {retry}.")
     if not has_room(job.said, text):
         raise InputError(

@@ -129,6 +129,6 @@ def extend_branch(checkout: Path, branch: str, patch: Patch, message: str) -> No
         if builder.is_checked_out(branch):
             raise GitError("it is checked out, and your files would fall behind it. Switch to another first.")
         builder.start_at(tip := builder.find(f"refs/heads/{branch}"))
-        patch.add_to(builder, may_carry=False)
+        patch.add_to(builder, may_carry=False, unwatched=())
         builder.commit(message)
         builder.name(branch, replacing=tip)

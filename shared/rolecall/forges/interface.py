@@ -139,5 +139,8 @@ class Forge(Protocol):
 
     def update_pull_request(self, pull: PullRequest, text: PullRequestText) -> PullRequest: ...
 
+    def make_draft(self, pull: PullRequest) -> PullRequest:
+        """Marks a pull request as a draft, and leaves its text as it is."""
+
     def failed_checks(self, pull: PullRequest) -> list[FailedCheck]:
         """Returns the checks of the head commit whose latest run has failed."""
