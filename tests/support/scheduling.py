@@ -1,7 +1,9 @@
 """Jobs and replies for tests that call the scheduler itself, with no cluster."""
 
 from rolecall.protocol import task_results as results
-from rolecall.protocol.job_spec import Budget
+from rolecall.protocol.evidence import Check, SuiteRun
+from rolecall.protocol.job_spec import Budget, JobSpec, Submission
+from rolecall.protocol.jobs import JobRecord
 from rolecall.protocol.messages import (
     Assign,
     Fail,
@@ -13,17 +15,10 @@ from rolecall.protocol.messages import (
     Tell,
 )
 from rolecall.protocol.plans import Plan
-from rolecall.protocol.roles import BUILT_IN_CARDS, RoleCard
+from rolecall.protocol.roles import BUILT_IN_CARDS, duties_of
 from rolecall.protocol.statements import Statement
 from rolecall_manager.scheduler import advance
 from support import scripts
-
-WRITER = RoleCard(description="Writes.", writes=True)
-GATE = RoleCard(description="Judges.", gate=True)
-from rolecall.protocol.evidence import Check, SuiteRun
-from rolecall.protocol.job_spec import JobSpec, Submission
-from rolecall.protocol.jobs import JobRecord
-from rolecall.protocol.roles import duties_of
 
 
 def new_job(plan=None, roles=BUILT_IN_CARDS, duties=None, **spec):
