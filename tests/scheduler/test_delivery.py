@@ -27,10 +27,10 @@ def test_the_job_ends_only_when_its_change_is_delivered():
         "running",
         True,
         ["_deliver"],
-        ["assign"],
+        [("assign", "_deliver")],
     )
     run.finish("_deliver")
-    assert (run.job.state, run.job.verified, run.actions) == ("succeeded", True, ["end"])
+    assert (run.job.state, run.job.verified, run.actions) == ("succeeded", True, [("end", None)])
 
 
 def test_a_job_that_changed_nothing_or_was_cancelled_delivers_nothing():
@@ -72,7 +72,7 @@ def test_a_delivery_can_wait_for_approval():
     run = delivering()
     asking = run.assigned["_deliver"]
     run.send(Ask.replying(asking, Question(kind="tool", text="CI files?", place=0)))
-    assert (run.job.state, run.queued, run.actions) == ("waiting", [], ["pause"])
+    assert (run.job.state, run.queued, run.actions) == ("waiting", [], [("pause", "_deliver")])
     run.send(Decide(job="j", task="_deliver", serial=asking.serial, payload=Decision()))
     assert run.told("_deliver").answers == {0: ""}
     assert run.finish_all() == "succeeded"
