@@ -17,12 +17,13 @@ from support.gitea import BOT_SCOPES, GiteaRepository, GiteaServer
 
 pytestmark = pytest.mark.slow
 
+PAGE_SIZE = 5
 TEXT = PullRequestText("Fix add", "It subtracted.", is_draft=False)
 
 
 @pytest.fixture(scope="module")
 def gitea():
-    with GiteaServer() as server:
+    with GiteaServer(PAGE_SIZE) as server:
         yield server
 
 
@@ -71,8 +72,9 @@ def test_a_team_that_only_reads_has_no_writers(gitea):
         team = gitea.call("POST", "/orgs/company/teams", name=f"{user}s", permission="read", units_map=units)
         gitea.call("PUT", f"/teams/{team['id']}/members/{user}")
         repo.call("PUT", f"/teams/{user}s")
+        return team["id"]
 
-    add_team("coder", code="write", pulls="write", wiki="read")
+    coders = add_team("coder", code="write", pulls="write", wiki="read")
     people = ("owner", "writer", "coder", "stranger")
     assert [name for name in people if forge_of(repo).can_write(name)] == ["owner", "writer", "coder"]
 
@@ -81,9 +83,14 @@ def test_a_team_that_only_reads_has_no_writers(gitea):
     with pytest.raises(ForgeRefused, match="admin access"):
         forge_of(repo).can_write("viewer")
     repo.call("PUT", "/collaborators/bot", permission="admin")
-    forge = forge_of(repo, gitea.token("bot", BOT_SCOPES))
-    writers = [name for name in (*people, "viewer", "triager") if forge.can_write(name)]
-    assert writers == ["owner", "writer", "coder"]
+
+    def writers(*scopes):
+        forge = forge_of(repo, gitea.token("bot", scopes))
+        return [name for name in (*people, "viewer", "triager") if forge.can_write(name)]
+
+    assert writers(*BOT_SCOPES) == ["owner", "writer"]
+    gitea.call("PUT", f"/teams/{coders}/members/bot")
+    assert writers(*BOT_SCOPES, "read:organization") == ["owner", "writer", "coder"]
 
 
 def test_labelled_issues_come_oldest_first_over_several_pages(repo, forge):
@@ -91,7 +98,9 @@ def test_labelled_issues_come_oldest_first_over_several_pages(repo, forge):
     assert forge.labelled_issues("many") == []
     first = repo.open_issue("First", "Do it.", labels=["many"])
     label = repo.call("GET", f"/issues/{first}")["labels"][0]["id"]
-    rest = [repo.call("POST", "/issues", title="More", labels=[label])["number"] for _ in range(52)]
+    rest = [
+        repo.call("POST", "/issues", title="More", labels=[label])["number"] for _ in range(PAGE_SIZE + 2)
+    ]
     repo.close(rest.pop())
     repo.label(new_pull(repo, "labelled").number, "many")
     issues = forge.labelled_issues("many")
@@ -181,6 +190,10 @@ def test_a_branch_gets_one_pull_request_which_is_found_in_any_state(repo, forge,
     assert not forge.update_pull_request(pull, PullRequestText("WIP: " + "long " * 80, "New", False)).is_draft
     stored = repo.call("GET", f"/pulls/{pull.number}")
     assert (stored["draft"], stored["body"]) == (False, "New")
+
+    assert forge.make_draft(forge.make_draft(pull)).is_draft
+    draft = repo.call("GET", f"/pulls/{pull.number}")
+    assert (draft["draft"], draft["title"], draft["body"]) == (True, f"WIP: {stored['title']}", "New")
 
     new_pull(repo, "newer")
     with monkeypatch.context() as patch:

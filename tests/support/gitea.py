@@ -43,6 +43,9 @@ OFFLINE_MODE = true
 DB_TYPE = sqlite3
 SQLITE_JOURNAL_MODE = WAL
 SQLITE_TIMEOUT = 30000
+[api]
+MAX_RESPONSE_ITEMS = {page_size}
+DEFAULT_PAGING_NUM = {page_size}
 [security]
 INSTALL_LOCK = true
 PASSWORD_HASH_ALGO = pbkdf2_v1
@@ -64,7 +67,8 @@ def gitea_program():
 
 
 class GiteaServer:
-    def __init__(self):
+    def __init__(self, page_size=50):
+        self.page_size = page_size
         self.port = _free_port()
         self.url = f"http://127.0.0.1:{self.port}"
         self.settings = f'[forges.test]\nkind = "gitea"\nurl = "{self.url}"\ntoken_env = "FORGE_TOKEN"\n'
@@ -97,7 +101,9 @@ class GiteaServer:
         user = pwd.getpwnam("nobody") if os.getuid() == 0 else pwd.getpwuid(os.getuid())
         program, config = self._folder / "gitea", self._folder / "app.ini"
         shutil.copy(gitea_program(), program)
-        config.write_text(APP_INI.format(user=user.pw_name, folder=self._folder, port=self.port))
+        config.write_text(
+            APP_INI.format(user=user.pw_name, folder=self._folder, port=self.port, page_size=self.page_size)
+        )
         self._command = [program, "--config", config]
         variables = {"HOME": str(self._folder), "USER": user.pw_name, "PATH": os.environ["PATH"]}
         self._options = {"cwd": self._folder, "env": variables, "stdin": subprocess.DEVNULL}
@@ -201,7 +207,7 @@ class GiteaRepository:
         self.edit_issue(number, by, state="closed")
 
     def _label_id(self, name):
-        known = {label["name"]: label["id"] for label in self.call("GET", "/labels")}
+        known = {label["name"]: label["id"] for label in self._pages("/labels")}
         return known.get(name) or self.call("POST", "/labels", name=name, color="#336699")["id"]
 
     def label(self, number, name, by="owner"):
@@ -218,9 +224,11 @@ class GiteaRepository:
 
     def pull_requests(self):
         """Returns all of them, the oldest first."""
-        pages = (self.call("GET", "/pulls", state="all", page=page) for page in itertools.count(1))
-        pulls = itertools.chain.from_iterable(itertools.takewhile(bool, pages))
-        return sorted(pulls, key=lambda pull: pull["number"])
+        return sorted(self._pages("/pulls", state="all"), key=lambda pull: pull["number"])
+
+    def _pages(self, path, **query):
+        pages = (self.call("GET", path, page=page, **query) for page in itertools.count(1))
+        return itertools.chain.from_iterable(itertools.takewhile(bool, pages))
 
     def review(self, number, body="", lines=(), event="REQUEST_CHANGES", by="writer"):
         """Each of `lines` is (path, line, text). Other events are COMMENT, APPROVED and PENDING."""

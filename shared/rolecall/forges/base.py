@@ -128,6 +128,10 @@ class BaseForge(Forge, ABC):
         with self._changing():
             return self._edit_pull_request(pull, _fitted(text))
 
+    def make_draft(self, pull: PullRequest) -> PullRequest:
+        with self._changing():
+            return self._make_draft(pull)
+
     def failed_checks(self, pull: PullRequest) -> list[FailedCheck]:
         checks, logs_left = [], MAX_LOGS
         for check, log_path in self._failed_checks(pull):
@@ -180,6 +184,9 @@ class BaseForge(Forge, ABC):
 
     @abstractmethod
     def _edit_pull_request(self, pull: PullRequest, text: PullRequestText) -> PullRequest: ...
+
+    @abstractmethod
+    def _make_draft(self, pull: PullRequest) -> PullRequest: ...
 
     @abstractmethod
     def _failed_checks(self, pull: PullRequest) -> Iterable[tuple[FailedCheck, str | None]]:

@@ -41,6 +41,7 @@ class _Access(Reply):
 
 
 class _Team(Reply):
+    id: int
     permission: str
     units_map: dict[str, str] | None = None
 
@@ -126,7 +127,11 @@ class Gitea(GitHubStyleForge):
         if user.lower() not in {assignee.login.lower() for assignee in assignees}:
             return False
         # Beside the writers, that list has the members of an organisation's teams that only read.
-        if all(team.writes_code for team in self._teams()):
+        teams = self._teams()
+        if all(team.writes_code for team in teams):
+            return True
+        # The access that an admin is told leaves out what a team may do with single parts of the repository.
+        if any(self._is_known_member(user, team) for team in teams if team.writes_code):
             return True
         try:
             access = self._api.find(f"{self._repo}/collaborators/{in_path(user)}/permission", _Access)
@@ -138,6 +143,15 @@ class Gitea(GitHubStyleForge):
                 f" Give the account of the token in {self._subject.forge.token_env} admin access to it."
             ) from None
         return access is not None and access.permission in _WRITING
+
+    def _is_known_member(self, user: str, team: _Team) -> bool:
+        """Only the team's own members and the organisation's owners are told, and with read:organization."""
+        try:
+            return self._api.find(f"/teams/{team.id}/members/{in_path(user)}", User) is not None
+        except Rejected as error:
+            if error.status != 403:
+                raise
+            return False
 
     def _teams(self) -> list[_Team]:
         try:
@@ -208,9 +222,10 @@ class Gitea(GitHubStyleForge):
                     )
 
     def pull_request(self, number: int) -> PullRequest:
-        return self._api.get(
-            f"{self._repo}/pulls/{number}", _Pull, missing=f"pull request {number}"
-        ).converted()
+        return self._pull(number).converted()
+
+    def _pull(self, number: int) -> _Pull:
+        return self._api.get(f"{self._repo}/pulls/{number}", _Pull, missing=f"pull request {number}")
 
     def pull_request_from(self, branch: str) -> PullRequest | None:
         """Gitea cannot search by branch alone, so an old pull request is found only by the default base."""
@@ -232,6 +247,11 @@ class Gitea(GitHubStyleForge):
     def _edit_pull_request(self, pull: PullRequest, text: PullRequestText) -> PullRequest:
         path = f"{self._repo}/pulls/{pull.number}"
         return self._api.send("PATCH", path, _Pull, _fields(text), named(pull)).converted()
+
+    def _make_draft(self, pull: PullRequest) -> PullRequest:
+        title = _fields(PullRequestText(self._pull(pull.number).title, "", is_draft=True))["title"]
+        path = f"{self._repo}/pulls/{pull.number}"
+        return self._api.send("PATCH", path, _Pull, {"title": title}, named(pull)).converted()
 
     def _failed_checks(self, pull: PullRequest) -> Iterator[tuple[FailedCheck, str | None]]:
         path = f"{self._repo}/commits/{pull.head}/status"
