@@ -1,65 +1,12 @@
 """`land` and `refresh` as whole jobs, with real git and pytest."""
 
-import re
-
 import psutil
 import pytest
 
 from rolecall import InputError
+from support.changes import FILES, SETTINGS, causes, commit, feature, finished, jobs_on, making, rate, runs_of
 from support.cluster import eventually
-from support.scripts import asked, finish, git, plan, project, script, task, write
-
-TEST = "pytest -q"
-SETTINGS = "RATE = 1\n"
-FILES = {
-    "settings.py": SETTINGS,
-    "test_settings.py": "from settings import RATE\n\n\ndef test_rate():\n    assert RATE > 0\n",
-}
-
-
-def feature(name, value="1", expected=1):
-    """A new module with its test."""
-    test = f"from {name} import value\n\n\ndef test_value():\n    assert value() == {expected}\n"
-    return {f"{name}.py": f"import settings\n\n\ndef value():\n    return {value}\n", f"test_{name}.py": test}
-
-
-def rate(number):
-    test = f"from settings import RATE\n\n\ndef test_it():\n    assert RATE >= {number}\n"
-    return {"settings.py": f"RATE = {number}\n", f"test_rate_{number}.py": test}
-
-
-def making(files):
-    """The options of a job that writes these files and calls no model."""
-    steps = [
-        task(f"write-{number}", "developer", tool="write_file", arguments={"path": path, "content": content})
-        for number, (path, content) in enumerate(files.items())
-    ]
-    return {"plan": plan(*steps, answer=["write-0"]), "no_memory": True}
-
-
-def finished(client, repo, *changes, **options):
-    rows = [{"goal": f"Make change {number}"} | making(files) for number, files in enumerate(changes)]
-    jobs = client.submit_batch(rows, repo=repo, **{"test": TEST} | options)
-    client.wait(jobs, timeout=900)
-    return jobs
-
-
-def commit(repo, files):
-    project(repo, files, commit=False)
-    git(repo, "add", "-A")
-    git(repo, "commit", "-qm", "Move on")
-
-
-def runs_of(job):
-    return sum(event.action == "test" for event in job.events())
-
-
-def jobs_on(repo, branch):
-    return re.findall(r"Rolecall-Job: (\w+)", git(repo, "log", "--reverse", f"main..{branch}"))
-
-
-def causes(result):
-    return {each.job: (each.reason, each.other_jobs, each.files + each.tests) for each in result.left_out}
+from support.scripts import asked, finish, git, project, script, write
 
 
 @pytest.fixture
@@ -126,6 +73,14 @@ def test_land_makes_a_commit_for_each_job_that_passes_and_names_the_rest(cluster
     for text in (shown, cluster.run("status", job.id).stdout, job.report()):
         assert all(each.cause in text for each in result.left_out)
 
+    for attempt, message in [
+        (lambda: job.tell("Hurry."), "no agent to hear you"),
+        (lambda: job.retry(feedback="Again."), "no agent to hear you"),
+        (lambda: job.retry(test="true"), "as that change's own job did"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            attempt()
+
     result = client.land([doubled, tripled]).wait(timeout=150)
     assert causes(result) == {tripled.id: ("conflict", (doubled.id,), ("settings.py",))}
 
@@ -152,6 +107,11 @@ def test_refresh_calls_a_model_only_for_a_conflict_or_a_failure(cluster, client,
     )
     assert "test_rate_3.py::test_it" in last.text
     assert "-RATE = 2\n+RATE = 3\n UNIT" in mended.diff_text()
+
+    model.respond = script(refresh=[write("NOTES", "In kilograms.\n")])
+    mended.retry(feedback="Add a note.")
+    assert (mended.wait(timeout=150).verified, "Add a note." in model.requests[-1].text) == (True, True)
+    assert all(line in mended.diff_text() for line in ("+RATE = 3", "+In kilograms."))
 
 
 def test_bad_requests_say_what_to_do(client, run, cluster):
@@ -236,3 +196,23 @@ def test_a_landing_outlives_its_worker_and_the_earlier_jobs(new_cluster, repo):
         assert [each.attempts for each in result.tasks] == [1, 2]
         assert runs_of(job) - runs in (0, 1)
         assert jobs_on(repo, job.apply()) == [jobs[0].id, jobs[1].id]
+
+
+@pytest.mark.slow
+def test_new_dependencies_are_installed_only_as_far_as_the_user_allows(client, model, tmp_path):
+    repo = project(tmp_path, FILES | {"requirements.txt": "old\n"})
+    setup = "mkdir node_modules && cp requirements.txt node_modules/installed"
+    reading = feature("a", "open('node_modules/installed').read().split()", ["new"])
+    [needy] = finished(
+        client, repo, reading | {"requirements.txt": "new\n"}, setup=setup, allow_installs=True
+    )
+    [plain] = finished(client, repo, feature("b"), setup=setup)
+    assert client.land([needy]).wait(timeout=150).landed == (needy.id,)
+
+    job = client.land([needy, plain])
+    assert "+new" in eventually(lambda: job.status().waiting_for, seconds=150)[0].text
+    job.reject()
+    assert job.wait(timeout=150).landed == (plain.id,)
+    job.retry(allow_installs=True)
+    result = job.wait(timeout=150)
+    assert (result.verified, result.landed, model.requests) == (True, (needy.id, plain.id), [])

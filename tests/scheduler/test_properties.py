@@ -29,7 +29,7 @@ from rolecall.protocol.messages import (
 )
 from rolecall.protocol.plans import Plan, TaskSpec, faults
 from rolecall.protocol.roles import BUILT_IN_CARDS, RoleCard, duties_of
-from rolecall.protocol.statements import Statement
+from rolecall.protocol.statements import Statement, has_key
 from rolecall.protocol.task_results import findings_in
 from rolecall.store.jobs import changed_fields
 from rolecall_manager.scheduler import advance
@@ -99,6 +99,7 @@ def random_job(chance):
         panel=can_review and chance.random() < 0.3,
         approve=chance.random() < 0.2,
         memory=chance.random() < 0.5,
+        pr=chance.random() < 0.3,
     )
 
 
@@ -109,7 +110,7 @@ def random_reply(chance, message, job, trouble):
         kinds = ["task"] if is_plain else ["task", "task", "conflict", "replan"]
         return Fail.replying(message, Failure(error="Broke.", kind=chance.choice(kinds * 5 + ["fatal"])))
     is_agent = task.kind in AGENT_KINDS
-    if is_agent and chance.random() < 0.05:
+    if (is_agent or task.kind == "deliver") and chance.random() < 0.05:
         return Ask.replying(message, Question(kind="question", text="Which?", place=len(assignment.answers)))
     fields = {"summary": str(chance.randint(0, 3)), "tree": str(chance.randint(0, 3))}
     if task.kind == "plan":
@@ -131,7 +132,7 @@ class World:
         self.job = random_job(self.chance)
         self.in_flight = [Submit(job="j", payload=self.job.spec)]
         self.delivered, self.attempts, self.open_attempts, self.ends = [], set(), set(), 0
-        self.tells_left, self.shown = self.chance.choice([0, 1, 4]), set()
+        self.tells_left, self.shown, self.pushed = self.chance.choice([0, 1, 4]), set(), None
 
     def run_to_the_end(self):
         while self.in_flight:
@@ -147,14 +148,16 @@ class World:
         assert JobRecord.model_validate_json(self.job.encode()) == self.job
         assert not self.open_attempts
         self.check_no_correction_is_lost()
+        self.check_delivery()
         assert not any(task.state in ("pending", "queued") for task in self.job.tasks.values())
 
     def perhaps_tell(self):
         if self.tells_left and self.job.state not in ENDED and self.chance.random() < 0.2:
             self.tells_left -= 1
             text = f"Tell {self.tells_left}."
+            is_delivering = self.job.outcome is not None
             self.deliver(Tell(job="j", payload=Statement(kind="tell", text=text, key=text)))
-            assert self.job.said[-1].text == text
+            assert has_key(self.job.said, text) != is_delivering
 
     def with_news(self, message):
         """A running agent may have heard what was said after its assignment."""
@@ -170,6 +173,11 @@ class World:
         if self.job.state == "succeeded" and has_agent and not any(task.is_dropped for task in work):
             assert not self.job.unheard
 
+    def check_delivery(self):
+        """A job with `pr` succeeds only once its last files have been delivered."""
+        if self.job.state == "succeeded":
+            assert self.pushed == (self.job.files if self.job.spec.pr else None) or not self.job.files
+
     def deliver(self, message):
         before = self.job
         self.delivered.append(message)
@@ -179,6 +187,8 @@ class World:
         is_taken = isinstance(message, Report) and self.job is not before
         if is_taken and before.tasks[message.task].kind in AGENT_KINDS:
             self.shown.update(before.said[: message.heard])
+        if is_taken and before.tasks[message.task].kind == "deliver":
+            self.pushed = before.files
         if isinstance(message, Report | Fail | Ask):
             self.open_attempts.discard(message.attempt)
         for each in sent:
@@ -195,6 +205,8 @@ class World:
             if message.payload.task.kind == "answer":  # it cites them by number, and the report lists them
                 shown = findings_in(each.result for each in message.payload.inputs)
                 assert shown == self.job.findings
+            if self.job.outcome:  # no work goes on beside a delivery
+                assert (message.payload.task.kind, self.job.spec.pr) == ("deliver", True)
             self.attempts.add(message.attempt)
             self.open_attempts.add(message.attempt)
             self.in_flight.append(random_reply(self.chance, message, self.job, self.trouble))

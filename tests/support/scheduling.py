@@ -43,6 +43,7 @@ def result_for(assignment, objects=False, summary="Done.", commit=None, tree=Non
         "plan": (results.PlanResult, {}),
         "answer": (results.AnswerResult, {}),
         "continue": (results.ContinueResult, {}),
+        "land": (results.LandResult, {"files": files, "check": checked["check"], "left_out": ()}),
         "deliver": (results.DeliverResult, {}),
         "curate": (results.CurateResult, {}),
     }.get(assignment.task.kind, (results.AgentResult, {"files": files}))
@@ -102,3 +103,13 @@ class Run:
     @property
     def kinds(self):
         return [(each.kind, each.role) for each in self.job.tasks.values()]
+
+
+def planned(*tasks, **options):
+    run = Run(**options)
+    run.finish("plan", plan=plan(*tasks))
+    return run
+
+
+def reviewed(**options):
+    return Run(scripts.task("draft", "researcher"), scripts.task("review", "reviewer", "draft"), **options)

@@ -181,7 +181,7 @@ def test_clipped_text_keeps_its_start_and_its_end(text, limit):
 
 def test_the_example_backlog_is_a_valid_batch():
     rows = read_batch(Path(__file__).parents[2] / "examples/backlog.csv")
-    jobs = batch_of(rows, {}, None, Settings(), BUILT_IN_CARDS, {})
+    jobs = batch_of(rows, {}, None, Settings(), BUILT_IN_CARDS)
     assert [(job.spec.mode, job.spec.priority) for job in jobs] == [("team", 1), ("team", 0), ("react", -1)]
 
 

@@ -63,6 +63,14 @@ def test_secrets_need_a_person_even_with_the_option(context_of, monkeypatch):
     assert context.run(SHOW).output == "new\n"
 
 
+def test_what_was_installed_unasked_needs_a_person_once_a_retry_adds_secrets(context_of, monkeypatch):
+    monkeypatch.setenv("INDEX_TOKEN", "a-secret")
+    context = context_of(allow_installs=True)
+    edit(context, "requirements.txt", "new\n")
+    context.job = context.job.but(testing=context.job.testing.but(setup_env=("INDEX_TOKEN",)))
+    assert context.run(SHOW).output == "old\n"
+
+
 def test_setup_sees_only_the_manifest_that_was_approved(context_of):
     setup = "mkdir node_modules && cat package.json code.js > node_modules/installed"
     context = context_of({"package.json": "{}", "code.js": "mine"}, setup)

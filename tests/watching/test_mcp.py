@@ -1,32 +1,13 @@
 """`rolecall mcp`, driven by the official SDK's client."""
 
 import asyncio
-import sys
 
 import pytest
-from mcp import Client, StdioServerParameters
 
+from support.assistant import with_server
 from support.cluster import eventually
 from support.model_server import call
 from support.scripts import BROKEN, FIXED, default, finish, git, project, script, task, write
-
-
-def with_server(cluster, use):
-    """`use` is given a function that calls a tool, and gives its structured result or else its text."""
-
-    async def connect():
-        arguments = ["-m", "rolecall_manager.cli", "mcp"]
-        command = StdioServerParameters(command=sys.executable, args=arguments, env=cluster.environment)
-        async with Client(command) as client:
-
-            async def tool(name, fails=False, progress=None, **arguments):
-                result = await client.call_tool(name, arguments, progress_callback=progress)
-                assert result.is_error == fails, result.content
-                return result.structured_content or result.content[0].text
-
-            await use(tool)
-
-    asyncio.run(connect())
 
 
 def test_an_assistant_hands_over_a_job_steers_it_and_collects_it(cluster, model, tmp_path):

@@ -78,7 +78,7 @@ def _receive(job: JobRecord, message: Incoming) -> JobRecord:
             return end(job, "failed", message.payload.reason)
         case Decide():
             return steering.decided(job, message)
-        case Tell():
+        case Tell() if not job.outcome:  # with an outcome, only the delivery is left
             return corrections.told(job, message.payload)
         case Report() if awaited:
             return _finish(job, awaited, message.payload, message.heard)

@@ -11,7 +11,7 @@ from rolecall.protocol.task_results import commit_of
 from rolecall_manager.scheduler import graph
 from rolecall_manager.scheduler.transitions import next_round, put, redo, without_curation
 
-_ACTING = ("agent", "review")
+_ACTING = ("agent", "review", "refresh")
 """These kinds act on what they hear, by doing the work or by sending it back."""
 _CALLING_A_MODEL = (*_ACTING, "test", "merge", "vote")
 
@@ -92,7 +92,7 @@ def _makers(task: TaskRecord, job: JobRecord) -> list[TaskRecord]:
     """Returns the task if an agent made something in it, or else the nearest such tasks before it."""
 
     def makes(other: TaskRecord) -> bool:
-        return other.kind in ("agent", "test", "merge") and not (other.gate or other.is_dropped)
+        return other.kind in ("agent", "test", "merge", "refresh") and not (other.gate or other.is_dropped)
 
     if makes(task):
         return [task]

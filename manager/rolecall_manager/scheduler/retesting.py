@@ -7,10 +7,10 @@ from rolecall_manager.scheduler import added_tasks, graph
 from rolecall_manager.scheduler.corrections import with_statement
 from rolecall_manager.scheduler.transitions import next_round, put, redo
 
-_RUNS = {"baseline", "test", "verify"}
+_RUNS = {"baseline", "test", "verify", "land"}
 _KINDS_THAT_USE = {
     "checks": {"verify"},
-    "tolerate_failing": {"test", "verify"},
+    "tolerate_failing": {"test", "verify", "land"},
     "allow_test_edits": {"test", "verify"},
 }
 """Any other field bears on every run of the tests."""
@@ -24,7 +24,8 @@ def with_testing(job: JobRecord, testing: Testing) -> JobRecord:
     kinds = {kind for name in changed for kind in _KINDS_THAT_USE.get(name, _RUNS)}
     runs = [task for task in job.tasks.values() if task.kind in kinds and task.serial]
     outdated = [next_round(task) for task in runs if not (task.retired or task.is_dropped)]
-    return _with_missing_runs(redo(job, outdated))
+    job = redo(job, outdated)
+    return job if job.spec.sources else _with_missing_runs(job)
 
 
 def _with_missing_runs(job: JobRecord) -> JobRecord:

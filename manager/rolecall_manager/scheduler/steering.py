@@ -56,7 +56,7 @@ def _reopened(task: TaskRecord) -> TaskRecord:
 
 
 def _is_under_way(task: TaskRecord) -> bool:
-    return task.state == "pending" and task.serial > 0 and task.kind in ("agent", "merge")
+    return task.state == "pending" and task.serial > 0 and task.kind in ("agent", "merge", "refresh")
 
 
 def _without_replanning(job: JobRecord) -> JobRecord:

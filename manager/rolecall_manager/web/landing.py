@@ -29,8 +29,9 @@ class LandRequest(RefreshRequest):
 @routes.post("/jobs/{job_id}/refresh", status_code=201)
 def refresh(job: NamedJob, app: App, response: Response, body: RefreshRequest | None = None) -> Result:
     """Moves the job's change onto the repository as it is now, and verifies it again."""
-    repo = _allowed_repo(app, [app.client.record(job.id)], body or RefreshRequest())
-    return _created(job.refresh(repo), response)
+    record = app.client.record(job.id)
+    repo = _allowed_repo(app, [record], body or RefreshRequest())
+    return _created(app.client.refresh_confined(record, repo, app.allowlist.confined), response)
 
 
 @routes.post("/land", status_code=201)
@@ -38,7 +39,7 @@ def land(body: LandRequest, app: App, response: Response) -> Result:
     """Combines the verified changes that pass together, of some `jobs` or of a `batch`."""
     jobs = app.client.records(body.jobs, body.batch)
     repo = _allowed_repo(app, jobs, body)
-    return _created(app.client.land([job.id for job in jobs], repo=repo, green=body.green), response)
+    return _created(app.client.land_confined(jobs, repo, body.green, app.allowlist.confined), response)
 
 
 def _allowed_repo(app: AppState, jobs: Sequence[JobRecord], body: RefreshRequest) -> str | None:

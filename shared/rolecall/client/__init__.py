@@ -14,6 +14,7 @@ from rolecall.client.options import JobOptions
 from rolecall.client.session import Session
 from rolecall.client.watches import Watches
 from rolecall.config import load_settings
+from rolecall.protocol.job_spec import Submission
 from rolecall.protocol.jobs import JobState
 from rolecall.protocol.views import ClusterMeasures, Queues, Result
 from rolecall.services import Services
@@ -42,7 +43,7 @@ class Client:
     ) -> list[Job]:
         """Submits all the rows, or none. Each has a `goal` and any options of its own."""
         numbered = [Row(f"row {number}", dict(row)) for number, row in enumerate(rows, 1)]
-        submissions = batch_of(numbered, defaults, batch_max_cost, self._settings, self._session.roles())
+        submissions = self._batch_of(numbered, defaults, batch_max_cost)
         return [Job(self._session, job_id) for job_id in self._session.send(submissions)]
 
     def land(
@@ -81,6 +82,14 @@ class Client:
 
     def close(self) -> None:
         self._services.close()
+
+    def _batch_of(
+        self, rows: Sequence[Row], defaults: JobOptions, max_cost: float | None
+    ) -> list[Submission]:
+        def is_job(name: str) -> bool:
+            return bool(self._services.store.jobs.load([name]))
+
+        return batch_of(rows, defaults, max_cost, self._settings, self._session.roles(), is_job)
 
     def __enter__(self) -> Self:
         return self

@@ -6,7 +6,6 @@ from pathlib import Path
 
 from rolecall.client import Client, landing
 from rolecall.client.batch_files import read_batch
-from rolecall.client.batches import batch_of
 from rolecall.client.cluster import Cluster
 from rolecall.client.job import Job
 from rolecall.client.options import JobOptions
@@ -31,7 +30,7 @@ class AdminClient(Client):
         return self._session.prepare(goal, options)
 
     def prepare_batch(self, file: Path, defaults: JobOptions, max_cost: float | None) -> list[Submission]:
-        return batch_of(read_batch(file), defaults, max_cost, self.settings, self._session.roles())
+        return self._batch_of(read_batch(file), defaults, max_cost)
 
     def send(self, *submissions: Submission) -> list[Job]:
         return [self.handle(job_id) for job_id in self._session.send(submissions)]
@@ -46,6 +45,14 @@ class AdminClient(Client):
     def records(self, ids: Sequence[str], batch: str | None) -> list[JobRecord]:
         """Returns the jobs that `land` would consider."""
         return landing.named_jobs(self._session, ids, batch)
+
+    def refresh_confined(self, job: JobRecord, repo: str | None, confine: landing.Confine) -> Job:
+        return self.handle(landing.refresh(self._session, job, repo, confine))
+
+    def land_confined(
+        self, jobs: Sequence[JobRecord], repo: str | None, green: bool, confine: landing.Confine
+    ) -> Job:
+        return self.handle(landing.land(self._session, jobs, repo, green, confine))
 
     def results(self, ids: Sequence[str]) -> list[Result]:
         return self._session.results(ids)

@@ -4,8 +4,10 @@ import hashlib
 import json
 import logging
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from difflib import get_close_matches
+from functools import cache
+from graphlib import CycleError, TopologicalSorter
 from typing import cast
 
 from rolecall.client.batch_files import FIELDS, Row
@@ -33,6 +35,7 @@ def batch_of(
     max_cost: float | None,
     settings: Settings,
     roles: Mapping[str, RoleCard],
+    is_job: Callable[[str], bool] = lambda _: False,
 ) -> list[Submission]:
     """Checks every row. A `key` among the defaults is the batch's, and goes into each row's."""
     if not 0 < len(rows) <= MAX_JOBS:
@@ -63,6 +66,7 @@ def batch_of(
             continue
         budget = budget_with(spec.budget, batch_max_cost=max_cost)
         submissions.append(submission.but(spec=spec.but(batch=batch, budget=budget)))
+    errors = errors or list(_faults_of_followers(rows, submissions, cache(is_job)))
     if errors:
         more = [f"and {len(errors) - ERRORS_SHOWN:,} more"] if len(errors) > ERRORS_SHOWN else []
         raise InputError(
@@ -96,6 +100,23 @@ def highest_cost(submissions: Sequence[Submission], settings: Settings) -> float
             ]
         total += min(max(costs), budget.max_cost or max(costs))
     return min(total, submissions[0].spec.budget.batch_max_cost or total)
+
+
+def _faults_of_followers(
+    rows: Sequence[Row], submissions: Sequence[Submission], is_job: Callable[[str], bool]
+) -> Iterator[str]:
+    """A row's `after` is the key of any other row, or else the id of a job."""
+    specs = [(row.place, each.spec) for row, each in zip(rows, submissions, strict=True)]
+    places = {spec.key: place for place, spec in specs if spec.key}
+    for place, spec in specs:
+        if spec.after and spec.after not in places and not is_job(spec.after):
+            yield f"{place}: `after` is {spec.after!r}, which is neither the key of a row nor a job's id."
+    try:
+        TopologicalSorter({spec.key: [spec.after] for _, spec in specs if spec.key and spec.after}).prepare()
+    except CycleError as error:
+        circle = error.args[1][::-1]
+        path = one_line(" after ".join(map(repr, circle)), 300)
+        yield f"{places[circle[0]]}: it would wait for itself ({path}). Remove one `after`."
 
 
 def _digest(value: object) -> str:

@@ -114,6 +114,8 @@ class Job:
         if has_key(job.said, key):
             return self.status()
         testing = testing_with(job.spec.testing, options, self._session.settings)
+        if job.spec.is_landing:
+            landing.check_retry(job, feedback, testing)
         names = [
             task.id
             for task in self.status().tasks

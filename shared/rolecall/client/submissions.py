@@ -107,6 +107,13 @@ def check_prices(submission: Submission, settings: Settings) -> None:
             )
 
 
+def subfolder_to_send(repo: str | Path | None, settings: Settings) -> str | None:
+    """Returns where the project lies in its checkout, if the rest of that is to go with it."""
+    if not repo or is_url(str(repo)) or not settings.send_surroundings:
+        return None
+    return subfolder_of(expanded(repo).resolve())
+
+
 def seconds_of(duration: float | str, what: str) -> float:
     text = str(duration).strip().lower()
     part = r"(\d+(?:\.\d+)?)\s*([smhd]?)\s*"
@@ -132,7 +139,7 @@ def _spec(goal: str, options: dict[str, Any], settings: Settings, roles: Collect
         "role": role,
         "model": _model(options.get("model") or settings.model or LOCAL),
         "repo": str(options["repo"]) if "repo" in options else None,
-        "subfolder": _subfolder(options, settings),
+        "subfolder": subfolder_to_send(options.get("repo"), settings),
         "docs": tuple(map(str, options.get("docs", ()))),
         "testing": _testing(options, settings, Testing()),
         "budget": budget_with(Budget(), *limits),
@@ -155,12 +162,6 @@ def _check_places(options: dict[str, Any]) -> None:
     for source in options.get("docs", ()):
         if not is_url(str(source)) and not expanded(source).exists():
             raise InputError(f"The documents {source} are not a file, a folder or a URL.")
-
-
-def _subfolder(options: dict[str, Any], settings: Settings) -> str | None:
-    if "repo" not in options or is_url(str(options["repo"])) or not settings.send_surroundings:
-        return None
-    return subfolder_of(expanded(options["repo"]).resolve())
 
 
 def _role(options: dict[str, Any], roles: Collection[str]) -> str | None:

@@ -44,6 +44,14 @@ def checked_feedback(feedback: str | None, key: str | None) -> str | None:
     return feedback or None
 
 
+def check_has_agents(job: JobRecord) -> None:
+    if job.spec.is_landing:
+        raise InputError(
+            f"Job {job.id} lands other jobs' changes, and has no agent to hear you."
+            " Correct one of those jobs with `rolecall retry JOB --feedback TEXT`, and land again."
+        )
+
+
 def within(limit: int, text: str, what: str) -> str:
     if len(text) > limit:
         raise InputError(f"{what} has {len(text):,} characters, and the limit is {limit:,}. Shorten it.")
@@ -57,8 +65,13 @@ def _check_key(key: str | None) -> None:
 
 def _check_can_take(job: JobRecord, text: str) -> None:
     retry = f"`rolecall retry {job.id} --feedback TEXT`"
-    if job.ended is not None or job.outcome:  # with an outcome, only the delivery is left
+    check_has_agents(job)
+    if job.ended is not None:
         raise JobEnded(f"Job {job.id} has ended, so it was not told. Go on with {retry}.")
+    if job.outcome:
+        raise JobEnded(
+            f"Job {job.id} is only delivering its change, so it was not told. Once it has ended, use {retry}."
+        )
     if not has_room(job.said, text):
         raise InputError(
             f"Job {job.id} was not told: a job takes {MAX_TELLS} tells, with {MAX_TOLD_CHARACTERS:,}"

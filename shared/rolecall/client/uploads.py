@@ -6,7 +6,7 @@ from functools import cache
 from pathlib import Path
 
 from rolecall.client.targets import target_of, with_issue
-from rolecall.files.snapshots import Snapshot, take_snapshot, take_surroundings, without_credentials
+from rolecall.files.snapshots import Snapshot, is_url, take_snapshot, take_surroundings, without_credentials
 from rolecall.forges import open_forge
 from rolecall.protocol.job_spec import Submission, Target
 from rolecall.services import Services
@@ -14,12 +14,12 @@ from rolecall.services import Services
 
 def with_uploads(services: Services, submissions: Sequence[Submission]) -> list[Submission]:
     """Reads each repository and each set of documents once, however many of the jobs name it."""
-    store, settings = services.store, services.settings
+    store, settings, row_keys = services.store, services.settings, _followed_rows(submissions)
 
     @cache
     def snapshot_of(repo: str, target: Target | None) -> Snapshot:
         branch, credentials = None, None
-        if target:
+        if target and is_url(repo):
             branch, credentials = target.branch, open_forge(target.repository, settings).git_environment()
         return take_snapshot(
             repo, store.blobs, settings.private_paths(), settings.history_commits, branch, credentials
@@ -41,7 +41,7 @@ def with_uploads(services: Services, submissions: Sequence[Submission]) -> list[
 
     def complete(submission: Submission) -> Submission:
         spec = submission.spec
-        if spec.after:
+        if spec.after and spec.after not in row_keys:
             store.jobs.get(spec.after)
         if spec.issue and not spec.target:
             spec = with_issue(spec, settings)
@@ -68,7 +68,19 @@ def with_uploads(services: Services, submissions: Sequence[Submission]) -> list[
 
 def store_jobs(services: Services, submissions: Sequence[Submission]) -> list[str]:
     """Stores all the jobs or none, and returns their ids in order."""
-    return services.store.jobs.submit({new_id("j"): submission for submission in submissions})
+    jobs, followed = {new_id("j"): submission for submission in submissions}, _followed_rows(submissions)
+    ids = {each.spec.key: job_id for job_id, each in jobs.items() if each.spec.key in followed}
+    known = services.store.jobs.ids_of_keys(list(followed))  # these rows were submitted before
+    for job_id, submission in jobs.items():
+        if (key := submission.spec.after) and key in followed:
+            jobs[job_id] = submission.but(spec=submission.spec.but(after=known.get(key) or ids[key]))
+    return services.store.jobs.submit(jobs)
+
+
+def _followed_rows(submissions: Sequence[Submission]) -> set[str]:
+    """Returns the keys of those rows of a batch that other rows name in their `after`."""
+    keys = {each.spec.key for each in submissions if each.spec.batch}
+    return {each.spec.after for each in submissions if each.spec.after and each.spec.after in keys}
 
 
 def new_id(letter: str) -> str:

@@ -122,6 +122,10 @@ class JobSpec(Data):
     target: Target | None = None
 
     @property
+    def is_landing(self) -> bool:
+        return self.sources is not None and self.sources.action == "land"
+
+    @property
     def blobs(self) -> list[str]:
         """The names of the stored blobs that the job needs."""
         snapshots = [snapshot_blob(commit) for commit in (self.snapshot, self.surroundings) if commit]

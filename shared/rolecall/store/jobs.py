@@ -66,6 +66,14 @@ class Jobs:
             raise Pruned("Something that the job refers to was pruned just now. Submit it again.")
         return [job_id.decode() for job_id in ids]
 
+    def ids_of_keys(self, keys: Sequence[str]) -> dict[str, str]:
+        """Returns the job of each key that is known."""
+        if not keys:
+            return {}
+        with self._redis.client() as client:
+            ids = client.hmget(self._redis.key("job-keys"), list(keys))
+        return {key: job_id.decode() for key, job_id in zip(keys, ids, strict=True) if job_id}
+
     def get(self, job_id: str) -> StoredJob:
         if found := self.load([job_id]):
             return found[job_id]

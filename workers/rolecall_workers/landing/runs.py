@@ -1,5 +1,7 @@
 """Runs commands on combinations of changes. Each run is journalled, and none is made twice."""
 
+from collections.abc import Callable
+
 from rolecall.errors import JobFailed
 from rolecall.protocol.evidence import SuiteRun
 from rolecall.protocol.journal import JournalEntry
@@ -22,8 +24,9 @@ class RecordedRun(JournalEntry):
 
 
 class Runs:
-    def __init__(self, context: WorkerContext, combiner: Combiner) -> None:
-        self._context, self._combiner = context, combiner
+    def __init__(self, context: WorkerContext, combiner: Combiner, prepare: Callable[[str], None]) -> None:
+        """`prepare` is called with each commit before a command runs on it."""
+        self._context, self._combiner, self._prepare = context, combiner, prepare
         self._results: dict[tuple[str, str, bool], SuiteResult] = {}
         if baseline := baseline_result(context):
             self._results[baseline.run.command, combiner.base_tree, False] = baseline
@@ -42,7 +45,9 @@ class Runs:
     def _run(self, command: str, tree: str, is_repeat: bool) -> SuiteResult:
         if len(self) >= MAX_RUNS:
             raise JobFailed(f"The changes were not sorted out in {MAX_RUNS:,} runs. Land fewer at a time.")
-        result = run_suite(self._context, command, self._combiner.commit(tree))
+        commit = self._combiner.commit(tree)
+        self._prepare(commit)
+        result = run_suite(self._context, command, commit)
         self._context.journal.record(
             RecordedRun(
                 tree=tree,

@@ -1,5 +1,7 @@
 """The tasks that start from earlier jobs' changes: `refresh` moves one, and `land` combines many."""
 
+from functools import partial
+
 from rolecall.errors import JobFailed
 from rolecall.protocol.evidence import Check
 from rolecall.protocol.landing import Landed, LeftOut
@@ -15,6 +17,7 @@ from rolecall_workers.landing.runs import Runs
 from rolecall_workers.landing.search import search
 from rolecall_workers.roles.role import Role
 from rolecall_workers.tasks import agent
+from rolecall_workers.tools.installing import ask_about_dependencies
 
 _MOVED = (
     "A change for the goal was made on an older version of the project, and has been merged into the present"
@@ -40,6 +43,7 @@ def refresh(context: WorkerContext, task: RefreshTask, role: Role) -> AgentResul
         workspace.commit, conflicts = combiner.commit(step.tree), step.conflicts
     remark = f"The change comes from job {change.job}, and was moved onto the present files."
     if not conflicts and not context.assignment.feedback:
+        ask_about_dependencies(context, workspace.commit)
         return AgentResult(summary=change.answer or change.goal, remarks=(remark,))
     instruction = _MOVED + (_RESOLVE.format(", ".join(conflicts[:50])) if conflicts else "")
     merge = MergeTask(id=task.id, role=task.role, instruction=instruction)
@@ -53,7 +57,7 @@ def refresh(context: WorkerContext, task: RefreshTask, role: Role) -> AgentResul
 def land(context: WorkerContext, task: LandTask, role: Role) -> LandResult:
     assert context.job.sources
     combiner = Combiner(context)
-    changes, runs = combiner.changes, Runs(context, combiner)
+    changes, runs = combiner.changes, Runs(context, combiner, partial(ask_about_dependencies, context))
     examiner = SuiteExaminer(combiner, runs, repeats_failures=context.settings.test_repeats > 0)
     jobs, causes = search({job: each.builds_on for job, each in changes.items() if each.is_chosen}, examiner)
     steps = combiner.steps(jobs)

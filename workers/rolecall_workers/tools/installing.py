@@ -60,6 +60,13 @@ def install_new_dependencies(context: WorkerContext) -> str:
     return f"[{news}. The project is in a new folder, without your ignored files.]" * is_new
 
 
+def ask_about_dependencies(context: WorkerContext, commit: str) -> None:
+    """Has the user decide on the dependencies of a commit that is tested with no agent's help."""
+    change = DependencyChange.of(context, commit) if setup_command(context) else None
+    if change and not change.decision() and _ask(context, change):
+        change.decide(None)
+
+
 def _ask(context: WorkerContext, change: DependencyChange) -> str | None:
     """Returns the reason for a refusal. An approval is recorded."""
     if context.job.unattended:

@@ -34,7 +34,9 @@ class DependencyChange:
             for path, (old, new) in _changed_manifests(context, commit).items()
             if (after := dependencies(path, new)) != dependencies(path, old)
         }
-        digest = hashlib.sha256(json.dumps(changed, sort_keys=True).encode()).hexdigest()
+        # A decision does not outlive a retry that allows installs, or that shows the setup other secrets.
+        terms = [changed, context.job.testing.allow_installs, context.job.testing.setup_env]
+        digest = hashlib.sha256(json.dumps(terms, sort_keys=True).encode()).hexdigest()
         return cls(context, commit, f"dependencies-{digest[:32]}") if changed else None
 
     @property

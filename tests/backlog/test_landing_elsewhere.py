@@ -1,0 +1,91 @@
+"""`land` and `refresh` beyond a plain checkout: in a subfolder, over HTTP and MCP, and on a forge."""
+
+import pytest
+
+from support.assistant import with_server
+from support.changes import FILES, TEST, commit, feature, finished, jobs_on, making
+from support.cluster import eventually
+from support.gitea import GiteaServer
+from support.model_server import call
+from support.scripts import git, project, script
+from support.served import Served
+
+pytestmark = pytest.mark.slow
+
+
+def test_a_subfolder_gets_the_present_files_around_it_unless_http_may_not_read_them(
+    cluster, client, tmp_path
+):
+    top = project(tmp_path, {f"app/{path}": text for path, text in FILES.items()} | {"shared.txt": "Old.\n"})
+    [job] = finished(client, top / "app", feature("a"), test=f"cat ../shared.txt; {TEST}")
+    [plain] = finished(
+        client,
+        project(top.with_name(f"{top.name}-plain"), FILES),
+        feature("b"),
+        test=f"cat ../shared.txt; {TEST}",
+    )
+    commit(top, {"shared.txt": "Present.\n"})
+
+    for new in (landing := client.land([job]), job.refresh()):
+        result = new.wait(timeout=150)
+        assert (result.verified, "Present." in result.tests_after.run.output) == (True, True)
+    assert git(top, "diff", "--name-only", "main", landing.apply()).split() == ["app/a.py", "app/test_a.py"]
+
+    api = Served(cluster, "--allow-folder", top / "app", "--allow-folder", plain.status().repo)
+    assert api.post(f"/v1/jobs/{job.id}/refresh").status_code == 403
+    assert api.post("/v1/land", json={"jobs": [job.id]}).status_code == 403
+    assert api.post("/v1/land", json={"jobs": [plain.id], "repo": str(top)}).status_code == 403
+    assert api.post("/v1/land", json={}).status_code == 422
+    for path, body in [(f"/v1/jobs/{plain.id}/refresh", {}), ("/v1/land", {"jobs": [plain.id]})]:
+        made = api.post(path, json=body | {"repo": str(top / "app")}).headers["location"]
+        result = client.job(made.rpartition("/")[2]).wait(timeout=150)
+        assert (result.verified, "Present." in result.tests_after.run.output) == (True, False)
+    api.stop()
+
+
+def test_an_assistant_refreshes_lands_tells_and_retries(cluster, client, model, tmp_path):
+    [job] = finished(client, repo := project(tmp_path, FILES), feature("a"))
+    model.respond = script(main=[call("ask_user", question="Which?")])
+
+    async def use(tool):
+        moved = (await tool("refresh_job", job=job.id))["id"]
+        assert (await tool("wait_for_job", job=moved, seconds=150))["verified"]
+        landing = (await tool("land_jobs", jobs=[moved]))["id"]
+        assert "Landed 1 of 1" in (await tool("wait_for_job", job=landing, seconds=150))["answer"]
+        assert jobs_on(repo, await tool("apply_job", job=landing))[0] == moved
+        assert "Name some jobs" in await tool("land_jobs", fails=True)
+
+        asking = (await tool("submit_job", goal="Ask.", mode="react"))["id"]
+        await tool("wait_for_job", job=asking, seconds=150)
+        await tool("tell_job", job=asking, text="Be brief.")
+        await tool("answer_job", job=asking, text="This.")
+        await tool("wait_for_job", job=asking, seconds=150)
+        assert "Be brief." in model.requests[-1].last
+        assert "no argument" in await tool("retry_job", job=asking, allow_network=True, fails=True)
+        await tool("retry_job", job=asking, test="true")
+        assert "_verify" in (await tool("wait_for_job", job=asking, seconds=150))["tasks"]
+
+    with_server(cluster, use)
+
+
+def test_on_a_forge_neither_opens_a_pull_request_until_it_is_asked_to(new_cluster, tmp_path):
+    with GiteaServer() as gitea:
+        repo = gitea.repository(project(tmp_path, FILES), private=True)
+        issue = repo.open_issue("Add a")
+        with new_cluster(gitea.settings, **gitea.environment).client() as client:
+            job = client.submit(issue=repo.issue_url(issue), pr=True, test=TEST, **making(feature("a")))
+            first = job.wait(timeout=150)
+            head = repo.commit("main", {"NEWS": "The base has moved.\n"})
+            eventually(lambda: repo.head() == head)
+
+            moved, landing = job.refresh(), client.land([job], repo=repo.url)
+            results = client.wait([moved, landing], timeout=150)
+            assert [(each.verified, each.pull_request) for each in results] == [(True, None)] * 2
+            assert (results[0].goal, len(repo.pull_requests())) == (first.goal, 1)
+
+            branches = [each.pr().branch for each in (moved, landing)]
+        _, *pulls = repo.pull_requests()
+        assert first.pull_request.branch not in branches
+        assert [(pull["merge_base"], f"Closes #{issue}" in pull["body"]) for pull in pulls] == [
+            (head, True)
+        ] * 2
