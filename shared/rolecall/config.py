@@ -5,6 +5,7 @@ import re
 import tomllib
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import Any, Literal, Self
 from urllib.parse import urlsplit
@@ -152,6 +153,11 @@ class McpServerSettings(Data):
     token_env: str | None = None
 
 
+@cache
+def _no_model_settings() -> ModelSettings:
+    return ModelSettings()
+
+
 class ForgeSettings(Data):
     """A forge's web address, and the name of the variable that holds its token."""
 
@@ -240,7 +246,7 @@ class Settings(Data):
     """The file that these were read from. `load_settings` sets it."""
 
     def of_model(self, name: str) -> ModelSettings:
-        return self.models.get(name) or ModelSettings()
+        return self.models.get(name) or _no_model_settings()
 
     @field_validator("webhook_url", "traces_url")
     @classmethod

@@ -4,6 +4,7 @@ from importlib import import_module
 
 from rolecall.prompts import compile_templates
 from rolecall.protocol.data import Data
+from rolecall.text import decode
 
 _NEEDED_SOON = ("rolecall.memory", "rolecall.models.providers")
 
@@ -14,6 +15,7 @@ def warm_up(*modules: str) -> None:
         import_module(module)
     for package in {"rolecall", *(module.partition(".")[0] for module in modules)}:
         compile_templates(package)
+    decode(b"warm")  # chardet loads 25 MB of tables on its first call, which forked processes then share
     records = Data.__subclasses__()
     for record in records:
         records += record.__subclasses__()
