@@ -5,6 +5,7 @@ import re
 import pytest
 
 from rolecall import InputError
+from support.cluster import eventually
 from support.issues import QUICK, commits_of
 from support.scripts import FIXED, finish, git, script, write
 from support.served import Served
@@ -76,7 +77,7 @@ def test_a_change_to_ci_files_is_pushed_only_once_it_is_approved(team, hosted):
         with pytest.raises(InputError, match="--approve-ci"):
             unasked.pr()
         job = client.submit(**options, pr=True)
-        [awaited] = job.wait(timeout=120).waiting_for
+        [awaited] = eventually(lambda: job.status().waiting_for, 120)
         assert ".gitea/workflows/ci.yml" in awaited.text
         assert [branch["name"] for branch in hosted.call("GET", "/branches")] == ["main"]
         job.approve()
@@ -86,7 +87,7 @@ def test_a_change_to_ci_files_is_pushed_only_once_it_is_approved(team, hosted):
 def test_each_refusal_says_what_to_do_and_keeps_the_patch(team, hosted, gitea):
     number = hosted.open_issue("Fix add")
     for url, advice in {
-        hosted.url: "not an issue",
+        hosted.url: "not the address of an issue",
         hosted.issue_url(99): "99",
         f"{gitea.url}/owner/absent/issues/1": "owner/absent",
         "https://forge.example/o/r/issues/1": "[forges.",
@@ -117,7 +118,12 @@ def test_over_http_a_forge_is_used_only_if_its_url_is_allowed(team, hosted, gite
         elsewhere = f"{gitea.url}/owner/other"
         assert api.post("/v1/jobs", json={"issue": f"{elsewhere}/issues/1"}).status_code == 403
         assert api.post("/v1/watches", json={"repository": elsewhere, "label": "x"}).status_code == 403
-        job = api.submit(None, issue=hosted.issue_url(hosted.open_issue("Fix add")), role="developer")
+        options = {
+            "issue": hosted.issue_url(hosted.open_issue("Fix add")),
+            "role": "developer",
+            "no_memory": True,
+        }
+        job = api.post("/v1/jobs", json=options).raise_for_status().headers["location"]
         api.until(job, "ended")
         link = api.post(f"{job}/pr").json()
         assert (

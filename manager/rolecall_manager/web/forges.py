@@ -44,7 +44,8 @@ def add_watch(body: NewWatch, app: App) -> Watch:
     given = app.allowlist.options(Body.given(body))
     own = {name: given.pop(name) for name in WatchOptions.model_fields if name in given}
     app.allowlist.check_plan(app.client.prepare("Watch.", cast(JobOptions, given | {"pr": False})).plan)
-    return app.client.watches.add(**own, **given | {"setup_env": ()})  # not even the settings' own
+    given["setup_env"] = ()  # not even those that the settings give to the repository
+    return app.client.watches.add(**own, **given)
 
 
 @routes.get("/watches")
