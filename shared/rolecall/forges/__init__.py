@@ -1,19 +1,22 @@
 """GitHub, GitLab and Gitea behind one interface. A new forge is a module, and a line in `KINDS`."""
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
+from pkgutil import resolve_name
 
 from rolecall.config import ForgeSettings, Settings
 from rolecall.errors import InputError
 from rolecall.forges.addresses import find_forge, no_forge_for, repository_path, split_issue_url
-from rolecall.forges.gitea import Gitea
 from rolecall.forges.interface import Forge
 
-__all__ = ["forge_settings_for", "open_forge", "split_issue_url"]
+__all__ = ["account_on", "forge_settings_for", "open_forge", "split_issue_url"]
 
-KINDS: dict[str, Callable[[ForgeSettings, str, str], Forge]] = {
-    "gitea": Gitea,
-    "forgejo": Gitea,
+# An adapter is imported on first use, since the command line imports this package at every start.
+KINDS = {
+    "gitea": "rolecall.forges.gitea:Gitea",
+    "forgejo": "rolecall.forges.gitea:Gitea",
+    "github": "rolecall.forges.github:GitHub",
+    "gitlab": "rolecall.forges.gitlab:GitLab",
 }
 
 
@@ -28,7 +31,15 @@ def open_forge(repository_url: str, settings: Settings, environment: Mapping[str
     if not (found := find_forge(repository_url, settings.forges.values())):
         raise no_forge_for(repository_url, settings.file)
     forge, path = found
-    repository = repository_path(forge, path)
+    return _open(forge, repository_path(forge, path), environment)
+
+
+def account_on(forge: ForgeSettings, environment: Mapping[str, str] = os.environ) -> str:
+    """Asks the forge whose token we have, which shows that it answers and accepts the token."""
+    return _open(forge, "", environment).account()
+
+
+def _open(forge: ForgeSettings, repository: str, environment: Mapping[str, str]) -> Forge:
     token = environment.get(forge.token_env, "").strip()
     if not token:
         raise InputError(
@@ -37,4 +48,5 @@ def open_forge(repository_url: str, settings: Settings, environment: Mapping[str
         )
     if not (token.isascii() and token.isprintable()) or " " in token:
         raise InputError(f"{forge.token_env} has characters that no token has. Set it to the token alone.")
-    return KINDS[forge.kind](forge, repository, token)
+    opened: Forge = resolve_name(KINDS[forge.kind])(forge, repository, token)
+    return opened

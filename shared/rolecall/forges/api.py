@@ -28,6 +28,25 @@ MAX_REPLY_SECONDS = 60
 
 _NEW_REQUEST_STATUSES = (301, 302, 303)
 _SAME_REQUEST_STATUSES = (307, 308)
+_GRAPHQL_STATUSES = {
+    "RATE_LIMITED": 429,
+    "RATE_LIMIT": 429,
+    "FORBIDDEN": 403,
+    "INSUFFICIENT_SCOPES": 403,
+    "NOT_FOUND": 404,
+    "SERVICE_UNAVAILABLE": 503,
+}
+
+
+@dataclass(frozen=True)
+class _GraphQLError:
+    type: str = ""
+
+
+@dataclass(frozen=True)
+class _Outcome:
+    data: object = None
+    errors: tuple[_GraphQLError, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -75,6 +94,14 @@ class Api:
 
     def send(self, method: str, path: str, shape: type[T], body: object = None, missing: str = "") -> T:
         return self._parse(self._request(method, self._url(path), missing, body=body), shape)
+
+    def graphql(self, url: str, query: str, variables: Mapping[str, object], shape: type[T]) -> T:
+        """Returns a reply's data. GraphQL reports its errors with the status of a success."""
+        reply = self._request("POST", self._url(url), "", body={"query": query, "variables": variables})
+        outcome = self._parse(reply, _Outcome)
+        if outcome.errors:
+            raise self.error(_GRAPHQL_STATUSES.get(outcome.errors[0].type, 422), reply.headers, reply.body)
+        return self._converted(outcome.data, shape)
 
     def pages(
         self, path: str, shape: type[T], query: Query | None = None, missing: str = "", key: str = ""
@@ -195,11 +222,15 @@ class Api:
 
     def _items(self, reply: _Reply, shape: Any, key: str) -> list[Any]:
         """Gitea writes an empty list as null."""
+        items = self._parse(reply, dict).get(key) if key else self._parse(reply, object)
+        return self._converted([] if items is None else items, list[shape])
+
+    def _converted(self, value: object, shape: type[T]) -> T:
         try:
-            items = self._parse(reply, dict).get(key) if key else self._parse(reply, object)
-            return _adapter(list[shape] | None).validate_python(items) or []
+            converted: T = _adapter(shape).validate_python(value)
         except ValidationError:
             raise self.subject.unreadable() from None
+        return converted
 
     def _without_token(self, body: bytes) -> bytes:
         return body.replace(self._token.encode(), HIDDEN_KEY.encode()) if is_secret(self._token) else body

@@ -5,6 +5,7 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from datetime import datetime
 from typing import Annotated
 from urllib.parse import quote
@@ -14,11 +15,12 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict
 from rolecall.config import ForgeSettings
 from rolecall.forges.api import Api
 from rolecall.forges.cache import Cache
-from rolecall.forges.failures import Rejected, Subject
+from rolecall.forges.failures import RateLimited, Rejected, Subject
 from rolecall.forges.interface import (
     Comment,
     FailedCheck,
     Forge,
+    ForgeAway,
     ForgeIssue,
     ForgeRefused,
     PullRequest,
@@ -32,6 +34,8 @@ ACCESS_SECONDS = 60
 MAX_LOGS = 5
 MAX_LOG_CHARACTERS = 20_000
 MAX_TITLE_CHARACTERS = 240
+
+_TIME_OF_LINE = re.compile(r"^\d{4}-\d\d-\d\dT[\d:.]+Z ", re.MULTILINE)
 
 _accounts: Cache[str] = Cache(capacity=1000, seconds=3600)
 _access: Cache[bool] = Cache(capacity=10_000, seconds=ACCESS_SECONDS)
@@ -92,8 +96,15 @@ class BaseForge(Forge, ABC):
         if "," in label or not label.strip():
             raise ForgeRefused("A forge cannot search for a label that is empty or has a comma. Use another.")
         # An issue that is opened while the pages are read moves another one onto two of them.
-        issues = {issue.number: issue for issue in self._open_issues(label) if label in issue.labels}
+        issues = {
+            issue.number: issue
+            for issue in self._open_issues(label)
+            if any(self._is_label(name, label) for name in issue.labels)
+        }
         return [issues[number] for number in sorted(issues)]
+
+    def _is_label(self, name: str, label: str) -> bool:
+        return name == label
 
     def comments(self, thread: Thread) -> list[Comment]:
         comments = {comment.id: comment for comment in self._comments(thread) if comment.body.strip()}
@@ -135,21 +146,20 @@ class BaseForge(Forge, ABC):
     def failed_checks(self, pull: PullRequest) -> list[FailedCheck]:
         checks, logs_left = [], MAX_LOGS
         for check, log_path in self._failed_checks(pull):
+            log = check.log[-MAX_LOG_CHARACTERS:]
             if log_path and logs_left:
-                check, logs_left = (
-                    FailedCheck(check.name, check.description, self._log(log_path)),
-                    logs_left - 1,
-                )
-            checks.append(check)
+                log, logs_left = self._log(log_path), logs_left - 1
+            checks.append(replace(check, log=log))
         return checks
 
     def _log(self, path: str) -> str:
+        """A log may have expired, or lie on a host out of reach. The check has failed all the same."""
         try:
             return _logs.get_or_compute((self._api.identity, path), lambda: end_of(*self._api.download(path)))
-        except ForgeRefused:
-            return (
-                ""  # The log has expired, or the token may not read logs. The check has failed all the same.
-            )
+        except RateLimited:
+            raise
+        except (ForgeRefused, ForgeAway):
+            return ""
 
     @contextmanager
     def _changing(self) -> Iterator[None]:
@@ -197,7 +207,7 @@ def end_of(log: bytes, is_whole: bool) -> str:
     end = log[-4 * MAX_LOG_CHARACTERS :]
     if len(end) < len(log):
         end = end.partition(b"\n")[2] or end  # The cut may have split a character.
-    text = last_state(decode(end) or "")
+    text = last_state(_TIME_OF_LINE.sub("", decode(end) or ""))
     return text[-MAX_LOG_CHARACTERS:] + ("" if is_whole else "\n[The rest of the log is too long to read.]")
 
 

@@ -35,11 +35,12 @@ class Subject:
 
     forge: ForgeSettings
     repository: str
+    """This is empty for a request about the forge itself."""
     scopes: str
 
     @property
     def url(self) -> str:
-        return f"{self.forge.url}/{self.repository}"
+        return f"{self.forge.url}/{self.repository}".rstrip("/")
 
     def archived(self) -> str:
         return f"{self.url} is archived, so it takes no changes. Unarchive it in its settings."
@@ -84,6 +85,8 @@ def failure(
     if status >= 500 or status == 408:
         wait = seconds_to_wait(headers, OUTAGE_SECONDS)
         return ForgeAway(f"{forge.url} is out of service ({said}). Try again later.", wait)
+    if not subject.repository and status not in (401, 403):
+        return subject.unreadable()
     if status == 401:
         message = (
             f"{forge.url} does not accept the token in {forge.token_env}, which may have expired."
