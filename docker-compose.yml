@@ -33,6 +33,13 @@ x-cluster: &cluster
   # OLLAMA_HOST may be the address that Ollama listens on, such as 0.0.0.0. ROLECALL_OLLAMA_URL overrides it.
   OLLAMA_HOST: ${ROLECALL_OLLAMA_URL:-${OLLAMA_HOST:-http://host.docker.internal:11434}}
 
+# Workers never get these. If a `token_env` under [forges] names another variable, add it here.
+x-forge-tokens: &forge-tokens
+  FORGE_TOKEN:
+  GITEA_TOKEN:
+  GITHUB_TOKEN:
+  GITLAB_TOKEN:
+
 x-client: &client
   <<: *image
   environment: *cluster
@@ -84,6 +91,8 @@ services:
   manager:
     <<: *member
     command: [rolecall, manager]
+    environment:
+      <<: [*cluster, *forge-tokens]
 
   researcher:
     <<: *member
@@ -105,7 +114,7 @@ services:
     <<: *client
     command: [rolecall, serve, --host, 0.0.0.0, --port, "8700"]
     environment:
-      <<: *cluster
+      <<: [*cluster, *forge-tokens]
       ROLECALL_TOKEN: ${ROLECALL_TOKEN:?set it in .env to a long random word}
     ports: ["127.0.0.1:8700:8700"]
     healthcheck:
@@ -118,6 +127,8 @@ services:
     profiles: [cli]
     restart: "no"
     entrypoint: [rolecall]
+    environment:
+      <<: [*cluster, *forge-tokens]
 
 volumes:
   redis:

@@ -11,6 +11,8 @@ from support.cluster import Cluster
 from support.model_server import ModelServer
 from support.scripts import default
 
+pytest.register_assert_rewrite("support.forge_contract", "support.gitlab_client")
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 

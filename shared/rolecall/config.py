@@ -302,9 +302,16 @@ class Settings(Data):
         return is_local(model) if guided is None else guided
 
     def key_variables(self) -> set[str]:
+        return self._keys_of_services() | {forge.token_env for forge in self.forges.values()}
+
+    def withheld_from_workers(self) -> set[str]:
+        """Returns the variables of the forges' tokens, but for one that is also named for a worker's use."""
+        for_tools = {name for server in self.mcp_servers.values() for name in server.env}
+        return self.key_variables() - self._keys_of_services() - for_tools
+
+    def _keys_of_services(self) -> set[str]:
         named = {model.api_key_env for model in self.models.values()}
         named |= {server.token_env for server in self.mcp_servers.values()}
-        named |= {forge.token_env for forge in self.forges.values()}
         named |= {self.web_search.key_variable} if self.web_search else set()
         named |= {provider.key_variable for provider in PROVIDERS.values()}
         return {*filter(None, named), SERVER_TOKEN, WEBHOOK_SECRET, TRACES_HEADERS}

@@ -64,6 +64,13 @@ def test_every_service_that_calls_a_model_can_reach_ollama_on_the_host(services)
     assert all(each["extra_hosts"] == ["host.docker.internal=host-gateway"] for each in callers)
 
 
+def test_a_forges_token_reaches_no_worker(tmp_path):
+    done = compose_config(tmp_path, ROLECALL_MODEL=MODEL, FORGE_TOKEN="of-the-forge", **SECRETS)
+    services = json.loads(done.stdout)["services"]
+    given = {name for name, service in services.items() if "of-the-forge" in json.dumps(service)}
+    assert given == {"manager", "dashboard", "cli"}
+
+
 class Containers(ExitStack):
     """Only names, ports and mounted paths are changed, to ones on this machine."""
 

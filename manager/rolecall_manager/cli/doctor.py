@@ -11,12 +11,15 @@ import typer
 
 from rolecall import RolecallError
 from rolecall.client.admin import AdminClient
+from rolecall.config import ForgeSettings
 from rolecall.embedded import module_command
 from rolecall.errors import InputError, Unreachable
 from rolecall.files.git import as_text, users_git
+from rolecall.forges import account_on
 from rolecall.model_names import LOCAL, check_model_name, is_local
 from rolecall.models import local
 from rolecall.processes import exit_status
+from rolecall.text import printable
 from rolecall_manager.cli.output import AsJson, show, show_json
 
 MERGING_GIT = (2, 38)
@@ -26,7 +29,7 @@ commands = typer.Typer()
 
 @commands.command(epilog="Example: rolecall doctor")
 def doctor(as_json: AsJson = False) -> None:
-    """Check Redis, Chroma, git, the sandbox, the roles and each model.
+    """Check Redis, Chroma, git, the sandbox, the roles, each model and each forge.
 
     Each model that has a server is asked to call a tool and to use its result, in two short requests.
     """
@@ -43,6 +46,7 @@ def doctor(as_json: AsJson = False) -> None:
         "roles": partial(_in_a_worker, "roles"),
     }
     checks |= {f"model {name}": partial(_model, client, name) for name in models if name}
+    checks |= {f"forge {name}": partial(_forge, forge) for name, forge in settings.forges.items()}
     findings, status = [], 0
     for name, check in checks.items():
         try:
@@ -79,6 +83,10 @@ def _in_a_worker(part: str) -> str:
     if done.returncode:
         raise InputError((done.stderr.strip().splitlines() or ["It failed."])[-1].removeprefix("Error: "))
     return done.stdout.strip()
+
+
+def _forge(forge: ForgeSettings) -> str:
+    return f"{forge.url} accepts the token in {forge.token_env}, as that of {printable(account_on(forge))}."
 
 
 def _model(client: AdminClient, name: str) -> str:

@@ -8,13 +8,13 @@ from contextlib import suppress
 from functools import partial
 
 from rolecall.config import SERVER_TOKEN, load_settings
-from rolecall.embedded import SUPERVISED, ClusterPaths
+from rolecall.embedded import SUPERVISED, ClusterPaths, module_command
 from rolecall.errors import InputError, Unreachable
 from rolecall.model_names import PROVIDERS
 from rolecall.protocol.roles import MANAGER
 from rolecall.store import Store
 from rolecall_manager.cluster.forking import ForkServerClient
-from rolecall_manager.cluster.supervised_process import SupervisedProcess
+from rolecall_manager.cluster.supervised_process import SupervisedProcess, execute
 
 CONCURRENCY = 8
 
@@ -31,7 +31,9 @@ class WorkerPool:
         self.concurrency = CONCURRENCY
         self.store: Store | None = None
         self._home = home
-        self._forks = ForkServerClient(home, self.environment | {SUPERVISED: "1"})
+        self._withheld = self.settings.withheld_from_workers() & self.environment.keys()
+        for_workers = {name: value for name, value in self.environment.items() if name not in self._withheld}
+        self._forks = ForkServerClient(home, for_workers | {SUPERVISED: "1"})
         self._processes: dict[str, list[SupervisedProcess]] = defaultdict(list)
         self._retiring: dict[SupervisedProcess, asyncio.Task[None]] = {}
 
@@ -81,6 +83,10 @@ class WorkerPool:
         return None
 
     def _process_for(self, role: str) -> SupervisedProcess:
+        if role == MANAGER and self._withheld:
+            # A fork has the memory of the fork server, so that must never have had a forge's token.
+            command, environment = module_command("rolecall_manager"), self.environment | {SUPERVISED: "1"}
+            return SupervisedProcess(self._home, role, partial(execute, self._home, command, environment))
         arguments = (
             ("rolecall_manager",) if role == MANAGER else ("rolecall_workers", role, str(self.concurrency))
         )

@@ -15,7 +15,7 @@ from rolecall.forges.cache import Cache
 from rolecall.forges.failures import OUTAGE_SECONDS, RateLimited, Rejected, Subject, failure, reason_in
 from rolecall.forges.interface import ForgeAway, ForgeRefused
 from rolecall.keys import HIDDEN_KEY, is_secret
-from rolecall.text import decode, one_line
+from rolecall.text import one_line
 
 T = TypeVar("T")
 Query = Mapping[str, str | int]
@@ -183,7 +183,7 @@ class Api:
 
     def error(self, status: int, headers: Mapping[str, str], body: bytes, missing: str = "") -> Exception:
         """Returns the error for a reply, and holds further requests back if it is a rate limit."""
-        reason = reason_in(decode(self._without_token(body)[:20_000]) or "")
+        reason = reason_in(self._without_token(body)[:20_000].decode(errors="replace"))
         error = failure(self.subject, status, headers, reason, missing)
         if isinstance(error, RateLimited):
             _limited_until.put(self.identity, time.monotonic() + error.retry_after)

@@ -28,13 +28,14 @@ from rolecall.forges.interface import (
     Thread,
 )
 from rolecall.terminal_output import last_state
-from rolecall.text import decode, one_line
+from rolecall.text import one_line
 
 ACCESS_SECONDS = 60
 MAX_LOGS = 5
 MAX_LOG_CHARACTERS = 20_000
 MAX_TITLE_CHARACTERS = 240
 
+_NO_SUCH_BRANCH = r'"field": "(head|base)"|"(source|target)_branch"'
 _TIME_OF_LINE = re.compile(r"^\d{4}-\d\d-\d\dT[\d:.]+Z ", re.MULTILINE)
 
 _accounts: Cache[str] = Cache(capacity=1000, seconds=3600)
@@ -133,6 +134,10 @@ class BaseForge(Forge, ABC):
             pull = self.pull_request_from(branch) if error.status in (409, 422) else None
             if pull and pull.state == "open":
                 return pull
+            if error.status in (400, 422) and re.search(_NO_SUCH_BRANCH, error.reason):
+                raise ForgeRefused(
+                    f"There is no branch {branch} or {base} in {self.url}. Push it, or name another."
+                ) from None
             raise
 
     def update_pull_request(self, pull: PullRequest, text: PullRequestText) -> PullRequest:
@@ -207,7 +212,7 @@ def end_of(log: bytes, is_whole: bool) -> str:
     end = log[-4 * MAX_LOG_CHARACTERS :]
     if len(end) < len(log):
         end = end.partition(b"\n")[2] or end  # The cut may have split a character.
-    text = last_state(_TIME_OF_LINE.sub("", decode(end) or ""))
+    text = last_state(_TIME_OF_LINE.sub("", end.decode(errors="replace")))
     return text[-MAX_LOG_CHARACTERS:] + ("" if is_whole else "\n[The rest of the log is too long to read.]")
 
 
