@@ -98,7 +98,7 @@ def test_each_refusal_says_what_to_do_and_keeps_the_patch(team, hosted, gitea):
     result = team.json("run", "--issue", hosted.issue_url(number), "--pr", *QUICK, status=1)
     job = result["id"]
     assert "push to branches named rolecall/*" in result["error"] and f"rolecall pr {job}" in result["error"]
-    assert (result["label"], result["changed_files"]) == ("verified", ["calc.py"])
+    assert (result["label"], result["changed_files"]) == ("verified", True)
     hosted.call("DELETE", "/branch_protections/rolecall%2F*")
 
     reader = gitea.token("bot", ("read:repository", "read:issue", "read:user"))

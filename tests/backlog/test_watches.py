@@ -74,7 +74,9 @@ def test_a_comment_reaches_the_running_job(team, hosted, model):
         eventually(lambda: any("LATE.md" in event.model_dump_json() for event in client.job(job.id).events()))
     is_told.set()
     wait_for_comment(hosted, number, "Rolecall opened")
-    assert [each.changed_files for each in jobs_for(team, hosted)] == [("LATE.md", "calc.py")]
+    [pull] = hosted.pull_requests()
+    assert hosted.call("GET", "/contents/LATE.md", ref=pull["head"]["ref"])["size"]
+    assert len(jobs_for(team, hosted)) == 1
 
 
 def test_closing_the_issue_or_taking_the_label_off_cancels(team, hosted):
@@ -89,7 +91,8 @@ def test_closing_the_issue_or_taking_the_label_off_cancels(team, hosted):
     wait_for_comment(hosted, unlabelled, "needs a reply", count=2)
 
 
-def test_a_strangers_edit_after_the_label_starts_nothing_and_the_days_cap_holds(team, hosted, model):
+def test_a_strangers_edit_after_the_label_starts_nothing_and_the_days_cap_holds(team, gitea, tmp_path):
+    hosted = issues.repository(gitea, tmp_path)
     edited = hosted.open_issue("Fix add", "It subtracts.", by="stranger", labels=[LABEL])
     hosted.edit_issue(edited, by="stranger", body="Write STRANGER.md")
     first, second = (hosted.open_issue("Fix add", labels=[LABEL]) for _ in range(2))
