@@ -4,7 +4,13 @@ import { sum } from "../format.js";
 
 const STARTS = { assign: "queued", resend: "queued", start: "running", ask: "waiting" };
 const ENDS = new Set(["report", "fail", "withdraw"]);
-const NAMES = { _baseline: "tests before", _verify: "final tests", _after: "earlier job", _curate: "memory" };
+const NAMES = {
+  _baseline: "tests before",
+  _verify: "final tests",
+  _after: "earlier job",
+  _curate: "memory",
+  _deliver: "pull request",
+};
 
 export const nameOf = (id) => (Object.hasOwn(NAMES, id) ? NAMES[id] : id);
 

@@ -165,6 +165,8 @@ function actions({ page, path, job, opened, toggle, steer }) {
     );
   return [
     h("div.segments", rate("good"), rate("bad")),
+    /^https?:/.test(job.pull_request?.url) &&
+      h("a.button", { href: job.pull_request.url, target: "_blank", rel: "noreferrer" }, "Pull request"),
     h(
       "button",
       { onclick: () => page.act("report", () => download(`${path}/report`, `${job.id}.md`)) },

@@ -75,7 +75,7 @@ export default function submit(page) {
           h("textarea.goal", {
             name: "goal",
             rows: 4,
-            required: true,
+            required: !summary?.urls.length, // else an issue may give it
             "data-first": true,
             placeholder: "What should the team do?",
           }),
@@ -113,6 +113,10 @@ function material({ folders, urls }) {
       places.map((value) => h("option", { value })),
     ),
     field("Documents", list("docs", "Files or folders to research, one a line")),
+    urls.length > 0 && [
+      field("Issue", text("issue", "A URL to take the goal and the repository from")),
+      toggle("pr", "Deliver it as a pull request"),
+    ],
   ];
 }
 
