@@ -3,13 +3,16 @@
 import os
 import subprocess
 import time
+from dataclasses import replace
+from datetime import UTC, datetime
 
+import httpx
 import pytest
 
 from rolecall.forges import gitea as adapter
 from rolecall.forges.interface import ForgeRefused
 from support.cluster import eventually
-from support.forge_contract import ForgeContract, forge_of, new_pull
+from support.forge_contract import TEXT, ForgeContract, forge_of, new_pull
 from support.gitea import BOT_SCOPES, GiteaRepository, GiteaServer
 
 pytestmark = pytest.mark.slow
@@ -106,3 +109,38 @@ def test_git_reads_a_private_repository_with_the_forges_variables(gitea):
 
     assert b"refs/heads/main" in list_branches(forge.git_environment())
     assert list_branches({}) == b""
+
+
+WORKFLOW = """
+name: CI
+on: push
+jobs:
+  lint: {runs-on: here, steps: [run: ruff]}
+  unit: {runs-on: here, steps: [run: pytest]}
+"""
+
+
+def test_a_failed_job_of_actions_comes_with_its_log(gitea):
+    repo = gitea.repository()
+    repo.commit("tested", {".gitea/workflows/ci.yml": WORKFLOW})
+    forge = forge_of(repo)
+    pull = forge.open_pull_request("tested", "main", TEXT)
+    with httpx.Client(base_url=f"{gitea.url}/api/actions/runner.v1.RunnerService", trust_env=False) as runner:
+
+        def call(method, **fields):
+            return runner.post(method, json=fields, timeout=60).raise_for_status().json()
+
+        token = repo.call("POST", "/actions/runners/registration-token")["token"]
+        known = call("Register", name="test", token=token, labels=["here"])["runner"]
+        runner.headers.update({"x-runner-uuid": known["uuid"], "x-runner-token": known["token"]})
+        for _ in range(2):
+            task = eventually(lambda: call("FetchTask").get("task"))
+            job, now = task["context"]["job"], f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}"
+            call("UpdateLog", taskId=task["id"], rows=[{"time": now, "content": f"Ran {job}"}], noMore=True)
+            result = "RESULT_FAILURE" if job == "unit" else "RESULT_SUCCESS"
+            call("UpdateTask", state={"id": task["id"], "result": result, "stoppedAt": now})
+    [check] = eventually(lambda: forge.failed_checks(pull))
+    assert (check.name, check.log.strip()) == ("CI / unit (push)", "Ran unit")
+    repo.call("PATCH", "", private=True)
+    assert forge_of(repo, gitea.token("bot", BOT_SCOPES)).failed_checks(pull) == [replace(check, log="")]
+    assert forge_of(repo, gitea.token("owner", BOT_SCOPES)).failed_checks(pull) == [check]

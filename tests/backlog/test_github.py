@@ -127,17 +127,20 @@ def logs(repo):
 
 def test_a_failed_job_comes_with_its_log_from_a_host_that_gets_no_token(repo, logs):
     pull = new_pull(repo, "failing")
-    unit, _, _ = add_run(repo, pull.head, 1, "failure", unit="failure", lint="success", expired="failure")
+    unit, _, hidden = add_run(repo, pull.head, 1, "failure", unit="failure", lint="success", hidden="failure")
     add_run(repo, pull.head, 2, "failure", unit="failure")
     add_run(repo, pull.head, 2, "success", unit="success")
     add_run(repo, pull.head, 3, "cancelled", unit="cancelled")
     add_run(repo, pull.head, 4, "startup_failure")
     lines = ["Installing"] * 20_000 + ["\x1b[31mFAILED\x1b[0m test_add"]
-    logs.routes[f"/{unit}"] = page("".join(f"2027-01-15T08:00:00.1234567Z {line}\n" for line in lines))
+    logs.routes[f"/{unit}"] = page(
+        "".join(f"2027-01-15T08:00:00.1234567Z {line}\n" for line in lines), "text/plain"
+    )
+    logs.routes[f"/{hidden}"] = page("<h1>Sign in</h1>")
     with_log, *others = forge_of(repo).failed_checks(pull)
     assert (with_log.name, with_log.description) == ("CI 1 / unit", "Failed at: Run")
     assert with_log.log.rstrip().endswith("\nInstalling\nFAILED test_add") and len(with_log.log) <= 20_000
-    assert others == [FailedCheck("CI 1 / expired", "Failed at: Run"), FailedCheck("CI 4", "startup_failure")]
+    assert others == [FailedCheck("CI 1 / hidden", "Failed at: Run"), FailedCheck("CI 4", "startup_failure")]
     assert [("signature" in path, "authorization" in sent) for path, sent in logs.requests] == [
         (True, False)
     ] * 2

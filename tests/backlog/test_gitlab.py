@@ -1,13 +1,14 @@
 """The GitLab adapter, on a mock. The slow tests also hold every exchange to a published client."""
 
 from dataclasses import replace
+from functools import partial
 
 import pytest
 
 from rolecall.forges import split_issue_url
-from rolecall.forges.interface import FailedCheck
+from rolecall.forges.interface import FailedCheck, ForgeIssue, PullRequest
 from support import gitlab_client
-from support.forge_contract import ForgeContract, forge_of, new_pull
+from support.forge_contract import TEXT, ForgeContract, forge_of, new_pull
 from support.mock_forge import digest
 from support.mock_gitlab import PROJECTS_BOT, MockGitLab
 from support.runners import search_path
@@ -102,3 +103,33 @@ def test_the_client_refuses_what_gitlab_would_not_take_or_say(pytestconfig, tmp_
     ]
     with pytest.raises(AssertionError, match=r"(?s)headBranch.*isDraft.*html_url"):
         gitlab_client.check(wrong, tmp_path)
+
+
+@pytest.mark.slow
+def test_gitlabs_own_client_reads_the_mock_as_rolecall_does(pytestconfig, tmp_path):
+    path = search_path(pytestconfig, "glab")
+    with MockGitLab() as server:
+        repo = server.repository()
+        forge, pull = forge_of(repo), new_pull(repo, "read", replace(TEXT, is_draft=True))
+        numbers = [repo.open_issue("Fix", "Do it.", "stranger", ["go"]) for _ in range(2)]
+        repo.comment(numbers[0], "Between us", is_internal=True)
+        repo.review(pull.number, "Not yet", [("calc.py", 2, "Drop it")])
+        glab = partial(gitlab_client.glab, repo, tmp_path, path)
+
+        assert forge.labelled_issues("go")[::-1] == [
+            ForgeIssue(
+                *(each[name] for name in ("iid", "web_url", "title", "description")),
+                *(each["author"]["username"], each["state"] == "opened", tuple(each["labels"])),
+            )
+            for each in glab("issue", "list", "--label", "go")
+        ]
+        assert [note["internal"] for note in glab("issue", "view", numbers[0], "--comments")["Notes"]] == [
+            True
+        ]
+        [listed] = glab("mr", "list", "--all", "--source-branch", "read")
+        fields = (listed[name] for name in ("iid", "web_url", "source_branch", "sha"))
+        assert PullRequest(*fields, "open", listed["draft"]) == pull
+        [on_line] = glab("mr", "view", pull.number, "--comments")["Discussions"][1]["notes"]
+        ours = forge.comments(pull)[1]
+        place = on_line["position"]
+        assert (on_line["body"], place["new_path"], place["new_line"]) == (ours.body, ours.path, ours.line)

@@ -1,13 +1,15 @@
-"""Holds requests and replies to Gitbeaker, a client for GitLab, since GitLab's own schema is in no package.
+"""Holds requests and replies to two clients for GitLab: the library Gitbeaker, and GitLab's own `glab`.
 
-Each exchange becomes a call of the client. TypeScript checks its arguments and the mock's reply against the
-client's types. Then the calls run, and each must make the request that Rolecall made.
+Each exchange becomes a call of Gitbeaker. TypeScript checks its arguments and the mock's reply against the
+library's types. Then the calls run, and each must make the request that Rolecall made.
 """
 
 import json
 import re
 import subprocess
 from urllib.parse import parse_qsl
+
+import yaml
 
 from support.github_schemas import PACKAGES
 from support.mock_forge import typed
@@ -58,11 +60,12 @@ type Of<Options> = Options & Paging & { projectId: string };
 
 const sent: unknown[] = [];
 const requesterFn = createRequesterFn(async (_, options) => options, async (path, options: any) => {
+  const url = new URL(`${options.prefixUrl.replace(/\\/$/, "")}/${path}`);
   const body = JSON.parse(options.body ?? "{}");
-  sent.push([options.method, `/api/v4/${path}`, options.searchParams ?? "", body]);
+  sent.push([options.method, url.pathname, options.searchParams ?? "", body]);
   return { body: {} as any, headers: {}, status: 200 };
 });
-const api = new Gitlab<false>({ token: "none", requesterFn });
+const api = new Gitlab<false>({ host: "http://127.0.0.1", token: "none", requesterFn });
 const answers = <T>(call: Promise<T>) => (reply: Some<T>) => call;
 
 async function main() {
@@ -99,3 +102,27 @@ def _statement(exchange):
     if exchange.route.endswith("/notes") and isinstance(reply, list):
         reply = [{name: note[name] for name in note.keys() - UNDECLARED_IN_NOTES} for note in reply]
     return f"await answers(api.{call})({json.dumps(reply)});"
+
+
+def glab(repo, folder, search_path, *arguments):
+    """Returns what `glab` reads from the mock. It is set to call no other host."""
+    host = repo.server.url.removeprefix("http://")
+    hosts = {"127.0.0.1": {"api_protocol": "http", "api_host": host, "token": repo.server.tokens["bot"]}}
+    config = {
+        "check_update": False,
+        "telemetry": False,
+        "no_prompt": True,
+        "host": "127.0.0.1",
+        "hosts": hosts,
+    }
+    (folder / "config.yml").write_text(yaml.safe_dump(config))
+    (folder / "config.yml").chmod(0o600)
+    done = subprocess.run(
+        ["glab", *map(str, arguments), "--repo", f"http://127.0.0.1/{repo.name}", "--output", "json"],
+        cwd=folder,
+        env={"PATH": search_path, "HOME": str(folder), "GLAB_CONFIG_DIR": str(folder)},
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+    return json.loads(done.stdout)

@@ -92,7 +92,9 @@ class MockForge(ServerThread):
     def answer(self, request):
         if self.faults:
             raise self.faults.pop(0)
-        token = request.headers.get("authorization", "").removeprefix("Bearer ")
+        token = request.headers.get("authorization", "").removeprefix("Bearer ") or request.headers.get(
+            "private-token"
+        )
         if token not in self._may_write:
             raise self.NO_TOKEN
         method = self.find_route(request)

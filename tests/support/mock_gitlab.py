@@ -101,6 +101,11 @@ class MockGitLab(MockForge):
         notes.sort(key=lambda note: note["created_at"], reverse=request.query.get("sort") != "asc")
         return self.page(request, notes)
 
+    @route(f"GET {REQUEST}/discussions")
+    def discussions(self, request, repo, number):
+        """`glab` reads the notes of a merge request here."""
+        return [{"notes": [note]} for note in self.notes(request, repo, number)]
+
     @route(f"POST {ISSUE}/notes")
     @route(f"POST {REQUEST}/notes")
     def add_note(self, request, repo, number):

@@ -134,6 +134,8 @@ class Api:
     def download(self, path: str) -> tuple[bytes, bool]:
         """Returns a file that may lie on another host, as far as the limit, and whether that is all of it."""
         reply = self._request("GET", self._url(path), "such file", is_download=True)
+        if reply.headers.get("content-type", "").startswith("text/html"):  # It is a page to sign in on.
+            raise self.subject.unreadable()
         return self._without_token(reply.body), reply.is_whole
 
     def _url(self, path: str, query: Query | None = None) -> httpx.URL:

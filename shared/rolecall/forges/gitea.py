@@ -110,9 +110,20 @@ class _LineComment(IssueComment):
 
 
 class _Status(Reply):
+    id: int
     context: str
     status: str
     description: Text = ""
+    target_url: Text = ""
+
+
+class _Run(Reply):
+    id: int
+
+
+class _Job(Reply):
+    id: int
+    html_url: str
 
 
 class Gitea(GitHubStyleForge):
@@ -257,7 +268,23 @@ class Gitea(GitHubStyleForge):
         path = f"{self._repo}/commits/{pull.head}/status"
         for status in self._api.numbered_pages(path, _Status, missing=f"commit {pull.head}", key="statuses"):
             if status.status in ("failure", "error"):
-                yield FailedCheck(status.context, status.description), None
+                yield FailedCheck(status.context, status.description), self._log_path(pull, status)
+
+    def _log_path(self, pull: PullRequest, status: _Status) -> str | None:
+        """The status of a job of Actions links to the job's page, whose address lacks the job's id.
+
+        The API lists runs only for the repository's owners. The page gives a log only if it is public.
+        """
+        if not (page := re.search(r"/actions/runs/\d+/jobs/\d+$", status.target_url)):
+            return None
+        runs = f"{self._repo}/actions/runs"
+        log = f"logs#{status.id}"  # Logs are cached by their address, which a job keeps when it is run again.
+        with suppress(ForgeRefused):
+            for run in self._api.numbered_pages(runs, _Run, {"head_sha": pull.head}, key="workflow_runs"):
+                for job in self._api.numbered_pages(f"{runs}/{run.id}/jobs", _Job, key="jobs"):
+                    if job.html_url.endswith(page[0]):
+                        return f"{self._repo}/actions/jobs/{job.id}/{log}"
+        return f"{self.url}{page[0]}/{log}"
 
 
 def _fields(text: PullRequestText) -> dict[str, str]:
