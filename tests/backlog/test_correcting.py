@@ -49,7 +49,7 @@ def test_a_tell_reaches_a_running_agent_at_its_next_step_and_only_once(cluster, 
     first, second, third = asked(model, "main")
     assert ("dozens" in first.text, "The user: Count in dozens." in second.last) == (False, True)
     assert third.messages[: len(second.messages)] == second.messages
-    assert (third.text.count("dozens"), result.tasks[0].round, result.remarks) == (1, 1, ())
+    assert (third.text.count("dozens"), result.tasks[0].round, "acted on" in job.report()) == (1, 1, False)
     with pytest.raises(JobEnded, match="--feedback"):
         job.tell("Too late.")
     for text, message in [(" ", "is empty"), ("x" * 10_001, "the limit is 10,000")]:
@@ -95,7 +95,8 @@ def test_a_tell_outlives_its_worker_and_breaks_neither_signed_thinking_nor_the_p
 
 def test_answers_tells_and_feedback_reach_every_gate_and_the_answer(client, model, tmp_path):
     steps = [call("ask_user", question="Which sign?"), write("calc.py", FIXED)]
-    model.respond = script(plan=[finish(tasks=[task("fix", "developer")])], fix=steps)
+    tasks = [task("study", "researcher"), task("fix", "developer", "study")]
+    model.respond = script(plan=[finish(tasks=tasks)], fix=steps)
     job = client.submit("Fix add.", repo=project(tmp_path), panel=True, no_memory=True)
     eventually(lambda: job.status().waiting_for, seconds=150)
     job.tell("Keep the name.")
