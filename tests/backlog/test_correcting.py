@@ -97,7 +97,7 @@ def test_answers_tells_and_feedback_reach_every_gate_and_the_answer(client, mode
     steps = [call("ask_user", question="Which sign?"), write("calc.py", FIXED)]
     tasks = [task("study", "researcher"), task("fix", "developer", "study")]
     model.respond = script(plan=[finish(tasks=tasks)], fix=steps)
-    job = client.submit("Fix add.", repo=project(tmp_path), panel=True, no_memory=True)
+    job = client.submit("Fix add.", repo=project(tmp_path), test="grep + calc.py", panel=True, no_memory=True)
     eventually(lambda: job.status().waiting_for, seconds=150)
     job.tell("Keep the name.")
     job.answer("The plus sign.")
@@ -113,10 +113,10 @@ def test_answers_tells_and_feedback_reach_every_gate_and_the_answer(client, mode
 
 
 def test_a_retry_changes_the_test_command_and_the_setup_and_keeps_the_work(cluster, run, model, tmp_path):
-    job, result = run(repo=project(tmp_path), plan=fixing(), test="cat tools/ready && pytest -q", rounds=0)
+    job, result = run(repo=project(tmp_path), plan=fixing(), test="cat tools/ready", rounds=0)
     assert result.state == "failed"
 
-    setup, test = "mkdir tools && touch tools/made", "cat tools/made && pytest -q"
+    setup, test = "mkdir tools && touch tools/made", "cat tools/made && grep + calc.py"
     cluster.run("retry", job.id, "--setup", setup, "--test", test)
 
     result = job.wait(timeout=150)
@@ -152,6 +152,7 @@ def test_a_retry_that_allows_installs_lifts_an_earlier_refusal(run, model, tmp_p
     assert job.wait(timeout=150).state == "succeeded"
 
 
+@pytest.mark.slow
 def test_over_http_a_retry_gets_no_more_than_a_new_job_would(cluster, run, model, tmp_path):
     allowed, outside = (project(tmp_path / name, {"README": "Text.\n"}) for name in ("allowed", "outside"))
     looking = plan(task("list", "researcher", tool="list_files"))

@@ -4,7 +4,23 @@ import psutil
 import pytest
 
 from rolecall import InputError
-from support.changes import FILES, SETTINGS, causes, commit, feature, finished, jobs_on, making, rate, runs_of
+from support.changes import (
+    FILES,
+    PRICE,
+    SETTINGS,
+    SHELL_FILES,
+    SHELL_TEST,
+    causes,
+    commit,
+    feature,
+    finished,
+    jobs_on,
+    making,
+    rate,
+    runs_of,
+    text_file,
+    text_rate,
+)
 from support.cluster import eventually
 from support.scripts import asked, finish, git, project, script, write
 
@@ -41,19 +57,11 @@ def test_of_twenty_patches_the_rest_land_in_well_under_twenty_runs(new_cluster, 
     assert runs == 11
 
 
-def test_land_makes_a_commit_for_each_job_that_passes_and_names_the_rest(cluster, client, model, repo):
-    price, doubled, tripled, broken = finished(
-        client,
-        repo,
-        feature("price", "10 * settings.RATE", 10),
-        rate(2),
-        rate(3),
-        feature("a", "2"),
-        rounds=0,
-    )
-    discount = client.submit(
-        "Add a discount", after=price.id, **making(feature("off", "__import__('price').value()", 10))
-    )
+def test_land_makes_a_commit_for_each_job_that_passes_and_names_the_rest(cluster, client, model, tmp_path):
+    repo = project(tmp_path, SHELL_FILES)
+    changes = PRICE, text_rate(2), text_rate(3), {"test_broken.sh": "false\n"}
+    price, doubled, tripled, broken = finished(client, repo, *changes, test=SHELL_TEST, rounds=0)
+    discount = client.submit("Add a discount", after=price.id, **making(text_file("off")))
     assert discount.wait(timeout=150).verified
     commit(repo, {"NEWS": "The base has moved.\n"})
 
@@ -64,9 +72,9 @@ def test_land_makes_a_commit_for_each_job_that_passes_and_names_the_rest(cluster
     result = job.status()
     assert jobs_on(repo, branch) == list(result.landed) == [price.id, discount.id]
     assert git(repo, "rev-parse", f"{branch}~2") == git(repo, "rev-parse", "main")
-    assert git(repo, "diff", "--name-only", f"{branch}~1", branch).split() == ["off.py", "test_off.py"]
+    assert git(repo, "diff", "--name-only", f"{branch}~1", branch).split() == ["off.txt", "test_off.sh"]
     assert causes(result) == {
-        doubled.id: ("tests", (discount.id,), ("test_off.py::test_value", "test_price.py::test_value")),
+        doubled.id: ("tests", (price.id,), ()),
         broken.id: ("unverified", (), ()),
     }
     assert (result.verified, model.requests) == (True, [])
@@ -82,11 +90,12 @@ def test_land_makes_a_commit_for_each_job_that_passes_and_names_the_rest(cluster
             attempt()
 
     result = client.land([doubled, tripled]).wait(timeout=150)
-    assert causes(result) == {tripled.id: ("conflict", (doubled.id,), ("settings.py",))}
+    assert causes(result) == {tripled.id: ("conflict", (doubled.id,), ("rate.txt",))}
 
 
-def test_refresh_calls_a_model_only_for_a_conflict_or_a_failure(cluster, client, model, repo):
-    [job] = finished(client, repo, rate(3), no_memory=False, max_steps=7)
+def test_refresh_calls_a_model_only_for_a_conflict_or_a_failure(cluster, client, model, tmp_path):
+    repo = project(tmp_path, SHELL_FILES)
+    [job] = finished(client, repo, text_rate(3), test=SHELL_TEST, no_memory=False, max_steps=7)
     commit(repo, {"NEWS": "The base has moved.\n"})
     moved = client.job(cluster.run("refresh", job.id).stdout.strip())
     result = moved.wait(timeout=150)
@@ -94,24 +103,24 @@ def test_refresh_calls_a_model_only_for_a_conflict_or_a_failure(cluster, client,
     assert (moved.diff(), model.requests) == (job.diff(), [])
     assert git(repo, "rev-parse", f"{moved.apply()}~1") == git(repo, "rev-parse", "main")
 
-    commit(repo, {"settings.py": "RATE = 2\nUNIT = 'kg'\n"})
-    wrong, right = (write("settings.py", f"RATE = {number}\nUNIT = 'kg'\n") for number in (2, 3))
+    commit(repo, {"rate.txt": "2\nkg\n"})
+    wrong, right = (write("rate.txt", f"{number}\nkg\n") for number in (2, 3))
     model.respond = script(refresh=[wrong, finish(), right, finish()])
     mended = job.refresh()
     assert mended.wait(timeout=150).verified
     first, *_, last = asked(model, "refresh")
-    assert (first.role, "conflict in settings.py" in first.text, "7 steps" in first.text) == (
+    assert (first.role, "conflict in rate.txt" in first.text, "7 steps" in first.text) == (
         "developer",
         True,
         True,
     )
-    assert "test_rate_3.py::test_it" in last.text
-    assert "-RATE = 2\n+RATE = 3\n UNIT" in mended.diff_text()
+    assert "Not 3." in last.text
+    assert "-2\n+3\n kg" in mended.diff_text()
 
     model.respond = script(refresh=[write("NOTES", "In kilograms.\n")])
     mended.retry(feedback="Add a note.")
     assert (mended.wait(timeout=150).verified, "Add a note." in model.requests[-1].text) == (True, True)
-    assert all(line in mended.diff_text() for line in ("+RATE = 3", "+In kilograms."))
+    assert all(line in mended.diff_text() for line in ("+3\n", "+In kilograms."))
 
 
 def test_bad_requests_say_what_to_do(client, run, cluster):
@@ -179,17 +188,17 @@ def test_the_present_files_decide_what_can_land(cluster, client, repo):
 
 
 @pytest.mark.slow
-def test_a_landing_outlives_its_worker_and_the_earlier_jobs(new_cluster, repo):
-    cluster = new_cluster("lease_seconds = 3\n")
+def test_a_landing_outlives_its_worker_and_the_earlier_jobs(new_cluster, tmp_path):
+    cluster, repo = new_cluster("lease_seconds = 3\n"), project(tmp_path, SHELL_FILES)
     with cluster.client() as client:
-        jobs = finished(client, repo, feature("price", "10 * settings.RATE", 10), feature("a"), rate(2))
+        jobs = finished(client, repo, PRICE, text_file("a"), text_rate(2), test=SHELL_TEST)
         commit(repo, {"NEWS": "The base has moved.\n"})
         unharmed = client.land(jobs)
         unharmed.wait(timeout=150)
         runs = runs_of(unharmed)
         commit(repo, {"NEWS": "The base has moved again.\n"})
         job = client.land(jobs)
-        eventually(lambda: runs_of(job) >= 4)
+        eventually(lambda: runs_of(job) >= 3)
         psutil.Process(client.queues().roles["developer"].workers[0].pid).kill()
         assert cluster.json("prune", "--keep", "0")["deleted"] == 4
         result = job.wait(timeout=150)
@@ -200,13 +209,14 @@ def test_a_landing_outlives_its_worker_and_the_earlier_jobs(new_cluster, repo):
 
 @pytest.mark.slow
 def test_new_dependencies_are_installed_only_as_far_as_the_user_allows(client, model, tmp_path):
-    repo = project(tmp_path, FILES | {"requirements.txt": "old\n"})
-    setup = "mkdir node_modules && cp requirements.txt node_modules/installed"
-    reading = feature("a", "open('node_modules/installed').read().split()", ["new"])
-    [needy] = finished(
-        client, repo, reading | {"requirements.txt": "new\n"}, setup=setup, allow_installs=True
-    )
-    [plain] = finished(client, repo, feature("b"), setup=setup)
+    repo = project(tmp_path, SHELL_FILES | {"requirements.txt": "old\n"})
+    options = {
+        "test": SHELL_TEST,
+        "setup": "mkdir node_modules && cp requirements.txt node_modules/installed",
+    }
+    change = {"requirements.txt": "new\n", "test_new.sh": "grep new node_modules/installed\n"}
+    [needy] = finished(client, repo, change, allow_installs=True, **options)
+    [plain] = finished(client, repo, text_file("b"), **options)
     assert client.land([needy]).wait(timeout=150).landed == (needy.id,)
 
     job = client.land([needy, plain])

@@ -3,7 +3,7 @@
 import pytest
 
 from support.assistant import with_server
-from support.changes import FILES, TEST, commit, feature, finished, jobs_on, making
+from support.changes import SHELL_FILES, SHELL_TEST, commit, finished, jobs_on, making, text_file
 from support.cluster import eventually
 from support.gitea import GiteaServer
 from support.model_server import call
@@ -16,22 +16,18 @@ pytestmark = pytest.mark.slow
 def test_a_subfolder_gets_the_present_files_around_it_unless_http_may_not_read_them(
     cluster, client, tmp_path
 ):
-    top = project(tmp_path, {f"app/{path}": text for path, text in FILES.items()} | {"shared.txt": "Old.\n"})
-    [job] = finished(client, top / "app", feature("a"), test=f"cat ../shared.txt; {TEST}")
-    [plain] = finished(
-        client,
-        project(top.with_name(f"{top.name}-plain"), FILES),
-        feature("b"),
-        test=f"cat ../shared.txt; {TEST}",
-    )
+    top = project(tmp_path / "top", {"app/test_start.sh": "true\n", "shared.txt": "Old.\n"})
+    test, apart = f"cat ../shared.txt; {SHELL_TEST}", project(tmp_path / "apart", SHELL_FILES)
+    [job] = finished(client, top / "app", text_file("a"), test=test)
+    [plain] = finished(client, apart, text_file("b"), test=test)
     commit(top, {"shared.txt": "Present.\n"})
 
     for new in (landing := client.land([job]), job.refresh()):
         result = new.wait(timeout=150)
         assert (result.verified, "Present." in result.tests_after.run.output) == (True, True)
-    assert git(top, "diff", "--name-only", "main", landing.apply()).split() == ["app/a.py", "app/test_a.py"]
+    assert git(top, "diff", "--name-only", "main", landing.apply()).split() == ["app/a.txt", "app/test_a.sh"]
 
-    api = Served(cluster, "--allow-folder", top / "app", "--allow-folder", plain.status().repo)
+    api = Served(cluster, "--allow-folder", top / "app", "--allow-folder", apart)
     assert api.post(f"/v1/jobs/{job.id}/refresh").status_code == 403
     assert api.post("/v1/land", json={"jobs": [job.id]}).status_code == 403
     assert api.post("/v1/land", json={"jobs": [plain.id], "repo": str(top)}).status_code == 403
@@ -44,7 +40,7 @@ def test_a_subfolder_gets_the_present_files_around_it_unless_http_may_not_read_t
 
 
 def test_an_assistant_refreshes_lands_tells_and_retries(cluster, client, model, tmp_path):
-    [job] = finished(client, repo := project(tmp_path, FILES), feature("a"))
+    [job] = finished(client, repo := project(tmp_path, SHELL_FILES), text_file("a"), test=SHELL_TEST)
     model.respond = script(main=[call("ask_user", question="Which?")])
 
     async def use(tool):
@@ -70,10 +66,12 @@ def test_an_assistant_refreshes_lands_tells_and_retries(cluster, client, model, 
 
 def test_on_a_forge_neither_opens_a_pull_request_until_it_is_asked_to(new_cluster, tmp_path):
     with GiteaServer() as gitea:
-        repo = gitea.repository(project(tmp_path, FILES), private=True)
+        repo = gitea.repository(project(tmp_path, SHELL_FILES), private=True)
         issue = repo.open_issue("Add a")
         with new_cluster(gitea.settings, **gitea.environment).client() as client:
-            job = client.submit(issue=repo.issue_url(issue), pr=True, test=TEST, **making(feature("a")))
+            job = client.submit(
+                issue=repo.issue_url(issue), pr=True, test=SHELL_TEST, **making(text_file("a"))
+            )
             first = job.wait(timeout=150)
             head = repo.commit("main", {"NEWS": "The base has moved.\n"})
             eventually(lambda: repo.head() == head)

@@ -10,6 +10,23 @@ FILES = {
     "settings.py": SETTINGS,
     "test_settings.py": "from settings import RATE\n\n\ndef test_rate():\n    assert RATE > 0\n",
 }
+# These cost far less than pytest. The runner names no tests, so its exit status counts as one.
+SHELL_TEST = "for each in test_*.sh; do sh $each || exit 1; done"
+SHELL_FILES = {"rate.txt": "1\n", "test_start.sh": "true\n"}
+PRICE = {"price.txt": "10\n", "test_price.sh": "test -e price.txt && grep -x 1 rate.txt\n"}
+
+
+def text_file(name):
+    """A new file with its test, for SHELL_TEST."""
+    return {f"{name}.txt": "Text.\n", f"test_{name}.sh": f"test -e {name}.txt\n"}
+
+
+def text_rate(number):
+    """A change for SHELL_TEST, which fails together with PRICE."""
+    return {
+        "rate.txt": f"{number}\n",
+        f"test_rate_{number}.sh": f"grep -x {number} rate.txt || ! echo Not {number}.\n",
+    }
 
 
 def feature(name, value="1", expected=1):
