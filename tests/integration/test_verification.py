@@ -208,14 +208,23 @@ def test_a_failed_job_delivers_its_best_patch_and_not_its_last(develop):
         ({"test": "python -m no_such_runner"}, "no_such_runner"),
         ({"test": "pytest --no-such-flag"}, "--no-such-flag"),
         ({"setup": "echo the index is down; exit 9"}, "the index is down"),
+        ({"setup": "no-such-installer"}, "Install that program"),
         ({"setup": "true", "setup_env": ["NOT_SET_ANYWHERE"]}, "NOT_SET_ANYWHERE"),
     ],
 )
 def test_a_wrong_command_fails_before_any_model_call(run, model, tmp_path, options, names):
     _, result = run(repo=project(tmp_path, {"notes.txt": "x"}), mode="team", **options)
     assert result.state == "failed"
-    assert names in result.error
+    assert names in result.error and "_baseline" not in result.error
     assert not model.requests
+
+
+def test_a_reviewer_is_told_the_count_of_a_passing_run_and_not_its_output(run, model, tmp_path):
+    model.respond = script(fix=[write("calc.py", FIXED)])
+    tasks = task("fix", "developer"), task("test", "tester", "fix"), task("review", "reviewer", "test")
+    run(repo=project(tmp_path), plan=plan(*tasks))
+    [prompt] = [request.text for request in model.requests if request.task == "review"]
+    assert "pytest -q\nResult: 2 passed, 0 failed\n" in prompt
 
 
 def test_a_test_that_never_ends_is_stopped_and_named_as_such(develop):

@@ -124,7 +124,10 @@ def _fail(job: JobRecord, task: TaskRecord, failure: Failure) -> JobRecord:
         return put(job, task)
     if task.definition.optional:
         return put(job, task.but(state="skipped"))
-    return give_up_on(job, task, f"Task {task.id} failed. {failure.error}")
+    named = (
+        "" if task.kind == "baseline" else f"Task {task.id} failed. "
+    )  # its errors name the user's command
+    return give_up_on(job, task, named + failure.error)
 
 
 def _move_on(job: JobRecord) -> JobRecord:

@@ -1,7 +1,7 @@
 """Puts an event of a job's log into words."""
 
 from rolecall.protocol.messages import Event
-from rolecall.text import one_line
+from rolecall.text import counted, one_line
 
 
 def describe(event: Event) -> str:
@@ -21,7 +21,8 @@ def describe(event: Event) -> str:
                 " (failed)" if payload["failed"] else ""
             )
         case "test" | "setup":
-            return f"running `{payload['command']}`"
+            part = f" again, for {counted(count, 'test')}" if (count := payload.get("selected")) else ""
+            return f"running `{payload['command']}`{part}"
         case "recall":
             return (
                 "; ".join(f"recalled: {one_line(entry['text'], 80)}" for entry in payload["entries"])

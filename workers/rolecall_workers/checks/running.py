@@ -83,7 +83,7 @@ def _run(
     context.attempt.checkpoint()
     with Workspace(context, commit) as fresh:
         recording = Recording(command, fresh.folder.work, only, env)
-        context.attempt.note("test", command=command)
+        context.attempt.note("test", command=command, selected=len(only))
         context.attempt.checkpoint()
         with watch(fresh.folder) as prelude:
             outcome = fresh.run(prelude + recording.script, context.job.testing.timeout, recording.variables)

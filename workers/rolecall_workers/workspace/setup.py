@@ -31,6 +31,7 @@ _FORMAT = 2
 _DOWNLOAD_CACHES = ("home/.cache/uv", "home/.npm", "home/wheels")
 # Setup has no tags for setuptools-scm to ask.
 _PRETEND_VERSION = {"SETUPTOOLS_SCM_PRETEND_VERSION": "999.0.0"}
+_MISSING_PROGRAM = "Install that program on the workers' PATH, or name another command with --setup."
 
 
 class SetupFailed(JobFailed):
@@ -224,7 +225,8 @@ class _SetupRun:
             what = f"The setup command `{self._command}`" if network else "Making a Python environment"
             how = f"met the limit on {outcome.stopped}" if outcome.stopped else None
             output = clip(self._hidden(outcome.output), 3000)
-            raise SetupFailed(f"{what} {how or f'ended with status {outcome.status}'}:\n{output}")
+            advice = _MISSING_PROGRAM if outcome.status == 127 else ""
+            raise SetupFailed(f"{what} {how or f'ended with status {outcome.status}'}:\n{output}{advice}")
 
     def _hidden(self, text: str) -> str:
         for value in (value for value in self._env.values() if len(value) > 3):
