@@ -31,6 +31,7 @@ def repo(tmp_path):
 
 
 @pytest.mark.slow
+@pytest.mark.timeout(600)
 def test_of_twenty_patches_the_rest_land_in_well_under_twenty_runs(new_cluster, model, repo):
     cluster = new_cluster()
     changes = [feature(f"part_{number}") for number in range(20)]
