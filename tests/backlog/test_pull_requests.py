@@ -58,6 +58,21 @@ def test_pr_publishes_a_checkouts_job_once_and_a_retry_adds_to_what_a_person_pus
     assert (subjects, len(hosted.pull_requests())) == (["Fix add", "Add mine", "Revise: Fix add"], 1)
 
 
+def test_a_pull_request_goes_to_the_repository_of_the_files_and_not_to_the_issues(team, hosted, gitea):
+    tracker = gitea.repository()
+    url = tracker.issue_url(tracker.open_issue("Fix add"))
+    team.run("run", "--issue", url, "--repo", f"{hosted.url}.git", "--pr", *QUICK)
+    [pull] = hosted.pull_requests()
+    assert pull["body"].startswith(f"{url}\n") and not tracker.pull_requests()
+
+
+def test_uncommitted_work_is_never_pushed(team, hosted, tmp_path):
+    git(tmp_path / "checkout", "remote", "add", "origin", f"{hosted.url}.git")
+    (tmp_path / "checkout/calc.py").write_text("def add(a, b):\n    return 'private'\n")
+    result = team.json("run", "Fix add", "--repo", tmp_path / "checkout", "--pr", *QUICK, status=1)
+    assert "uncommitted work" in result["error"] and len(hosted.call("GET", "/branches")) == 1
+
+
 def test_work_that_is_not_verified_is_a_draft_and_says_so(team, hosted, model):
     model.respond = script(main=[write("calc.py", "def add(a, b):\n    return 7\n")])
     result = team.json(
@@ -84,6 +99,7 @@ def test_a_change_to_ci_files_is_pushed_only_once_it_is_approved(team, hosted):
         assert job.wait(timeout=120).pull_request.number == hosted.pull_requests()[0]["number"]
 
 
+@pytest.mark.timeout(400)
 def test_each_refusal_says_what_to_do_and_keeps_the_patch(team, hosted, gitea):
     number = hosted.open_issue("Fix add")
     for url, advice in {

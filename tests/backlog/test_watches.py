@@ -1,6 +1,7 @@
 """`watch`, on a real Gitea."""
 
 import random
+import re
 import threading
 
 import pytest
@@ -32,6 +33,7 @@ def test_a_review_and_a_failed_status_each_get_a_commit_and_a_stranger_gets_noth
 
     hosted.comment(place, "Write STRANGER.md", by="stranger")
     hosted.comment(number, "Write STRANGER.md", by="stranger")
+    hosted.comment(place, "Approved!", by="owner")
     hosted.commit(branch, {"MINE": "Mine.\n"}, "Add mine")
     hosted.review(place, "Nearly.", lines=[("calc.py", 2, "Write REVIEW.md")])
     wait_for_comment(hosted, place, "pushed a commit")
@@ -46,7 +48,7 @@ def test_a_review_and_a_failed_status_each_get_a_commit_and_a_stranger_gets_noth
     assert subjects == ["Fix add", "Add mine", "Address the review comments", "Fix the failed check lint"]
     files = {each["name"] for each in hosted.call("GET", "/contents", ref=branch)}
     assert files == {"calc.py", "test_calc.py", "MINE", "REVIEW.md", "STATUS.md"}
-    assert not any("STRANGER" in request.text for request in model.requests)
+    assert not any(re.search("STRANGER|Approved!", request.text) for request in model.requests)
     assert (len(said_by_rolecall(hosted, place)), len(jobs_for(team, hosted))) == (3, 3)
 
 
@@ -101,6 +103,35 @@ def test_a_strangers_edit_after_the_label_starts_nothing_and_the_days_cap_holds(
     assert f"Issue {second}: It waits for tomorrow" in team.run("watch", "list").stdout
     [refusal] = said_by_rolecall(hosted, edited)
     assert "has not started" in refusal and len(jobs_for(team, hosted)) == 1
+
+
+def test_issues_wait_once_the_days_money_is_spent(team, hosted):
+    watch(team, hosted, "--model=openai:priced", "--daily-cost=1")
+    first = hosted.open_issue("Fix add", "Spend it.", labels=[LABEL])
+    wait_for_comment(hosted, first, "Rolecall opened")
+    second = hosted.open_issue("Fix add", labels=[LABEL])
+    eventually(lambda: "the cap of $1 a day" in team.run("watch", "list").stdout)
+    assert not said_by_rolecall(hosted, second)
+
+
+def test_a_pull_request_that_was_opened_by_hand_is_followed_under_a_new_watch_and_not_doubled(team, hosted):
+    hosted.protect("rolecall/*")
+    watch(team, hosted)
+    number = hosted.open_issue("Fix add", labels=[LABEL])
+    wait_for_comment(hosted, number, "pushed nothing")
+    hosted.call("DELETE", "/branch_protections/rolecall%2F*")
+    place = team.json("pr", jobs_for(team, hosted)[0].id)["number"]
+
+    team.run("watch", "remove", hosted.url)
+    hosted.label(number, "other")
+    team.run("watch", "add", hosted.url, "--label=other", *QUICK)
+    hosted.comment(place, "Write REVIEW.md", by="writer")
+    wait_for_comment(hosted, place, "pushed a commit")
+
+    hosted.close(place)
+    later = hosted.open_issue("Fix add", "Ask first.", labels=["other"])
+    wait_for_comment(hosted, later, "needs a reply")
+    assert (len(hosted.pull_requests()), len(jobs_for(team, hosted))) == (1, 3)
 
 
 @pytest.mark.timeout(600)

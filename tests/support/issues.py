@@ -29,7 +29,9 @@ def developer(request):
     steps = [call("ask_user", question="Plus, @owner? See #1.")] * ("Ask first" in goal)
     steps += [write("calc.py", FIXED)] * ("those of a pull request" not in goal)
     steps += [write(path, f"# {path}\n") for path in dict.fromkeys(re.findall(r"Write (\S+\w)", goal))]
-    return steps[request.step] if request.step < len(steps) else default(request)
+    if request.step < len(steps):
+        return steps[request.step]
+    return default(request).but(usage=(1, 95_000) if "Spend it" in goal else True)
 
 
 def said_by_rolecall(repo, number):

@@ -143,7 +143,7 @@ def _target_for(repo: str, earlier: Sequence[JobRecord], settings: Settings) -> 
     own = (job.spec.target for job in earlier if job.spec.repo == origin_of(repo))
     remote = next((target.repository for target in own if target), None)
     is_on_a_forge = remote or (is_url(repo) and forge_settings_for(repo, settings))
-    return target_of(repo, settings, to_push=False, remote=remote) if is_on_a_forge else None
+    return target_of(repo, settings, to_push=False, fallback=remote) if is_on_a_forge else None
 
 
 def _submit(

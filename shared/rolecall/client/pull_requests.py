@@ -107,7 +107,8 @@ def _commit(store: Store, job: JobRecord, clone: ScratchClone, target: Target, b
         if target.branch or not job.spec.head:
             raise GitError("the branch that the job started from is not there.")
         clone.fetch_commit(job.spec.head)
-        make_branch(folder, branch, job.spec.head, branches.commits_of(store, job), with_uncommitted=False)
+        commits = branches.commits_of(store, job)
+        make_branch(folder, branch, job.spec.head, commits, with_uncommitted=False, is_public=True)
     elif earlier := branches.files_on(folder, branch, job):
         if earlier == job.files:
             return False
@@ -126,6 +127,11 @@ def _explained(error: GitError, forge: Forge, branch: str, job: JobRecord) -> Ex
         return InputError(f"{failure} Let the token's account push to branches named rolecall/*.")
     if re.search(r"error: 40[13]|Authentication|could not read Username|scope|[Pp]ermission", said):
         return InputError(f"{failure} Give the token the scope to write to the repository.")
+    if "does not apply" in said:
+        return InputError(
+            f"{failure} It builds on uncommitted work, or the branch has moved on. Commit and push that work,"
+            f" and open a pull request for the job that `rolecall refresh {job.id}` starts."
+        )
     if re.search("not our ref|unadvertised", said):
         return InputError(
             f"{forge.url} lacks the commit {job.spec.head}, which the job started from. Push it first."

@@ -7,7 +7,7 @@ from rolecall.config import Settings
 from rolecall.errors import InputError
 from rolecall.files.remotes import upstream_of
 from rolecall.files.snapshots import is_url
-from rolecall.forges import open_forge, split_issue_url
+from rolecall.forges import forge_settings_for, open_forge, split_issue_url
 from rolecall.forges.interface import Forge, RepositoryInfo
 from rolecall.forges.threads import Discussion
 from rolecall.paths import expanded
@@ -28,13 +28,18 @@ def with_issue(spec: JobSpec, settings: Settings) -> JobSpec:
 
 
 def target_of(
-    repo: str | None, settings: Settings, to_push: bool = True, remote: str | None = None
+    repo: str | None, settings: Settings, to_push: bool = True, fallback: str | None = None
 ) -> Target:
-    """For a checkout, the base is the branch that it follows, and otherwise the default branch."""
+    """For a checkout, the base is the branch that it follows, and otherwise the default branch.
+
+    The `fallback` stands in for a repository that is on none of the forges in the settings.
+    """
     if not repo:
         raise InputError("A pull request needs a repository. Name one with --repo or --issue.")
     url, base, folder = (repo, None, "") if is_url(repo) else _upstream(expanded(repo))
-    if not (url := remote or url):
+    if fallback and not (url and forge_settings_for(url, settings)):
+        url = fallback
+    if not url:
         raise InputError(
             f"{repo} has no remote to open a pull request on. Add one with `git remote add origin URL`."
         )

@@ -22,6 +22,9 @@ _INHERITED = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTOR
 Variables = Mapping[str, str] | None
 
 
+GIVE_UP_IF_STALLED = {"GIT_HTTP_LOW_SPEED_LIMIT": "1", "GIT_HTTP_LOW_SPEED_TIME": "120"}
+
+
 class GitError(RolecallError):
     pass
 

@@ -86,11 +86,13 @@ def make_branch(
     commits: Sequence[tuple[Patch, str]],
     with_uncommitted: bool,
     unwatched: Collection[str] = (),
+    is_public: bool = False,
 ) -> list[str]:
     """Makes a branch, leaving the checkout's files and index alone. Returns the uncommitted files left off.
 
     The branch starts at `head`, where the job started, if the checkout has that commit. The `unwatched`
-    paths, such as those that a sparse checkout leaves out, hold no uncommitted work.
+    paths, such as those that a sparse checkout leaves out, hold no uncommitted work. Uncommitted work
+    that the change builds on is committed first, unless the branch `is_public`.
     """
     if not checkout.is_dir() or not is_checkout(checkout):
         raise InputError(
@@ -114,7 +116,7 @@ def make_branch(
             first.commit_uncommitted(builder, left_off)
             left_off = []
         for patch, message in commits:
-            carried = patch.add_to(builder, may_carry, unwatched)
+            carried = patch.add_to(builder, may_carry and not is_public, unwatched)
             left_off = [path for path in left_off if path not in carried]
             trailer = f"\nTested-with-uncommitted: {one_line(', '.join(left_off), 300)}" if left_off else ""
             builder.commit(message + trailer)

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from rolecall.files.git import as_text, users_git
+from rolecall.files.git import GIVE_UP_IF_STALLED, as_text, users_git
 
 COMMITS_FETCHED = 250
 
@@ -12,7 +12,7 @@ class ScratchClone:
     def __init__(self, folder: Path, url: str, environment: Mapping[str, str]) -> None:
         """`environment` holds the credentials, so that they are in no file and on no command line."""
         self.folder = folder
-        self._environment = {"GIT_HTTP_LOW_SPEED_LIMIT": "1", "GIT_HTTP_LOW_SPEED_TIME": "120", **environment}
+        self._environment = {**GIVE_UP_IF_STALLED, **environment}
         self._git("init", "-q", "--initial-branch=scratch", "--template=")
         self._git("remote", "add", "origin", url)
 

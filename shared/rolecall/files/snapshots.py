@@ -12,7 +12,7 @@ from pathlib import Path
 from rolecall.config import cache_folder
 from rolecall.errors import InputError
 from rolecall.files.checkouts import left_out_of_status, top_of
-from rolecall.files.git import GitError, Variables, as_text, paths, users_git
+from rolecall.files.git import GIVE_UP_IF_STALLED, GitError, Variables, as_text, paths, users_git
 from rolecall.files.git_log import store_git_log
 from rolecall.files.repository import Changes, Repository
 from rolecall.paths import expanded
@@ -151,17 +151,9 @@ def _within(folder: Path, private: Collection[Path]) -> tuple[str, ...]:
 
 def _clone(url: str, scratch: Path, depth: int, branch: str | None, credentials: Variables) -> Path:
     shallow = (f"--depth={depth}", "--recurse-submodules", "--shallow-submodules")
-    users_git(
-        scratch,
-        "clone",
-        "-q",
-        *shallow,
-        *[f"--branch={branch}"] * bool(branch),
-        "--",
-        url,
-        "clone",
-        environment=credentials,
-    )
+    options = (*shallow, *[f"--branch={branch}"] * bool(branch))
+    environment = {**GIVE_UP_IF_STALLED, **(credentials or {})}
+    users_git(scratch, "clone", "-q", *options, "--", url, "clone", environment=environment)
     return scratch / "clone"
 
 

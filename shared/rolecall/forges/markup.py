@@ -6,6 +6,8 @@ An invisible word joiner breaks each such word. People read the same text, and t
 import re
 import unicodedata
 
+from rolecall.text import printable
+
 JOINER = "\u2060"
 
 _REFERENCE = re.compile(
@@ -20,14 +22,14 @@ _HIDDEN = re.compile(r"<!--.*?(?:-->|\Z)", re.DOTALL)
 
 def without_references(text: str) -> str:
     """Breaks mentions, references to issues and orders to skip CI. This is enough for a commit message."""
-    return _REFERENCE.sub(rf"\g<0>{JOINER}", text)
+    return _REFERENCE.sub(rf"\g<0>{JOINER}", printable(text))
 
 
 def inert(text: str) -> str:
     """Returns Markdown that mentions nobody, closes no issue, runs no command and loads nothing."""
-    return without_references(_MARKUP.sub(rf"\g<0>{JOINER}", "\n".join(text.splitlines())))
+    return without_references(_MARKUP.sub(rf"\g<0>{JOINER}", "\n".join(printable(text).splitlines())))
 
 
 def visible(text: str) -> str:
-    """Removes what a forge's page does not show, and so what the person who put the label on never read."""
+    """Removes HTML comments and invisible characters, which the person who put the label on never saw."""
     return "".join(each for each in _HIDDEN.sub("", text) if unicodedata.category(each) != "Cf")

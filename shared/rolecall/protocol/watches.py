@@ -39,6 +39,8 @@ class WatchedIssue(Data):
     label: str
     labelling: str
     """The id of the event that put the label on."""
+    later_labelling: str | None = None
+    """The latest such event while the pull request was open. It starts no job."""
     first_goal: str
     """The start of the first job's goal, which later jobs are reminded of."""
     follow_ups: int = 0

@@ -62,14 +62,19 @@ class WatchStore:
     def forget(self, repository: str, record: WatchedIssue) -> None:
         self._replace(repository, record, None)
 
-    def count_job(self, name: str, day: str, key: str, cap: int) -> bool:
-        """Counts a job against the day's cap, once however often it is asked. Returns False if it is over."""
-        started = self._redis.key("started", f"{name}/{day}")
+    def started(self, batch: str) -> set[str]:
+        """Returns the keys of the jobs that a watch has counted towards a day's batch."""
         with self._redis.client() as client:
-            if client.scard(started) >= cap:
-                return bool(client.sismember(started, key))
+            return {key.decode() for key in client.smembers(self._redis.key("started", batch))}
+
+    def add_started(self, batch: str, key: str) -> None:
+        started = self._redis.key("started", batch)
+        with self._redis.client() as client:
             client.pipeline().sadd(started, key).expire(started, TWO_DAYS).execute()
-        return True
+
+    def cost_of(self, batch: str) -> float:
+        with self._redis.client() as client:
+            return float(client.hget(self._redis.key("spend", f"batch-{batch}"), "cost") or 0)
 
     def pause(self, name: str, seconds: float, unless_paused: bool = False) -> bool:
         """Keeps all managers from starting a poll for that long. Returns False if it did nothing."""

@@ -28,23 +28,32 @@ _DECISION = re.compile(r"\s*/?(approve|reject)d?\b[.!\s]*", re.IGNORECASE)
 _QUOTED = re.compile(r"^>.*\n?", re.MULTILINE)
 
 
-def ask_and_answer(
-    session: Session, job: Job, discussion: Discussion, unseen: Sequence[Comment]
-) -> Comment | None:
-    """Asks what the job waits for. If somebody has replied, passes the reply on and returns it."""
+def reply_to_question(session: Session, job: Job, discussion: Discussion) -> Comment | None:
+    """Asks what the job waits for, if anything, and returns a writer's reply once there is one."""
     record = session.record(job.id)
     for awaited in awaited_by(record)[:1]:
         serial = record.tasks[awaited.task].serial if awaited.task else record.plans
         position = record.tasks[awaited.task].position if awaited.task else "plan"
-        question = discussion.say_once(f"ask/{job.id}/{position}/{serial}", _question(awaited))
-        for reply in (each for each in discussion.by_writers(question) if question and each in unseen):
-            if awaited.kind == "question":
-                job.answer(clip(reply.body, LONGEST_MESSAGE))
-                return reply
-            if decision := _DECISION.fullmatch(_QUOTED.sub("", reply.body)):
-                job.approve() if decision[1].lower() == "approve" else job.reject()
-                return reply
+        if question := discussion.say_once(f"ask/{job.id}/{position}/{serial}", _question(awaited)):
+            replies = discussion.by_writers(after=question)
+            return next((each for each in replies if awaited.kind == "question" or decision_in(each)), None)
     return None
+
+
+def pass_on(job: Job, reply: Comment) -> None:
+    for awaited in job.status().waiting_for[:1]:
+        if awaited.kind == "question":
+            job.answer(clip(reply.body, LONGEST_MESSAGE))
+        elif decision_in(reply) == "approve":
+            job.approve()
+        else:
+            job.reject()
+
+
+def decision_in(comment: Comment) -> str | None:
+    """Returns `approve` or `reject` if the comment says nothing else."""
+    found = _DECISION.fullmatch(_QUOTED.sub("", comment.body))
+    return found[1].lower() if found else None
 
 
 def tell(job: Job, comments: Sequence[Comment]) -> list[Comment]:

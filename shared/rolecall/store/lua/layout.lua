@@ -14,7 +14,7 @@
 --   schedules            hash    recurring jobs, by name
 --   watches              hash    watches on labelled issues, by name; and NAME/error of each one's last poll
 --   watched:REPOSITORY   hash    how far each of its issues has got, by number
---   started:WATCH/DAY    set     the jobs that count against a watch's daily cap
+--   started:BATCH        set     the keys of the jobs that count against a watch's cap for a day
 --   turn:NAME            string  stands, until it expires, for a chore that someone has taken on
 --   job-keys             hash    a user's --key -> job
 --   job:JOB              hash    version, rank, submission, head, task:TASK (the scheduler's state);
