@@ -115,7 +115,7 @@ def test_a_job_waits_for_approval_and_is_verified_with_the_new_package(client, m
         main=[write("requirements.txt", "six==1.16.0\n"), write("calc.py", fixed), shell("pytest -q")]
     )
     job = client.submit("Fix add.", repo=repo, mode="react", setup="auto", no_memory=True)
-    assert "+six" in eventually(lambda: job.status().waiting_for, 150).text
+    assert "+six" in eventually(lambda: job.status().waiting_for, 150)[0].text
     job.approve()
     assert job.wait(timeout=200).verified, job.report()
     assert "Commands have no network." in asked(model, "main")[0].last

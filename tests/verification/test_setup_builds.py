@@ -1,5 +1,9 @@
 """A change is tested on its own code: never on an old build, and never on Rolecall's packages."""
 
+import os
+import sys
+from pathlib import Path
+
 import pytest
 
 from rolecall_workers.workspace.builds import without_installs
@@ -81,10 +85,12 @@ def test_without_setup_a_project_is_imported_before_any_namesake(context_of, pac
     assert "SyntaxError" in context.run(f"cd tests && python -c 'import {name}'").output
 
 
-def test_without_setup_only_pytest_is_lent(context_of):
-    tests = "def test_lent():\n    import pytest\n\ndef test_own():\n    import rolecall_workers\n"
-    context = context_of({"test_it.py": tests})
-    assert "1 failed, 1 passed" in context.run("pytest -q").output
+def test_without_setup_only_pytest_is_lent(context_of, monkeypatch):
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
+    tests = "def test_lent():\n    import pytest\n\ndef test_own():\n    import celery\n"
+    output = context_of({"test_it.py": tests}).run("pytest").output
+    assert "1 failed, 1 passed" in output
+    assert "Warning" not in output
 
 
 def test_a_package_reads_the_committed_files_around_it(tmp_path):

@@ -14,9 +14,11 @@ if not Path(sys.prefix, "bin/pytest").exists():
     lent.mkdir(exist_ok=True)
     for package in map(Path, sys.argv[1:]):
         if not find_spec(package.stem):
-            (lent / package.name).symlink_to(package)
+            # pytest reads its own record for the heading of a run.
+            for part in (package, *package.parent.glob(f"{package.stem}-*.dist-info")):
+                (lent / part.name).symlink_to(part)
     # These files are read in the order of their names, so a project that is one of the packages wins.
     Path(sysconfig.get_path("purelib"), "zz-lent.pth").write_bytes(bytes(lent) + b"\n")
     for program in (Path(sys.prefix, "bin", name) for name in ("pytest", "py.test")):
-        program.write_text(f"#!{sys.executable}\nimport pytest\n\nraise SystemExit(pytest.console_main())\n")
+        program.write_text(f"#!{sys.executable}\nimport pytest\n\nraise SystemExit(pytest.main())\n")
         program.chmod(0o755)

@@ -27,7 +27,7 @@ from rolecall_workers.workspace.scanning import folders_of
 
 SETUP_SECONDS = 1800
 
-_FORMAT = 2
+_FORMAT = 4
 _DOWNLOAD_CACHES = ("home/.cache/uv", "home/.npm", "home/wheels")
 # Setup has no tags for setuptools-scm to ask.
 _PRETEND_VERSION = {"SETUPTOOLS_SCM_PRETEND_VERSION": "999.0.0"}
