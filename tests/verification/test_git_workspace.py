@@ -216,3 +216,17 @@ def test_a_clean_change_costs_no_call_and_max_steps_warns_before_the_end(run, mo
     for before, after in pairwise(requests):
         assert after.messages[: len(before.messages)] == before.messages
         assert after.body["tools"] == before.body["tools"]
+
+
+def test_the_shell_is_what_the_model_is_told_it_is(run, model, tmp_path):
+    model.respond = script(
+        main=[
+            shell("cd /; export KEPT=yes; exec 9> $TMPDIR/lock; flock 9; sleep 600 &"),
+            shell('ls; echo "[$KEPT]"; flock --wait 30 $TMPDIR/lock echo ended'),
+        ]
+    )
+    run(repo=project(tmp_path, {"a": "a"}), role="developer")
+    assert results(model)[1] == "a\n[]\nended"
+    first = asked(model, "main")[0]
+    assert "Each call gets a new shell" in str(first.body["tools"])
+    assert "Commands have no network." in first.text
