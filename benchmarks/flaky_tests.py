@@ -2,7 +2,8 @@
 
 .venv/bin/python benchmarks/flaky_tests.py [JOBS]
 
-It runs JOBS patches that change no behaviour, and as many right ones. The model is scripted.
+It runs JOBS patches that change no behaviour (200 by default), and half as many right ones. The model is
+scripted. Each job prints the totals so far.
 """
 
 import statistics
@@ -40,16 +41,13 @@ def measure(folder, jobs):
         try:
             cluster.run("up", "--detach")
             with cluster.client() as client:
-                for _ in range(jobs):
-                    pair = {
-                        kind: client.submit("Do it.", repo=repo, **OPTIONS) for kind, repo in repos.items()
-                    }
-                    for kind, job in pair.items():
-                        result = job.wait()
-                        endings[kind][f"{result.state}, {result.label}"] += 1
-                        runs[kind].append(sum(event.action == "test" for event in job.events()))
-                        median = statistics.median(runs[kind])
-                        print(f"{kind}: {dict(endings[kind])}; median of {median:g} runs", flush=True)
+                for kind in ("no-op", "right", "no-op") * (jobs // 2):
+                    job = client.submit("Do it.", repo=repos[kind], **OPTIONS)
+                    result = job.wait()
+                    endings[kind][f"{result.state}, {result.label}"] += 1
+                    runs[kind].append(sum(event.action == "test" for event in job.events()))
+                    cost = f"median of {statistics.median(runs[kind]):g} runs, at most {max(runs[kind])}"
+                    print(f"{kind}: {dict(endings[kind])}; {cost}", flush=True)
         finally:
             cluster.stop()
 
