@@ -5,7 +5,6 @@ import pytest
 from support.assistant import with_server
 from support.changes import SHELL_FILES, SHELL_TEST, commit, finished, jobs_on, making, text_file
 from support.cluster import eventually
-from support.gitea import GiteaServer
 from support.model_server import call
 from support.scripts import git, project, script
 from support.served import Served
@@ -64,26 +63,26 @@ def test_an_assistant_refreshes_lands_tells_and_retries(cluster, client, model, 
     with_server(cluster, use)
 
 
-def test_on_a_forge_neither_opens_a_pull_request_until_it_is_asked_to(new_cluster, tmp_path):
-    with GiteaServer() as gitea:
-        repo = gitea.repository(project(tmp_path, SHELL_FILES), private=True)
-        issue = repo.open_issue("Add a")
-        with new_cluster(gitea.settings, **gitea.environment).client() as client:
-            job = client.submit(
-                issue=repo.issue_url(issue), pr=True, test=SHELL_TEST, **making(text_file("a"))
-            )
-            first = job.wait(timeout=150)
-            head = repo.commit("main", {"NEWS": "The base has moved.\n"})
-            eventually(lambda: repo.head() == head)
+def test_on_a_forge_neither_opens_a_pull_request_until_it_is_asked_to(team, gitea, tmp_path):
+    repo = gitea.repository(project(tmp_path, SHELL_FILES), private=True)
+    issue, other = repo.open_issue("Add a"), repo.open_issue("Add b")
+    with team.client() as client:
+        job = client.submit(issue=repo.issue_url(issue), pr=True, test=SHELL_TEST, **making(text_file("a")))
+        second = client.submit(issue=repo.issue_url(other), test=SHELL_TEST, **making(text_file("b")))
+        first, _ = client.wait([job, second], timeout=150)
+        head = repo.commit("main", {"NEWS": "The base has moved.\n"})
+        eventually(lambda: repo.head() == head)
 
-            moved, landing = job.refresh(), client.land([job], repo=repo.url)
-            results = client.wait([moved, landing], timeout=150)
-            assert [(each.verified, each.pull_request) for each in results] == [(True, None)] * 2
-            assert (results[0].goal, len(repo.pull_requests())) == (first.goal, 1)
+        moved, landing = job.refresh(), client.land([job, second], repo=repo.url)
+        results = client.wait([moved, landing], timeout=150)
+        assert [(each.verified, each.pull_request) for each in results] == [(True, None)] * 2
+        assert (results[0].goal, len(repo.pull_requests())) == (first.goal, 1)
 
-            branches = [each.pr().branch for each in (moved, landing)]
-        _, *pulls = repo.pull_requests()
-        assert first.pull_request.branch not in branches
-        assert [(pull["merge_base"], f"Closes #{issue}" in pull["body"]) for pull in pulls] == [
-            (head, True)
-        ] * 2
+        branches = [each.pr().branch for each in (moved, landing)]
+        assert landing.pr().branch == branches[1]
+    _, *pulls = repo.pull_requests()
+    assert first.pull_request.branch not in branches
+    assert [(pull["merge_base"], pull["body"].partition("\n\n")[0]) for pull in pulls] == [
+        (head, f"Closes #{issue}"),
+        (head, f"Closes #{issue}\nCloses #{other}"),
+    ]

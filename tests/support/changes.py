@@ -67,7 +67,7 @@ def runs_of(job):
 
 
 def jobs_on(repo, branch):
-    return re.findall(r"Rolecall-Job: (\w+)", git(repo, "log", "--reverse", f"main..{branch}"))
+    return re.findall(r"Rolecall-Job: (\w+) (?!\(landing)", git(repo, "log", "--reverse", f"main..{branch}"))
 
 
 def causes(result):

@@ -54,6 +54,9 @@ def _own_commits(store: Store, job: JobRecord) -> list[tuple[Patch, str]]:
     for each in job.landing.landed:
         commits.append((Patch(history, each.commit, since), changes[each.job].commit_message))
         since = each.commit
+    # By these trailers, a later `apply` or `pr` knows the branch for the landing's own.
+    patch, message = commits[-1]
+    commits[-1] = patch, f"{message}\nRolecall-Job: {job.id} (landing)\nRolecall-Files: {job.files}"
     return commits
 
 

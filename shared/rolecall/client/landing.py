@@ -185,6 +185,7 @@ def _change_of(
         new=commits[1],
         builds_on=builds_on,
         is_chosen=job.id in chosen,
+        issue=job.spec.issue,
         answer=clip(job.answer or "", ANSWER_CHARACTERS),
         commit_message=message_of(job),
         check=job.check or Check(),

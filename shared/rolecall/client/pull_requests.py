@@ -12,6 +12,7 @@ from rolecall.client.targets import checked_for_pushing, target_of
 from rolecall.client.views import result_of
 from rolecall.config import Settings, cache_folder
 from rolecall.errors import InputError
+from rolecall.files.copied_changes import read_changes
 from rolecall.files.git import GitError
 from rolecall.files.patches import extend_branch, make_branch
 from rolecall.files.remotes import ScratchClone
@@ -51,7 +52,7 @@ def deliver(store: Store, settings: Settings, stored: StoredJob) -> PullRequestL
     stored = replace(stored, job=job)
     target = job.spec.target or target_of(job.spec.repo, settings)
     forge = open_forge(target.repository, settings)
-    issue = _issue_number(job, forge)
+    issue = _number_on(forge, job.spec.issue)
     branch = target.branch or branch_name(subject_of(job), issue, job.id)
     if branch in (target.base, checked_for_pushing(forge).default_branch):
         raise InputError(f"{branch} is the base branch, which Rolecall never pushes to.")
@@ -62,7 +63,7 @@ def deliver(store: Store, settings: Settings, stored: StoredJob) -> PullRequestL
     if pull and target.branch:  # the job answers a review, and the description is the first job's
         pull = forge.make_draft(pull) if job.label == "unverified" else pull
     else:
-        text = _text(store, stored, f"Closes #{issue}" if issue else job.spec.issue)
+        text = _text(store, stored, forge)
         pull = (
             forge.update_pull_request(pull, text)
             if pull
@@ -73,15 +74,27 @@ def deliver(store: Store, settings: Settings, stored: StoredJob) -> PullRequestL
     return link
 
 
-def _issue_number(job: JobRecord, forge: Forge) -> int | None:
-    repository, number = split_issue_url(job.spec.issue) if job.spec.issue else ("", None)
+def _number_on(forge: Forge, issue_url: str | None) -> int | None:
+    """Returns an issue's number, if it is of this repository."""
+    repository, number = split_issue_url(issue_url) if issue_url else ("", None)
     return number if repository.lower() == forge.url.lower() else None
 
 
-def _text(store: Store, stored: StoredJob, issue_line: str | None) -> PullRequestText:
+def _issues_of(store: Store, job: JobRecord) -> list[str]:
+    """Returns the job's issue, or for a job of `land` the issues of the jobs that it landed."""
+    urls = [job.spec.issue]
+    if job.spec.sources and job.landing:
+        changes = read_changes(job.spec.sources, store.blobs)
+        urls += [changes[each.job].issue for each in job.landing.landed]
+    return list(dict.fromkeys(filter(None, urls)))
+
+
+def _text(store: Store, stored: StoredJob, forge: Forge) -> PullRequestText:
     job = stored.job
     summary = "".join(patch.summary() for patch, _ in branches.commits_of(store, job))
-    body = "\n\n".join(filter(None, [issue_line, description_of(result_of(stored, ()), summary)]))
+    numbers = {url: _number_on(forge, url) for url in _issues_of(store, job)}
+    issues = "\n".join(f"Closes #{number}" if number else url for url, number in numbers.items())
+    body = f"{issues}\n\n{description_of(result_of(stored, ()), summary)}".strip()
     return PullRequestText(without_references(subject_of(job)), body, is_draft=job.label != "verified")
 
 

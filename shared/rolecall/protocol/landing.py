@@ -23,6 +23,7 @@ class Change(Data):
     """These are the jobs whose files it started from, the earliest first."""
     is_chosen: bool = True
     """This is false if the change is only here because a chosen one builds on it."""
+    issue: str | None = None
     answer: str = ""
     commit_message: str = ""
     check: Check = Check()
