@@ -41,7 +41,7 @@ class WatchedIssue(Data):
     """The id of the event that put the label on."""
     later_labelling: str | None = None
     """The latest such event while the pull request was open. It starts no job."""
-    first_goal: str
+    first_goal: str = ""
     """The start of the first job's goal, which later jobs are reminded of."""
     follow_ups: int = 0
     unsubmitted_goal: str | None = None

@@ -91,32 +91,31 @@ class Poll:
             self._follow_up(issue, pull, confirmed)
 
     def _start(self, issue: ForgeIssue, earlier: WatchedIssue | None) -> WatchedIssue | None:
-        """Records a first job, once for each time that somebody with write access puts the label on."""
+        """Records each time that a writer puts the label on, with a first job unless that is refused."""
         event = self._forge.last_labelling(issue, self._watch.label)
         is_new = not earlier or not event or event.id not in (earlier.labelling, earlier.later_labelling)
         if not (event and is_new and self._forge.can_write(event.actor)):
             return None
-        self._caps.check(f"{issue.url}/{event.id}/0")  # early, so that a waiting backlog costs few requests
-        discussion = self._discussion(issue)
-        if discussion.ours_on(f"start/{event.id}"):
-            return None
-        if self._forge.may_have_been_edited(issue, event.time):
-            discussion.say_once(f"edited/{event.id}", conversation.EDITED)
-            return None
-        by_writers = discussion.by_writers()
-        comments = [
-            each for each in discussion.by_people() if each in by_writers or each.updated < event.time
-        ]
-        goal = goal_of_issue(self._forge, issue, comments)
         record = WatchedIssue(
             revision=earlier.revision if earlier else 0,
             number=issue.number,
             url=issue.url,
             label=self._watch.label,
             labelling=event.id,
-            first_goal=clip(goal, GOAL_REMEMBERED),
-            seen=_ids(discussion, by_writers),
         )
+        self._caps.check(_key(record))  # early, so that a waiting backlog costs few requests
+        discussion = self._discussion(issue)
+        if discussion.ours_on(f"start/{event.id}"):
+            return self._save(record)
+        if self._forge.may_have_been_edited(issue, event.time):
+            discussion.say_once(f"edited/{event.id}", conversation.EDITED)
+            return self._save(record)
+        by_writers = discussion.by_writers()
+        comments = [
+            each for each in discussion.by_people() if each in by_writers or each.updated < event.time
+        ]
+        goal = goal_of_issue(self._forge, issue, comments)
+        record = record.but(first_goal=clip(goal, GOAL_REMEMBERED), seen=_ids(discussion, by_writers))
         return self._plan_job(record, goal)
 
     def _accompany(self, result: Result, thread: Thread, record: WatchedIssue) -> None:
