@@ -127,6 +127,9 @@ TYPED = SOURCE.format(
 CALL = "('sum', () => { calc.add(2, 3); calc.median; });\n"
 REQUIRE, IMPORT = "const calc = require('./calc');\n", "import * as calc from './calc.{}';\n"
 NODE_TEST, VITEST = "import test from 'node:test';\n", "import { test } from 'vitest';\n"
+SLOW_TO_END = (
+    "process.on('SIGTERM', () => setTimeout(() => process.reallyExit(+!process.emit('exit')), 1500));\n"
+)
 
 
 def case(name, command, source, tests, *runners):
@@ -164,6 +167,13 @@ def case(name, command, source, tests, *runners):
             "vitest run",
             ("calc.ts", TYPED),
             ("a.test.ts", f"{VITEST}{IMPORT.format('ts')}test"),
+            "npm",
+        ),
+        case(
+            "vitest with a worker that is slow to end",
+            "vitest run",
+            ("calc.ts", TYPED),
+            ("a.test.ts", f"{VITEST}{IMPORT.format('ts')}{SLOW_TO_END}test"),
             "npm",
         ),
     ],

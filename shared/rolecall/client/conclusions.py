@@ -25,7 +25,7 @@ def conclusions(check: Check) -> Iterator[str]:
         "Flaky, and so counted neither way": check.flaky,
         "Failed before the change too, and tolerated": check.tolerated,
         "Your tests that were removed": check.removed_tests,
-        "Your tests that were changed": check.changed_tests,
+        "Your tests that were added to or changed": check.changed_tests,
         "Your tests and settings were restored first": () if check.problems else check.restored,
     }
     yield from (f"{title}: {', '.join(map(str, items))}" for title, items in lists.items() if items)

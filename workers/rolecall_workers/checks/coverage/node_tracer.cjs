@@ -7,6 +7,7 @@
 
 const fs = require("fs");
 const path = require("path");
+const { ChildProcess } = require("child_process");
 const { Session } = require("inspector");
 const { SourceMap, syncBuiltinESMExports } = require("module");
 const { fileURLToPath } = require("url");
@@ -17,6 +18,7 @@ const WANTED = new Map(Object.entries(JSON.parse(readFileSync(path.join(__dirnam
 const ID = `${process.pid}.${require("worker_threads").threadId}`;
 const NOTHING_MORE = /^[\s;()}]*(\/\/.*(\n\s*|$))*$/;
 const HELPER = /^(__(export|name|copyProps|toCommonJS|toESM|import\w+)|_interopRequire\w+)$/;
+const GRACE_MS = 8000;
 const session = new Session();
 
 const record = (...row) => appendFileSync(path.join(__dirname, "trace"), `${row.join("\t")}\t\n`);
@@ -130,6 +132,16 @@ function watchReads(owner, name) {
   };
 }
 
+/** Vitest and Jest kill a worker half a second after asking it to end. A busy one needs longer to report. */
+function delayKills() {
+  const kill = ChildProcess.prototype.kill;
+  ChildProcess.prototype.kill = function (signal) {
+    if (!(signal === "SIGKILL" && this.killed && this.send)) return kill.call(this, signal);
+    setTimeout(() => kill.call(this, signal), GRACE_MS).unref();
+    return true;
+  };
+}
+
 function start() {
   try {
     session.connect();
@@ -143,6 +155,7 @@ function start() {
   watchReads(fs, "readFile");
   watchReads(fs.promises, "readFile");
   syncBuiltinESMExports();
+  delayKills();
   process.on("exit", finish);
   // Vitest and Jest end their workers with this signal, which skips the exit hooks.
   process.once("SIGTERM", () => {
