@@ -1,7 +1,8 @@
 """Kept-alive connections to one server, each used by one call at a time.
 
-They are httpcore's, the layer under httpx. Going through httpx costs over a tenth of a cluster's
-throughput (see docs/benchmarks.md), and one shared pool slows to a crawl under hundreds of threads.
+They are httpcore's, the layer under httpx. On loopback, httpx took 0.64 ms of CPU for a request and httpcore
+0.33, and the difference is over a tenth of all that a model call costs a cluster. One shared pool also slows
+to a crawl under hundreds of threads.
 """
 
 import time
