@@ -5,7 +5,7 @@ from typing import get_args
 
 import pytest
 
-from rolecall.config import TeamSettings
+from rolecall.config.tables import TeamSettings
 from rolecall.protocol.tasks import TaskKind
 from support.pages import PAGES, ROOT, anchors_of, blocks_of, code_in_prose, links_of
 

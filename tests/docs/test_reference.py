@@ -10,7 +10,8 @@ import yaml
 
 import rolecall
 from rolecall.client.plan_files import read_plan
-from rolecall.config import _FROM_ENVIRONMENT, ModelSettings, Settings
+from rolecall.config import _FROM_ENVIRONMENT, Settings
+from rolecall.config.tables import ModelSettings
 from support import commands
 from support.pages import PAGES, ROOT, Block, blocks_of, code_in_prose
 

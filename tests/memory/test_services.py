@@ -8,7 +8,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from rolecall.config import ModelSettings
+from rolecall.config.tables import ModelSettings
 from rolecall.errors import InputError, Unreachable
 from rolecall.memory import DocumentIndex, Memory
 from rolecall.memory import chroma as chroma_module

@@ -2,7 +2,8 @@ from dataclasses import replace
 
 import pytest
 
-from rolecall.config import ModelSettings, Settings
+from rolecall.config import Settings
+from rolecall.config.tables import ModelSettings
 from rolecall.models.interface import Endpoint, Observation, Request, Stop, ToolSpec, UserMessage
 from rolecall.models.providers import open_model
 from support.model_server import ModelServer

@@ -9,7 +9,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rolecall.config import ModelSettings, Settings, load_settings
+from rolecall.config import Settings, load_settings
+from rolecall.config.tables import ModelSettings
 from rolecall.errors import InputError
 from rolecall.models.interface import (
     Endpoint,

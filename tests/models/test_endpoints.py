@@ -3,7 +3,8 @@ import sys
 
 import pytest
 
-from rolecall.config import ModelSettings, Settings
+from rolecall.config import Settings
+from rolecall.config.tables import ModelSettings
 from rolecall.errors import InputError
 from rolecall.model_names import check_model_name, is_local
 from rolecall.models.interface import Endpoint, Refused

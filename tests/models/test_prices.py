@@ -1,7 +1,8 @@
 import pytest
 from genai_prices import Usage, calc_price
 
-from rolecall.config import ModelSettings, Price, Settings
+from rolecall.config import Settings
+from rolecall.config.tables import ModelSettings, Price
 from rolecall.models.interface import Tokens
 from rolecall.models.prices import context_window_of, cost_of, price_of
 from rolecall.models.tokens import tokens_in

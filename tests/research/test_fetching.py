@@ -9,7 +9,7 @@ from urllib.parse import parse_qs, urlsplit
 import pytest
 import trustme
 
-from rolecall.config import WebSearchSettings
+from rolecall.config.tables import WebSearchSettings
 from rolecall.documents import fetching, read_documents
 from rolecall.documents.addresses import check_addresses, is_public
 from rolecall.documents.fetching import Fetcher, web_address

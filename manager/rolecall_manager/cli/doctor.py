@@ -11,7 +11,7 @@ import typer
 
 from rolecall import RolecallError
 from rolecall.client.admin import AdminClient
-from rolecall.config import ForgeSettings
+from rolecall.config.tables import ForgeSettings
 from rolecall.embedded import module_command
 from rolecall.errors import InputError, Unreachable
 from rolecall.files.git import as_text, users_git

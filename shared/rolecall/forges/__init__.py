@@ -4,7 +4,8 @@ import os
 from collections.abc import Mapping
 from pkgutil import resolve_name
 
-from rolecall.config import ForgeSettings, Settings
+from rolecall.config import Settings
+from rolecall.config.tables import ForgeSettings
 from rolecall.errors import InputError
 from rolecall.forges.addresses import find_forge, no_forge_for, repository_path, split_issue_url
 from rolecall.forges.interface import Forge

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from rolecall.config import ForgeSettings
+from rolecall.config.tables import ForgeSettings
 from rolecall.errors import InputError
 
 _SCP_FORM = re.compile(r"(?P<host>(?:[\w.-]+@)?[\w.-]{2,}):(?!//)/?(?P<path>.+)")

@@ -12,7 +12,7 @@ from urllib.parse import quote
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict
 
-from rolecall.config import ForgeSettings
+from rolecall.config.tables import ForgeSettings
 from rolecall.forges.api import Api
 from rolecall.forges.cache import Cache
 from rolecall.forges.failures import RateLimited, Rejected, Subject

@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
 
-from rolecall.config import ForgeSettings
+from rolecall.config.tables import ForgeSettings
 from rolecall.forges.interface import ForgeAway, ForgeRefused
 from rolecall.text import one_line, printable
 

@@ -7,7 +7,7 @@ from itertools import chain, islice
 from typing import Literal
 from urllib.parse import quote
 
-from rolecall.config import ForgeSettings
+from rolecall.config.tables import ForgeSettings
 from rolecall.forges.base import Reply, Text, Time, in_path, named, seconds_in, with_draft_prefix
 from rolecall.forges.failures import Rejected
 from rolecall.forges.github_style import (

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Literal
 from urllib.parse import urlsplit
 
-from rolecall.config import ForgeSettings
+from rolecall.config.tables import ForgeSettings
 from rolecall.forges import github_checks
 from rolecall.forges.base import Reply, Text, Time, in_path, named, with_draft_prefix
 from rolecall.forges.failures import Rejected

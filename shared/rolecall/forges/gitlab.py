@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Literal
 
-from rolecall.config import ForgeSettings
+from rolecall.config.tables import ForgeSettings
 from rolecall.forges.base import BaseForge, Reply, Text, Time, in_path, named, with_draft_prefix
 from rolecall.forges.interface import (
     Comment,

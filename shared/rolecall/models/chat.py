@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from urllib.parse import urlsplit
 
-from rolecall.config import ModelSettings
+from rolecall.config.tables import ModelSettings
 from rolecall.model_names import LOCAL, is_local
 from rolecall.models.apis import Api, Constraint, Target, ollama, openai_chat, openai_responses
 from rolecall.models.calls import UNREADABLE, DraftCall

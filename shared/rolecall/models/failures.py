@@ -8,7 +8,7 @@ from datetime import UTC
 from email.utils import parsedate_to_datetime
 from typing import Any
 
-from rolecall.config import ModelSettings
+from rolecall.config.tables import ModelSettings
 from rolecall.models.interface import ModelError, Outage, Overflow, Refused, Throttled
 from rolecall.models.wire import as_object, as_objects, as_text, to_json
 from rolecall.text import one_line, printable

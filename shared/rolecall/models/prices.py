@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING
 
 from pydantic import Field
 
-from rolecall.config import Price, Settings
+from rolecall.config import Settings
+from rolecall.config.tables import Price
 from rolecall.model_names import is_local
 from rolecall.models.endpoints import base_url_of, is_ollama_cloud
 from rolecall.models.interface import Tokens

@@ -6,7 +6,8 @@ from importlib import import_module
 from typing import cast
 from urllib.parse import urlsplit
 
-from rolecall.config import ModelSettings, Settings
+from rolecall.config import Settings
+from rolecall.config.tables import ModelSettings
 from rolecall.errors import InputError
 from rolecall.model_names import PROVIDERS, is_local
 from rolecall.models.actions import ActingModel

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, replace
 from enum import Enum
 
-from rolecall.config import ModelSettings
+from rolecall.config.tables import ModelSettings
 from rolecall.models.failures import Complaint
 from rolecall.models.wire import Json
 

@@ -10,7 +10,7 @@ from urllib.parse import quote
 import httpcore
 import httpx
 
-from rolecall.config import ModelSettings
+from rolecall.config.tables import ModelSettings
 from rolecall.errors import Interrupted
 from rolecall.models.events import Broken, events_in
 from rolecall.models.failures import Complaint, without_secrets

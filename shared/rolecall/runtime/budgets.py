@@ -6,7 +6,8 @@ The accounts live in Redis (see `admit` in store/lua/write.lua), so they hold ac
 import random
 from typing import Any
 
-from rolecall.config import Price, Settings
+from rolecall.config import Settings
+from rolecall.config.tables import Price
 from rolecall.errors import JobFailed
 from rolecall.models.interface import Request, Tokens
 from rolecall.models.prices import cost_of, price_of

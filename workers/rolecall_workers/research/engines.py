@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 from urllib.parse import urlencode
 
-from rolecall.config import WebSearchSettings
+from rolecall.config.tables import WebSearchSettings
 from rolecall.documents.fetching import Fetcher, web_address
 from rolecall.documents.formats import Unreadable
 from rolecall.errors import Feedback, InputError

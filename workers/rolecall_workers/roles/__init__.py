@@ -2,7 +2,8 @@
 
 from dataclasses import replace
 
-from rolecall.config import RoleSettings, Settings
+from rolecall.config import Settings
+from rolecall.config.tables import RoleSettings
 from rolecall.errors import InputError
 from rolecall_workers.roles.built_in import ROLES
 from rolecall_workers.roles.output_schema import OutputSchema

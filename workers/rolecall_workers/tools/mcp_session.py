@@ -14,7 +14,7 @@ from mcp import Client, ConnectionClosedError, MCPError, StdioServerParameters
 from mcp.client.oauth import BearerAuth
 from mcp.types import CallToolResult, Tool
 
-from rolecall.config import McpServerSettings
+from rolecall.config.tables import McpServerSettings
 from rolecall.errors import Feedback, InputError, Interrupted, Unreachable
 from rolecall.models.interface import Stop
 from rolecall.text import one_line, printable

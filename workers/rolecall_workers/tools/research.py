@@ -2,7 +2,7 @@
 
 from pydantic import NonNegativeInt
 
-from rolecall.config import WebSearchSettings
+from rolecall.config.tables import WebSearchSettings
 from rolecall.documents import Document
 from rolecall.documents.fetching import Fetcher
 from rolecall.documents.formats import Unreadable, parse

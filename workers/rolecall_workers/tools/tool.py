@@ -7,7 +7,8 @@ from typing import Any, get_type_hints
 
 from pydantic import ConfigDict, create_model
 
-from rolecall.config import Settings, ToolSettings
+from rolecall.config import Settings
+from rolecall.config.tables import ToolSettings
 from rolecall.models.interface import ToolSpec
 from rolecall.protocol.journal import ToolResult
 from rolecall.runtime.arguments import parsed, schema_of

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Protocol
 
-from rolecall.config import ModelSettings
+from rolecall.config.tables import ModelSettings
 from rolecall.models.interface import Request
 from rolecall.models.quirks import Quirks
 from rolecall.models.replies import Draft
