@@ -3,10 +3,10 @@
 from rolecall.client import Client
 from rolecall.client.job import Job
 from rolecall.client.memory import Notebook
-from rolecall.client.options import JobOptions
+from rolecall.client.options import JobOptions, TestingOptions
 from rolecall.client.watches import Watches
 from rolecall.errors import InputError, JobEnded, RolecallError, UnknownJob, Unreachable, WaitTimeout
-from rolecall.protocol.evidence import Check, Finding, Issue, SuiteRun
+from rolecall.protocol.evidence import Check, DecidingTest, Finding, Issue, Lines, SuiteRun
 from rolecall.protocol.job_spec import Budget, Mode
 from rolecall.protocol.jobs import JobState, Rating, TaskState
 from rolecall.protocol.landing import LeftOut
@@ -36,6 +36,7 @@ __all__ = [
     "Check",
     "Client",
     "ClusterMeasures",
+    "DecidingTest",
     "Entry",
     "Event",
     "Finding",
@@ -48,6 +49,7 @@ __all__ = [
     "JobOptions",
     "JobState",
     "LeftOut",
+    "Lines",
     "Measures",
     "Mode",
     "Notebook",
@@ -65,6 +67,7 @@ __all__ = [
     "TaskResult",
     "TaskSpec",
     "TaskState",
+    "TestingOptions",
     "UnknownJob",
     "Unreachable",
     "Usage",

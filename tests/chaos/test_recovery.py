@@ -58,7 +58,7 @@ def test_a_killed_workers_task_resumes_with_its_files_and_repeats_only_the_call_
     assert (result.state, result.tasks[0].attempts) == ("succeeded", 2)
     assert [request.step for request in model.requests] == [0, 1, 2, 2, 3]
     assert model.requests[2].body == model.requests[3].body
-    assert model.requests[2].last.endswith(model.requests[4].last)
+    assert f"\n{model.requests[4].last}\n" in model.requests[2].last
 
 
 def test_a_frozen_worker_that_comes_back_can_write_nothing(cluster, client, model):

@@ -55,7 +55,10 @@ def digest(text: str) -> str:
 def http_client() -> httpx.Client:
     """Returns this thread's client, since a shared pool stalls under hundreds of threads."""
     if not hasattr(_this_thread, "client"):
-        _this_thread.client = httpx.Client(verify=tls_context(), trust_env=False)
+        try:
+            _this_thread.client = httpx.Client(verify=tls_context(), trust_env=False)
+        except InputError as error:
+            raise Unreachable(str(error)) from None
     client: httpx.Client = _this_thread.client
     return client
 
