@@ -106,6 +106,7 @@ def test_documents_that_are_pruned_on_the_way_in_are_sent_again_with_no_second_w
 
 
 @pytest.mark.slow
+@pytest.mark.exhaustive
 def test_managers_prune_as_the_settings_say(fleet):
     fleet.ready(fleet.join("manager", ROLECALL_KEEP_JOBS="2"), fleet.join("researcher"))
     with fleet.client() as client:

@@ -48,6 +48,7 @@ FIXES = {
     "test_stats.py": ("stats.py", "from statistics import mean, median\n"),
 }
 SETTLING_SECONDS = 3
+FIRST_READ = ("README.md", "tutorial.md", "python.md")
 
 
 def respond(request):
@@ -146,7 +147,11 @@ def _stays(arguments):
 @pytest.mark.timeout(900)
 @pytest.mark.parametrize(
     "page",
-    [page for page in PAGES if any(block.runnable for block in blocks_of(page))],
+    [
+        pytest.param(page, marks=[pytest.mark.exhaustive] * (page.name not in FIRST_READ))
+        for page in PAGES
+        if any(block.runnable for block in blocks_of(page))
+    ],
     ids=lambda page: page.name,
 )
 def test_the_samples_of_a_page_run(page, new_cluster, model, tmp_path):

@@ -202,7 +202,7 @@ def test_what_counts_as_a_leftover():
         "access.log",
         "tool.py",
     ]
-    commands = ["python check.py && python test_a.py", "python -m pytest tool.py"]
+    commands = ["python check.py && python test_a.py", "python -m pytest tool.py", "ln -s run.sh tool.py"]
     assert doubtful(left + meant, (), commands, "Add access.log.") == left
 
 

@@ -106,7 +106,13 @@ def client(request, model_server, tmp_path_factory):
     cluster.stop()
 
 
-@pytest.mark.parametrize(("runner", "files", "fix", "options"), CASES.values(), ids=CASES)
+@pytest.mark.parametrize(
+    ("runner", "files", "fix", "options"),
+    [
+        pytest.param(*case, id=name, marks=[pytest.mark.exhaustive] * (case[0] == "gradle"))
+        for name, case in CASES.items()
+    ],
+)
 def test_a_right_fix_is_verified(run, model, tmp_path, runner, files, fix, options):
     model.respond = script(main=[write(*fix)])
     _, result = run(repo=project(tmp_path, files), mode="react", rounds=0, **options)

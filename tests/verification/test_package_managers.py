@@ -46,12 +46,14 @@ println "offline: ${{gradle.startParameter.offline}}"
 
 
 @pytest.mark.skipif(not shutil.which("mvn"), reason="Maven is not installed")
+@pytest.mark.exhaustive
 def test_maven_works_offline_after_its_usual_setup(tmp_path):
     context = Context(project(tmp_path / "repo", JAVA | {"pom.xml": POM}), setup="auto")
     outcome = context.run("mvn -B test", {"src/main/java/Calc.java": ADD % "+"})
     assert "Tests run: 1, Failures: 0, Errors: 0" in outcome.output
 
 
+@pytest.mark.exhaustive
 def test_gradle_works_offline_after_its_usual_setup(tmp_path, monkeypatch, pytestconfig):
     monkeypatch.setenv("PATH", search_path(pytestconfig, "gradle"))
     context = Context(project(tmp_path / "repo", JAVA | {"build.gradle": GRADLE}), setup="auto")

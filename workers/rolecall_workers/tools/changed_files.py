@@ -17,7 +17,7 @@ _BY_PRODUCT = re.compile(
 _SCRATCH = re.compile(r"(^|/)_?(scratch|te?mp|debug|repro|reproduce|try)([_-][^/]*|\d*)(\.\w+$|/)")
 _TEST_DATA = re.compile(r"(^|/)_*(fixtures|testdata|snapshots|golden)_*/")
 _SCRIPT_RUN = re.compile(
-    r"(?:\b(?:python[\d.]*|node|(?:ba)?sh|ruby|perl|tsx)\s+(?:\./)?|\./)([\w.-]+)(?![\w./-])"
+    r"(?:(?<![\w.-])(?:python[\d.]*|node|(?:ba)?sh|ruby|perl|tsx)\s+(?:\./)?|\./)([\w.-]+)(?![\w./-])"
 )
 
 
