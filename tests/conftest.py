@@ -7,7 +7,7 @@ import signal
 import pytest
 from hypothesis import settings
 
-from support.cluster import Cluster
+from support.cluster import NO_REPEATS, Cluster
 from support.model_server import ModelServer
 from support.scripts import default
 
@@ -18,9 +18,6 @@ settings.load_profile("seeded")
 
 # A shell's background job ignores Ctrl-C, and so would every command that a test interrupts.
 signal.signal(signal.SIGINT, signal.default_int_handler)
-
-# Repeats would triple the time of every job. tests/verification/ has a cluster that makes them.
-NO_REPEATS = "test_repeats = 0\n"
 
 SHARED_SETTINGS = """
 [models."openai:priced"]

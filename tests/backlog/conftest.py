@@ -1,7 +1,7 @@
 import pytest
 
 from support import issues
-from support.cluster import Cluster
+from support.cluster import NO_REPEATS, Cluster
 from support.gitea import GiteaServer
 
 PRICED = '[models."openai:priced"]\nprice = { input = 0, output = 10 }\n'
@@ -15,7 +15,7 @@ def gitea():
 
 @pytest.fixture(scope="session")
 def shared_forge_cluster(gitea, model_server, tmp_path_factory):
-    settings = f"test_repeats = 0\n{PRICED}{issues.settings_for(gitea)}"
+    settings = NO_REPEATS + PRICED + issues.settings_for(gitea)
     cluster = Cluster(tmp_path_factory.mktemp("forge"), model_server.url, settings, **gitea.environment)
     cluster.run("up", "--detach")
     yield cluster

@@ -139,7 +139,7 @@ def test_ten_issues_become_ten_pull_requests_while_managers_and_workers_are_kill
     gitea, hosted, model, tmp_path
 ):
     model.respond, dice, kills = developer, random.Random(16), 0
-    settings, roles = f"test_repeats = 0\n{issues.settings_for(gitea)}", ["manager", "developer"] * 2
+    settings, roles = issues.settings_for(gitea), ["manager", "developer"] * 2
     with (
         RedisServer(tmp_path / "redis", "appendfsync always") as redis,
         Fleet(tmp_path / "fleet", model.url, redis.url, settings, ROLECALL_LEASE_SECONDS="3") as fleet,

@@ -116,6 +116,15 @@ def test_an_unreachable_chroma_gives_status_3(cluster, closed_port):
     assert str(closed_port) in only_error(done)
 
 
+@pytest.mark.parametrize(
+    "command",
+    ["watch add https://forge.example/o/r --label x", "run --issue https://forge.example/o/r/issues/1"],
+)
+def test_an_unknown_forge_is_named_before_the_local_model_is_downloaded(cluster, command):
+    said = cluster.run(*command.split(), "--model=local", status=2).stderr
+    assert said.startswith("Error: The settings name no forge") and str(cluster.settings) in said
+
+
 def test_certificates_that_cannot_be_read_are_named(cluster, tmp_path):
     done = cluster.run("memory", "list", status=3, SSL_CERT_FILE=str(tmp_path / "missing.pem"))
     assert "SSL_CERT_FILE" in only_error(done)

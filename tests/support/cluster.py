@@ -14,6 +14,8 @@ from rolecall import Client
 
 MODEL = "openai:scripted"
 KEY = "sk-test-0123456789abcdef"
+# Repeats would triple the time of every job. tests/verification/ has a cluster that makes them.
+NO_REPEATS = "test_repeats = 0\n"
 
 
 def eventually(condition, seconds=60):

@@ -5,13 +5,13 @@ import subprocess
 
 from rolecall.config import cache_folder
 from rolecall.store import Store
-from support.cluster import Cluster, eventually
+from support.cluster import NO_REPEATS, Cluster, eventually
 
 
 class Fleet(Cluster):
     def __init__(self, folder, model_url, redis_url, settings="", **variables):
         folder.mkdir(parents=True, exist_ok=True)
-        super().__init__(folder, model_url, settings, ROLECALL_REDIS_URL=redis_url, **variables)
+        super().__init__(folder, model_url, NO_REPEATS + settings, ROLECALL_REDIS_URL=redis_url, **variables)
         self.store = Store(redis_url, variables.get("ROLECALL_KEY_PREFIX", "rolecall"))
         self._numbers = itertools.count(1)
 

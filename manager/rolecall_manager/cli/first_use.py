@@ -17,6 +17,7 @@ from rolecall.client.submissions import models_of
 from rolecall.config import Settings
 from rolecall.files.snapshots import is_url
 from rolecall.files.usual_setup import usual_setup
+from rolecall.forges import open_forge, split_issue_url
 from rolecall.model_names import LOCAL, PROVIDERS, is_local
 from rolecall.models import local
 from rolecall.paths import expanded
@@ -48,6 +49,8 @@ def fetch_local_model(client: AdminClient, submissions: Sequence[Submission]) ->
     """Downloads the local model if any of the jobs needs it."""
     if not any(LOCAL in models_of(submission) for submission in submissions):
         return
+    for issue in {submission.spec.issue for submission in submissions} - {None}:
+        open_forge(split_issue_url(str(issue))[0], client.settings)  # a wrong forge is named before the wait
     tell(
         f"The local model, {local.DESCRIPTION}, is small and slow, and"
         f" is here for trying Rolecall.\n{_STRONGER}"

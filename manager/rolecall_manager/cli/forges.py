@@ -7,6 +7,8 @@ import typer
 from rolecall import Client, InputError, JobOptions
 from rolecall.client.admin import AdminClient
 from rolecall.client.watches import DAILY_JOBS, FOLLOW_UPS
+from rolecall.files.snapshots import is_url
+from rolecall.forges import open_forge
 from rolecall_manager.cli import first_use
 from rolecall_manager.cli.arguments import Batch, JobIds, selected
 from rolecall_manager.cli.job_options import with_job_options
@@ -60,6 +62,8 @@ def add(
 ) -> None:
     """Make a pull request of each issue with the label, and answer its reviews and failed checks."""
     client = AdminClient()
+    if is_url(repository):
+        open_forge(repository, client.settings)  # a wrong forge is named before the model's download
     model = first_use.prepared(client, label, {"model": options.get("model")}).spec.model
     chosen: JobOptions = options if model == client.settings.model else options | {"model": model}
     watch = client.watches.add(

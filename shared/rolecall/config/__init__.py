@@ -191,8 +191,11 @@ def load_settings(path: Path | None = None, environment: Mapping[str, str] = os.
 def settings_file(path: Path | None = None, environment: Mapping[str, str] = os.environ) -> Path | None:
     if named := path or environment.get("ROLECALL_CONFIG"):
         return expanded(named).absolute()
-    usual = platformdirs.user_config_path("rolecall") / "rolecall.toml"
-    return usual if usual.exists() else None
+    return usual if (usual := usual_settings_file()).exists() else None
+
+
+def usual_settings_file() -> Path:
+    return platformdirs.user_config_path("rolecall") / "rolecall.toml"
 
 
 def cache_folder() -> Path:

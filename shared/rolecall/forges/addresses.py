@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from rolecall.config import usual_settings_file
 from rolecall.config.tables import ForgeSettings
 from rolecall.errors import InputError
 
@@ -84,7 +85,7 @@ def no_forge_for(url: str, settings_file: Path | None) -> InputError:
     kind = next((kind for kind in ("github", "gitlab") if kind in address.host), "gitea")
     return InputError(
         f"The settings name no forge for this address on {address.host}."
-        f" Add these lines to {settings_file or 'rolecall.toml'}, and put a token in that variable:\n\n"
+        f" Add these lines to {settings_file or usual_settings_file()}, and put a token in that variable:\n\n"
         f"[forges.{re.sub(r'[^a-z0-9]+', '-', address.host)}]\n"
         f'kind = "{kind}"  # one of github, gitlab, gitea and forgejo\n'
         f'url = "{address.origin}"\n'
