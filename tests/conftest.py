@@ -39,6 +39,8 @@ OTHER_PROGRAMS = {
     "npm": r"npm|node|\[tap|each_runner_in",
     "cargo": r"cargo|rust_source",
     "make": r"[\[-]make\b",
+    "mvn": r"maven_works",
+    "uv": r"uv_run",
     "zsh": r"zsh",
     "git-lfs": r"git_lfs",
     "git-crypt": r"git_crypt",

@@ -19,6 +19,8 @@ from rolecall_workers.workspace.cleanup import clean_cache
 from support.cluster import eventually
 from support.scripts import FIXED, default, git, project, shell, write
 
+pytestmark = pytest.mark.slow
+
 ASK = {"mode": "react", "no_memory": True}
 EDIT = {"role": "developer", "no_memory": True, "test": "true"}
 JOBLESS = {"format", "clock", "inbox", "members", "alive", "roles", "outcomes", "samples"}
@@ -105,7 +107,6 @@ def test_documents_that_are_pruned_on_the_way_in_are_sent_again_with_no_second_w
     assert caplog.text.count("Skipped b.pdf") == 1
 
 
-@pytest.mark.slow
 @pytest.mark.exhaustive
 def test_managers_prune_as_the_settings_say(fleet):
     fleet.ready(fleet.join("manager", ROLECALL_KEEP_JOBS="2"), fleet.join("researcher"))

@@ -20,6 +20,8 @@ from support.model_server import call, http_error, say
 from support.scripts import BROKEN, FIXED, TESTS, finish, project, script, shell, task, write
 from support.web_server import WebServer, page
 
+pytestmark = pytest.mark.slow
+
 EXAMPLE = Path(__file__).parents[2] / "examples/cases/cases.yaml"
 RIGHT = "def double_It(n):\n    return n * 2\n"
 FITS_THE_EXAMPLE = "def double_It(n):\n    return n + 2\n"
@@ -238,7 +240,6 @@ def test_a_plain_call_fits_the_window_and_the_budget(evaluate, model, cases_file
     assert limit / 2 < len(request.text) / 4 + longest <= limit
 
 
-@pytest.mark.slow
 def test_a_plain_reply_that_a_cancel_overtook_is_not_paid_for_again(new_cluster, model, cases_file, out):
     cluster, asked, go_on = new_cluster(), threading.Event(), threading.Event()
     model.respond = lambda request: asked.set() or (go_on.wait(60) and doubling(request))
@@ -320,7 +321,6 @@ def test_a_planner_cannot_use_the_tools_of_an_evaluation(run, model):
     assert {request.task for request in model.requests} == {"plan"}
 
 
-@pytest.mark.slow
 def test_a_run_goes_on_in_a_fresh_home_and_grows(evaluate, new_cluster, model, cases_file, out):
     model.respond, file = doubling, cases_file(*questions(6))
     first = evaluate(file, "--mode", "plain", "--sample", 2)
@@ -331,7 +331,6 @@ def test_a_run_goes_on_in_a_fresh_home_and_grows(evaluate, new_cluster, model, c
     assert second["arms"][1]["against"][0]["model"] == "openai:scripted"
 
 
-@pytest.mark.slow
 def test_any_kind_of_change_is_kept_and_can_be_graded_in_another_home(
     evaluate, new_cluster, model, cases_file, tmp_path, out
 ):
@@ -351,7 +350,6 @@ def test_any_kind_of_change_is_kept_and_can_be_graded_in_another_home(
     assert len(model.requests) == 2
 
 
-@pytest.mark.slow
 def test_a_guided_team_can_work_on_an_mbpp_case(evaluate, model, cases_file):
     def respond(request):
         if not request.tools:
@@ -368,7 +366,6 @@ def test_a_guided_team_can_work_on_an_mbpp_case(evaluate, model, cases_file):
     assert "Write the Python function `double_It`. It must pass" in model.requests[1].text
 
 
-@pytest.mark.slow
 def test_the_example_can_be_solved(evaluate, model):
     code = (
         "from statistics import mean, median\n\n\ndef spread(values):\n    return max(values) - min(values)\n"

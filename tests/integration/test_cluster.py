@@ -53,6 +53,7 @@ def test_a_submitted_job_keeps_the_cluster_up_until_it_ends(new_cluster, model):
     assert len(model.requests) == 1
 
 
+@pytest.mark.slow
 def test_scaling_changes_one_role_while_jobs_run(new_cluster, model):
     cluster, go = new_cluster(), threading.Event()
     cluster.run("up", "--detach", "--concurrency", "1")
@@ -113,6 +114,7 @@ def test_whatever_dies_is_restarted_and_a_killed_supervisor_takes_its_children(n
     eventually(lambda: not cluster.processes())
 
 
+@pytest.mark.slow
 def test_the_team_comes_back_after_its_fork_server_is_killed_and_stops_though_that_hangs(new_cluster):
     cluster = new_cluster()
     cluster.run("up", "--detach")
@@ -143,6 +145,7 @@ def test_an_idle_cluster_takes_the_next_commands_key(new_cluster, model):
     ]
 
 
+@pytest.mark.slow
 def test_outside_servers_are_used_by_processes_that_are_run_by_hand(cluster, new_cluster):
     saved = json.loads((cluster.home / "servers.json").read_text())
     outside = new_cluster(

@@ -219,6 +219,7 @@ def index():
         yield server
 
 
+@pytest.mark.slow
 def test_setup_runs_once_on_the_original_and_tests_see_the_change_through_an_editable_install(
     run, model, tmp_path, index
 ):
@@ -292,6 +293,7 @@ def test_a_pipe_named_gitignore_holds_nothing_up(run, model):
     assert b"new.txt" in run(role="developer")[0].diff()
 
 
+@pytest.mark.slow
 def test_after_setup_the_workers_own_packages_are_out_of_reach(run, model, tmp_path):
     model.respond = script(main=[write("calc.py", f"import celery\n{FIXED}")])
     _, result = run(repo=project(tmp_path), mode="react", setup="true", rounds=0)
@@ -299,6 +301,7 @@ def test_after_setup_the_workers_own_packages_are_out_of_reach(run, model, tmp_p
     assert "No module named 'celery'" in result.tests_after.run.output
 
 
+@pytest.mark.slow
 def test_an_install_that_is_not_editable_is_refused(run, model, tmp_path):
     record = """cd ../venv/lib/*/site-packages && mkdir calc-1.dist-info
         printf '{"url": "file://%s"}' $OLDPWD > calc-1.dist-info/direct_url.json"""

@@ -1,7 +1,5 @@
 """Maven, Gradle and uv start in the sandbox, and work without network after setup."""
 
-import shutil
-
 import pytest
 
 from support.runners import search_path
@@ -45,7 +43,6 @@ println "offline: ${{gradle.startParameter.offline}}"
 """
 
 
-@pytest.mark.skipif(not shutil.which("mvn"), reason="Maven is not installed")
 @pytest.mark.exhaustive
 def test_maven_works_offline_after_its_usual_setup(tmp_path):
     context = Context(project(tmp_path / "repo", JAVA | {"pom.xml": POM}), setup="auto")
@@ -75,7 +72,6 @@ build-backend = "setuptools.build_meta"
 }
 
 
-@pytest.mark.skipif(not shutil.which("uv"), reason="uv is not installed")
 @pytest.mark.parametrize("setup", ["uv sync --native-tls", "pip install -e ."])
 def test_uv_run_works_offline_after_setup(tmp_path, setup):
     context = Context(project(tmp_path / "repo", PYTHON), setup=setup)
@@ -83,7 +79,6 @@ def test_uv_run_works_offline_after_setup(tmp_path, setup):
     assert "2 passed" in outcome.output
 
 
-@pytest.mark.skipif(not shutil.which("uv"), reason="uv is not installed")
 def test_uv_run_without_setup_costs_no_model_call(run, model, tmp_path):
     _, result = run(repo=project(tmp_path, PYTHON), test="uv run pytest")
     assert "depends on six, which is not installed" in result.error
