@@ -6,6 +6,7 @@ import threading
 
 import pytest
 
+from rolecall.client.events import describe
 from support.scripts import BROKEN, FIXED, TESTS, finish, project, script, shell, write
 
 slow = pytest.mark.slow
@@ -91,6 +92,18 @@ def test_a_test_added_to_the_users_file_decides_and_what_it_leaves_out_is_listed
     assert deciding(result) == [("test_calc.py::test_median", "team", True)]
     assert "No test exercises: calc.py:9-10" in report
     assert "+def test_median" in diff
+
+
+def test_the_log_says_which_files_each_run_is_on(cluster, model, tmp_path):
+    model.respond = script(
+        main=[write("calc.py", FIXED + MEDIAN), write("test_calc.py", WITH_MEDIAN + REAL_TEST)]
+    )
+    with cluster.client() as client:
+        job = client.submit("Do it.", repo=project(tmp_path, GREEN), mode="react", test="pytest")
+        job.wait(timeout=170)
+        runs = [describe(event) for event in job.events() if event.action == "test"]
+    files = ("without the change", "with the change", "with part of the change")
+    assert list(dict.fromkeys(runs)) == [f"running `pytest` {words}" for words in files]
 
 
 def test_a_test_that_only_sees_that_a_function_exists_verifies_nothing(develop):

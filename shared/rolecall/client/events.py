@@ -21,8 +21,9 @@ def describe(event: Event) -> str:
                 " (failed)" if payload["failed"] else ""
             )
         case "test" | "setup":
-            part = f" again, for {counted(count, 'test')}" if (count := payload.get("selected")) else ""
-            return f"running `{payload['command']}`{part}"
+            files = f" {payload['files']}" if "files" in payload else ""
+            part = f", only {counted(count, 'test')}" if (count := payload.get("selected")) else ""
+            return f"running `{payload['command']}`{files}{part}"
         case "recall":
             return (
                 "; ".join(f"recalled: {one_line(entry['text'], 80)}" for entry in payload["entries"])

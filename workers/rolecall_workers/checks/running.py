@@ -83,10 +83,17 @@ def _run(
     context.attempt.checkpoint()
     with Workspace(context, commit) as fresh:
         recording = Recording(command, fresh.folder.work, only, env)
-        context.attempt.note("test", command=command, selected=len(only))
+        context.attempt.note("test", command=command, files=_files(context, commit), selected=len(only))
         context.attempt.checkpoint()
         with watch(fresh.folder) as prelude:
             outcome = fresh.run(prelude + recording.script, context.job.testing.timeout, recording.variables)
         printed = printable(outcome.output)
         shown = _REPORT_LINE.sub("", last_state(outcome.output).replace(f"{fresh.folder.work}/", "./"))
         return replace(outcome, output=shown), recording.read(printed, fresh.listing())
+
+
+def _files(context: WorkerContext, commit: str) -> str:
+    """Says, for the job's log, which files a run is on."""
+    if commit == context.history.base:
+        return "without the change"
+    return "with the change" if commit == context.workspace.commit else "with part of the change"
