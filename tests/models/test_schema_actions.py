@@ -149,6 +149,30 @@ def test_a_grammar_for_the_local_model_is_not_shown_to_another(talk_to, name, ac
     assert "grammar" not in json.dumps(model.sent)
 
 
+@pytest.mark.parametrize("actions", ["native", "schema"])
+@pytest.mark.parametrize(
+    ("written", "kept"),
+    [
+        ("```python\nx = 1\n```", "x = 1\n"),
+        ("\n```\n    x = 1\n```\n", "    x = 1\n"),
+        ("```python\nx = 1\n", "x = 1\n"),
+        ("    x = 1", "    x = 1"),
+        ("```\na\n```\nand\n```\nb\n```", "```\na\n```\nand\n```\nb\n```"),
+    ],
+)
+def test_a_fence_around_the_code_that_was_asked_for_is_taken_off(talk_to, actions, written, kept):
+    arguments = {"path": "a.py", "content": written}
+    reply = call("write_file", **arguments) if actions == "native" else say(json.dumps(arguments))
+    (made,) = talk_to("ollama:m", actions=actions).ask(reply, **WRITE).calls
+    assert made.arguments == {"path": "a.py", "content": kept}
+
+
+def test_a_file_that_a_model_chose_to_write_keeps_its_fence(talk_to):
+    arguments = {"path": "a.md", "content": "```sh\nls\n```"}
+    free = only("write_file", path={"type": "string"}, content={"type": "string"})
+    assert talk_to("ollama:m").ask(call("write_file", **arguments), **free).calls[0].arguments == arguments
+
+
 def test_the_local_model_writes_a_file_as_a_code_block(talk_to):
     model = talk_to("local")
     code = 'def f():\n    return "\\n```"\n'

@@ -3,13 +3,13 @@
 from dataclasses import replace
 
 from rolecall.model_names import is_local
-from rolecall.models.calls import DraftCall
+from rolecall.models.calls import DraftCall, unfenced
 from rolecall.models.chat import Chat, ToolsRefused
-from rolecall.models.forms import form_for
+from rolecall.models.forms import code_argument, form_for
 from rolecall.models.history import plain_turns
-from rolecall.models.interface import Profile, Reply, Request, Stop, Tokens, ToolSpec
+from rolecall.models.interface import Call, Profile, Reply, Request, Stop, Tokens, ToolSpec
 from rolecall.models.replies import Draft, finished, split_thinking
-from rolecall.models.wire import as_object, to_json
+from rolecall.models.wire import as_object, as_text, to_json
 
 # Characters for a token, at the most. Tools take more, since some servers rewrite them tersely.
 SPARSEST_TEXT = 5.5
@@ -32,6 +32,12 @@ class ActingModel:
         return self._chat.profile(stop)
 
     def complete(self, request: Request, stop: Stop) -> Reply:
+        reply = self._acted(request, stop)
+        if name := code_argument(request):
+            return reply.but(calls=tuple(_without_fence(call, name) for call in reply.calls))
+        return reply
+
+    def _acted(self, request: Request, stop: Stop) -> Reply:
         if not request.tools:
             return finished(self._chat.ask(request, stop), request, self._chat.name)
         if request.must_call and not self._llama_cpp:
@@ -92,6 +98,13 @@ class ActingModel:
         elif not draft.calls and draft.ending == "cut_off" and request.must_call and len(request.tools) == 1:
             draft.text, draft.calls = "", [DraftCall(request.tools[0].name)]
         return finished(draft, request, self._chat.name)
+
+
+def _without_fence(call: Call, name: str) -> Call:
+    """Asked for code, a small model opens a Markdown fence even inside JSON, and may not close it."""
+    closed = as_text(call.arguments.get(name)).strip().removesuffix("\n```") + "\n```"
+    code = unfenced(closed)
+    return call if code == closed else call.but(arguments=call.arguments | {name: f"{code}\n"})
 
 
 def _without_grammars(tool: ToolSpec) -> ToolSpec:

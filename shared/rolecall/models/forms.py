@@ -33,14 +33,18 @@ class Form(Protocol):
 def form_for(request: Request, llama_cpp: bool) -> Form:
     if not request.must_call or len(request.tools) > 1:
         return Choice(request.tools, may_answer=not request.must_call, thinks=not llama_cpp)
-    arguments = Arguments(request.tools[0])
-    code = [
-        name
-        for name, schema in arguments.free.items()
-        if schema.get("type") == "string" and (name == "content" or "grammar" in schema)
-    ]
-    is_file = len(code) == len(arguments.free) == 1
-    return CodeBlock(request.tools[0]) if llama_cpp and is_file else arguments
+    return (CodeBlock if llama_cpp and code_argument(request) else Arguments)(request.tools[0])
+
+
+def code_argument(request: Request) -> str | None:
+    """Returns the argument's name if all that a request leaves to the model is a piece of code."""
+    if not request.must_call or len(request.tools) != 1:
+        return None
+    free = Arguments(request.tools[0]).free
+    if len(free) != 1:
+        return None
+    [(name, schema)] = free.items()
+    return name if schema.get("type") == "string" and (name == "content" or "grammar" in schema) else None
 
 
 class Choice:
