@@ -256,3 +256,9 @@ def test_commands_that_only_read_import_nothing_heavy(cluster, run, command):
     imported = {line.rpartition("|")[2].strip().partition(".")[0] for line in done.stderr.splitlines()}
     assert "redis" in imported
     assert not imported & {"celery", "kombu", "chromadb", "xllamacpp", "onnxruntime", "numpy", "httpx"}
+
+
+def test_a_setting_that_only_a_worker_finds_wrong_is_bad_input(new_cluster):
+    cluster = new_cluster()
+    cluster.settings.write_text("[tools.run_comand]\nneeds_approval = true\n")
+    assert "run_comand" in cluster.run("up", "--detach", status=2).stderr

@@ -33,7 +33,8 @@ class ForkedProcess:
             self._process = psutil.Process(pid)  # psutil never signals a later process with this id
 
     def end(self, status: int) -> None:
-        self.returncode = status
+        if self.returncode is None:
+            self.returncode = status
         self._ended.set()
 
     async def wait(self) -> int:
