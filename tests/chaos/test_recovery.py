@@ -99,6 +99,7 @@ def is_sleep(process):
 
 
 @pytest.mark.parametrize("is_safe", [True, False])
+@pytest.mark.slow
 def test_a_tool_in_flight_is_repeated_only_if_that_is_safe(fleet, model, tmp_path, is_safe):
     tool, ledger = "support.own_tools:pay_and_crash_once", tmp_path / "ledger"
     fleet.settings.write_text(
@@ -149,6 +150,7 @@ def test_a_job_outlives_its_manager_during_planning_and_redis_during_a_task(clus
     ]
 
 
+@pytest.mark.slow
 def test_a_task_that_keeps_killing_its_worker_fails_and_spares_its_neighbour(new_cluster, model):
     settings = '[roles.risky]\nprompt = "Work."\ntools = ["support.own_tools:crash"]\n'
     cluster, culprit_ended = new_cluster(settings, ROLECALL_LEASE_SECONDS="4"), threading.Event()

@@ -30,6 +30,7 @@ REFUSALS = {
 }
 
 
+@pytest.mark.slow
 def test_while_redis_refuses_writes_so_does_submit_and_accepted_work_goes_on_afterwards(fleet, redis, model):
     fleet.up("manager", "researcher")
     let_go = threading.Event()

@@ -1,6 +1,7 @@
 import threading
 
 import openpyxl
+import pytest
 
 from rolecall.protocol.schedules import Schedule
 from rolecall_manager.service.schedules import _write_report
@@ -93,6 +94,7 @@ def test_priorities_hold_and_a_large_batch_starves_no_later_job(new_cluster, mod
         assert later[0].status().state == "queued"
 
 
+@pytest.mark.slow
 def test_a_schedule_fires_once_with_two_managers_and_reads_its_documents_afresh(new_cluster, model, tmp_path):
     cluster = new_cluster()
     cluster.run("up", "--detach", "manager=2", "developer=0", "tester=0", "reviewer=0")

@@ -24,6 +24,7 @@ def redis_of(cluster):
     return redis.Redis(port=saved["redis"], password=saved["password"])
 
 
+@pytest.mark.slow
 def test_a_plain_run_starts_what_it_needs_and_leaves_its_result_but_no_process(new_cluster, model):
     cluster = new_cluster()
     model.respond = lambda request: say("Quartz clocks tick at 32768 Hz.")
@@ -41,6 +42,7 @@ def test_a_plain_run_starts_what_it_needs_and_leaves_its_result_but_no_process(n
     assert "32768" in cluster.json("memory", "list")[0]["text"]
 
 
+@pytest.mark.slow
 def test_a_submitted_job_keeps_the_cluster_up_until_it_ends(new_cluster, model):
     cluster, go = new_cluster(), threading.Event()
     model.respond = lambda request: go.wait(60) and finish()
@@ -77,6 +79,7 @@ def test_scaling_changes_one_role_while_jobs_run(new_cluster, model):
     assert len(model.requests) == 4, "scaling down repeats no call"
 
 
+@pytest.mark.slow
 def test_a_job_for_a_role_with_no_worker_waits_and_says_so(new_cluster):
     cluster = new_cluster()
     cluster.run("up", "--detach", "researcher=0")
@@ -101,6 +104,7 @@ def test_ctrl_c_leaves_no_process_behind(new_cluster, model, command):
     assert not cluster.processes()
 
 
+@pytest.mark.slow
 def test_whatever_dies_is_restarted_and_a_killed_supervisor_takes_its_children(new_cluster):
     cluster = new_cluster()
     cluster.run("up", "--detach")
@@ -134,6 +138,7 @@ def manager_pid(cluster):
     return next((each["pid"] for each in cluster.json("queues")["managers"]), None)
 
 
+@pytest.mark.slow
 def test_an_idle_cluster_takes_the_next_commands_key(new_cluster, model):
     cluster = new_cluster()
     with cluster.client() as client:
@@ -258,6 +263,7 @@ def test_commands_that_only_read_import_nothing_heavy(cluster, run, command):
     assert not imported & {"celery", "kombu", "chromadb", "xllamacpp", "onnxruntime", "numpy", "httpx"}
 
 
+@pytest.mark.slow
 def test_a_setting_that_only_a_worker_finds_wrong_is_bad_input(new_cluster):
     cluster = new_cluster()
     cluster.settings.write_text("[tools.run_comand]\nneeds_approval = true\n")

@@ -250,6 +250,7 @@ def test_calls_in_flight_are_capped_across_workers(run, model):
     assert not any(overlaps)
 
 
+@pytest.mark.slow
 def test_a_fallback_on_its_own_endpoint_a_daily_cap_and_doctor(new_cluster, model, tmp_path):
     with ModelServer(
         lambda request: (

@@ -69,6 +69,7 @@ def test_in_a_terminal_the_plan_is_edited_and_a_question_answered_during_run(clu
     assert "✓ mine".encode() in screen
 
 
+@pytest.mark.slow
 def test_a_question_holds_no_slot_and_survives_a_restart(new_cluster, model):
     cluster = new_cluster()
     model.respond = script(

@@ -69,6 +69,7 @@ def adaptations(job):
 
 
 @pytest.mark.parametrize("name", MODELS)
+@pytest.mark.slow
 def test_long_outputs_a_summary_a_wrap_up_and_a_killed_worker_break_no_rule(
     cluster, client, model, tmp_path, name
 ):

@@ -17,6 +17,7 @@ def remember(client, run):
     client.memory.forget([entry.id for entry in client.memory.entries()])
 
 
+@pytest.mark.slow
 def test_the_memory_commands(cluster, remember, tmp_path):
     text = "Invoices are retried  three times,\nthen parked."
     cluster.run("memory", "add", text, "--tag", "team=billing")
@@ -146,6 +147,7 @@ def test_an_agent_can_ask_for_all_that_was_learned_since_a_date(client, remember
     assert "Ancient fact." not in model.requests[-1].last
 
 
+@pytest.mark.slow
 def test_with_chroma_down_jobs_go_on_and_their_writes_wait(new_cluster, model, tmp_path):
     chroma = ChromaServer(tmp_path)
     cluster = new_cluster(ROLECALL_CHROMA_URL=chroma.url)

@@ -11,6 +11,7 @@ from support.scripts import FIXED, finish, plan, project, script, task, write
 from support.served import events_in
 
 
+@pytest.mark.slow
 def test_a_job_reads_the_same_over_http_as_on_the_command_line(api, cluster, model, folder):
     model.respond = script(
         main=[say("It subtracts.") + write("calc.py", FIXED), finish("One\u2028two\x1b[2J")]
