@@ -105,7 +105,7 @@ def test_a_job_that_ends_before_acting_on_a_tell_says_so_and_a_retry_acts_on_it(
 
 
 def test_answers_and_feedback_reach_the_gates_the_planner_and_the_answer():
-    run = planned(task("a", "researcher"), task("x", "reviewer", "a"))
+    run = planned(task("a", "researcher"), task("x", "reviewer", "a"), mode="plan")
     run.send(Ask.replying(run.assigned["a"], Question(kind="question", text="Which?", place=3)))
     run.send(Decide(job="j", task="a", serial=1, payload=Decision(text="This.")))
     run.finish_all()
@@ -162,7 +162,7 @@ def test_a_first_test_command_adds_the_runs_that_the_job_lacked():
 
 
 def test_work_that_failed_the_old_tests_gets_the_new_ones_before_it_is_revised_or_replanned():
-    run = planned(task("fix", "developer"), rounds=0)
+    run = planned(task("fix", "developer"), rounds=0, candidates=1)
     run.finish("fix", commit="fixed")
     run.finish("_test", objects=True, commit="fixed")
     run.fail("plan")

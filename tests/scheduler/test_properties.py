@@ -33,14 +33,14 @@ from rolecall.protocol.statements import Statement, has_key
 from rolecall.protocol.task_results import findings_in
 from rolecall.store.jobs import changed_fields
 from rolecall_manager.scheduler import advance
-from rolecall_manager.scheduler.adoption import kept_by_a_new_plan
+from rolecall_manager.scheduler.adoption import open_to_a_new_plan
 from support.scheduling import new_job, result_for
 
 MOST_MESSAGES = 20_000
-AGENT_KINDS = ("agent", "review", "test", "merge", "vote")
+AGENT_KINDS = ("agent", "candidate", "blind_test", "review", "test", "merge", "vote")
 # Most look like an id that the scheduler or a pattern makes, or like the start of one.
 IDS = ["a", "review", "Review", "review-security", "review-2", "review-of-a", "test", "verify", "baseline"]
-IDS += ["merge-5", "main", "answer-2", "plan.1", "a b", "1", "评审"]
+IDS += ["merge-5", "main", "answer-2", "plan.1", "a b", "a.1", "1", "评审"]
 CUSTOM_ROLES = {
     f"role-{gate}-{writes}": RoleCard(description="Works.", gate=gate, writes=writes)
     for gate in (False, True)
@@ -64,11 +64,12 @@ def random_team(chance):
 def random_plan(chance, roles, finished=None):
     finished = finished or {}
     while True:
-        names, tasks = chance.sample(IDS, chance.randint(1, 7)), []
+        names, tasks = chance.sample(IDS, chance.choice([1, chance.randint(1, 7), chance.randint(1, 7)])), []
         for place, name in enumerate(names):
             earlier = [*names[:place], *(other for other in finished if other not in names)]
             needs = tuple(chance.sample(earlier, chance.randint(0, min(3, len(earlier)))))
             special = [{"tool": "list_files"}, {"advisory": True}, {"votes_on": needs}, {"tally": True}]
+            special += [{"candidates": chance.randint(1, 3)}, {"blind": True}] * 3
             task = TaskSpec(
                 id=name,
                 role=chance.choice(list(roles)),
@@ -95,6 +96,7 @@ def random_job(chance):
         duties,
         mode="auto" if plan else chance.choice(modes),
         snapshot=chance.choice([None, "base"]),
+        candidates=chance.choice([None, None, 1, 3]),
         rounds=chance.randint(0, 3),
         panel=can_review and chance.random() < 0.3,
         approve=chance.random() < 0.2,
@@ -118,7 +120,14 @@ def random_reply(chance, message, job, trouble):
     if is_agent and not task.writes:
         fields["findings"] = (Finding(claim=message.attempt, source="a", quote="b", confidence=1),)
     commit = f"commit-{chance.random()}" if task.writes else None
-    objects = task.gate and chance.random() < trouble
+    objects = (task.gate or task.kind in ("choose", "baseline")) and chance.random() < trouble
+    if task.kind == "choose":
+        running = [row.task for row in assignment.task.candidates if not row.left_out]
+        fields |= {"chosen": chance.choice(running), "drops": chance.random() < 0.3}
+    if task.kind == "verify":
+        fields["evidence"] = chance.choice(
+            [{}, {"fails_without_change": False}, {"side_effects": ("Sorts.",)}]
+        )
     report = Report.replying(message, result_for(assignment, objects, commit=commit, **fields))
     return report.but(heard=len(assignment.said))
 
@@ -158,6 +167,8 @@ class World:
             is_delivering = self.job.outcome is not None
             self.deliver(Tell(job="j", payload=Statement(kind="tell", text=text, key=text)))
             assert has_key(self.job.said, text) != is_delivering
+            if is_delivering:  # it was refused, so after a retry it would be news
+                self.delivered.pop()
 
     def with_news(self, message):
         """A running agent may have heard what was said after its assignment."""
@@ -216,7 +227,7 @@ class World:
             serial = self.job.tasks[message.task].serial if message.task else self.job.plans
             is_edited = not message.task and self.chance.random() < 0.3
             finished = {
-                name: task.needs for name, task in kept_by_a_new_plan(self.job).items() if task.result
+                name: task.needs for name, task in open_to_a_new_plan(self.job).items() if task.result
             }
             edited = random_plan(self.chance, self.job.submission.roles, finished) if is_edited else None
             decision = Decision(approved=self.chance.random() < 0.9, text="This.", plan=edited)

@@ -210,7 +210,7 @@ def test_acceptance_criteria_get_a_review():
 
 def test_a_custom_team_does_every_duty_with_its_own_roles():
     roles = {"coder": WRITER, "qa": GATE.but(writes=True), "editor": GATE}
-    run = planned(task("fix", "coder"), roles=roles, duties={"test": "qa"}, snapshot="base")
+    run = planned(task("fix", "coder"), roles=roles, duties={"test": "qa"}, snapshot="base", mode="plan")
     assert run.kinds[2:] == [("test", "qa"), ("review", "editor"), ("baseline", "qa"), ("verify", "qa")]
     alone = planned(task("fix", "coder"), roles={"coder": WRITER})
     assert alone.kinds[1:] == [("agent", "coder"), ("verify", "coder")]

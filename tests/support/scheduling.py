@@ -1,7 +1,8 @@
 """Jobs and replies for tests that call the scheduler itself, with no cluster."""
 
 from rolecall.protocol import task_results as results
-from rolecall.protocol.evidence import Check, SuiteRun
+from rolecall.protocol.choices import Choice, DroppedTest
+from rolecall.protocol.evidence import Check, DecidingTest, SuiteRun
 from rolecall.protocol.job_spec import Budget, JobSpec, Submission
 from rolecall.protocol.jobs import JobRecord
 from rolecall.protocol.messages import (
@@ -27,13 +28,20 @@ def new_job(plan=None, roles=BUILT_IN_CARDS, duties=None, **spec):
     return JobRecord(id="j", submission=submission, created=0)
 
 
-def result_for(assignment, objects=False, summary="Done.", commit=None, tree=None, **fields):
+def result_for(assignment, objects=False, summary="Done.", commit=None, tree=None, evidence=None, **fields):
     """A result of the type that the task's kind gives. A gate that `objects` says "revise"."""
     files = results.Files(commit=commit, tree=tree or commit, unchanged=not commit)
     verdict = {"verdict": "revise" if objects else "approve", "files": files}
     run = SuiteRun(command="test", status=int(objects), output="Output.", passed=int(not objects))
-    checked = verdict | {"check": Check(run=run, problems=("Failed.",) * objects, fails_without_change=True)}
+    deciding = (DecidingTest(name="test", owner="user"),)
+    check = Check(run=run, problems=("Failed.",) * objects, fails_without_change=True, deciding=deciding)
+    checked = verdict | {"check": check.but(**evidence or {})}
+    if assignment.task.kind == "choose":
+        choice = choice_for(assignment.task, fields.pop("chosen", None), fields.pop("drops", False))
+        return results.ChooseResult(summary=summary, choice=choice, **checked | fields)
     kind, own = {
+        "candidate": (results.CandidateResult, {"files": files, "check": check}),
+        "blind_test": (results.BlindTestResult, {"files": files, "start": "base"}),
         "review": (results.ReviewResult, verdict),
         "test": (results.TestResult, checked),
         "verify": (results.VerifyResult, checked),
@@ -48,6 +56,16 @@ def result_for(assignment, objects=False, summary="Done.", commit=None, tree=Non
         "curate": (results.CurateResult, {}),
     }.get(assignment.task.kind, (results.AgentResult, {"files": files}))
     return kind(summary=summary, **own | fields)
+
+
+def choice_for(task, chosen, drops):
+    return Choice(
+        task=task.stands_for,
+        chosen=chosen or next(row.task for row in task.candidates if not row.left_out),
+        reason="it is best",
+        candidates=task.candidates,
+        dropped=(DroppedTest(name="test_odd", reason="every sound candidate fails it"),) * drops,
+    )
 
 
 def plan(*tasks, **more):

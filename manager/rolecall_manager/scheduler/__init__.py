@@ -33,6 +33,7 @@ from rolecall.protocol.tasks import CurateTask
 from rolecall_manager.scheduler import (
     added_tasks,
     adoption,
+    candidates,
     corrections,
     delivery,
     gates,
@@ -40,6 +41,7 @@ from rolecall_manager.scheduler import (
     landing,
     outcomes,
     steering,
+    widening,
 )
 from rolecall_manager.scheduler.outbox import messages_for
 from rolecall_manager.scheduler.transitions import end, give_up_on, next_round, put
@@ -111,7 +113,9 @@ def _fail(job: JobRecord, task: TaskRecord, failure: Failure) -> JobRecord:
     if failure.kind == "conflict" and sum(each.kind == "merge" for each in job.tasks.values()) < MAX_MERGES:
         return added_tasks.with_merge(job, task, failure.error)
     task = _with_lesson(task, failure.lesson).but(failures=task.failures + 1, error=failure.error)
-    if task.kind == "curate":
+    is_last = candidates.is_last_attempt(task, job.tasks)
+    is_extra = task.definition.optional and (task.definition.added or task.feeds_a_choice) and not is_last
+    if task.kind == "curate" or (is_extra and failure.kind == "fatal"):
         return put(job, task.but(state="skipped"))
     if failure.kind == "fatal":  # the round stays the same, so that a retry goes on from its journal
         return end(put(job, task.but(state="failed")), "failed", failure.error)
@@ -122,8 +126,10 @@ def _fail(job: JobRecord, task: TaskRecord, failure: Failure) -> JobRecord:
     task = next_round(task).but(feedback=feedback, clean_start=True)
     if failure.kind == "task" and task.failures <= MAX_RETRIES:
         return put(job, task)
-    if task.definition.optional:
+    if task.definition.optional and not is_last:
         return put(job, task.but(state="skipped"))
+    if is_last and (choice := candidates.choice_fed_by(task, job.tasks)) and choice.definition.optional:
+        return put(job, task.but(state="skipped"), choice.but(state="skipped", error=failure.error))
     named = (
         "" if task.kind == "baseline" else f"Task {task.id} failed. "
     )  # its errors name the user's command
@@ -132,11 +138,12 @@ def _fail(job: JobRecord, task: TaskRecord, failure: Failure) -> JobRecord:
 
 def _move_on(job: JobRecord) -> JobRecord:
     if not _open_plan_task(job):
-        job = gates.with_work_sent_back(job)
+        job = gates.with_work_sent_back(widening.widened(gates.with_side_effects_questioned(job)))
     if job.state in ENDED:
         return job
     if not (_open_plan_task(job) or job.proposal):
-        job = corrections.with_unheard_sent_back(job)
+        job = corrections.with_unheard_sent_back(candidates.with_feedback_passed_on(job))
+    job = candidates.with_feedback_passed_on(job)
     if all(graph.is_settled(task) for task in job.tasks.values()) and not job.proposal:
         if job.find("curate") or not (job.spec.memory and outcomes.is_verified(job)):
             return end(job, "succeeded")

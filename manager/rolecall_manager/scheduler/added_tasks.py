@@ -4,8 +4,10 @@ from itertools import count
 
 from rolecall.protocol.jobs import JobRecord, TaskRecord
 from rolecall.protocol.tasks import AnyTask, BaselineTask, MergeTask, ReviewTask, TestTask, VerifyTask
-from rolecall_manager.scheduler import graph
-from rolecall_manager.scheduler.transitions import put, with_tasks
+from rolecall_manager.scheduler import graph, patterns
+from rolecall_manager.scheduler.transitions import next_round, put, with_tasks
+
+TEST_INSTRUCTION = "Test that the change does what the goal asks."
 
 _CONCERNS = {
     "security": "what an attacker or bad input could do, and what could leak",
@@ -23,6 +25,10 @@ def add(job: JobRecord, task: AnyTask) -> JobRecord:
     return with_tasks(job, task.but(id=free_id(job, task.id), added=True))
 
 
+def add_last(job: JobRecord, task: AnyTask) -> JobRecord:
+    return add(job, task.but(needs=tuple(graph.leaves(graph.work(job.tasks)))))
+
+
 def free_id(job: JobRecord, wanted: str) -> str:
     names = (f"{wanted}-{number}" if number > 1 else wanted for number in count(1))
     return next(name for name in names if name not in job.tasks or job.tasks[name].retired)
@@ -30,17 +36,42 @@ def free_id(job: JobRecord, wanted: str) -> str:
 
 def with_checks(job: JobRecord, default_role: str) -> JobRecord:
     """Adds what checks a new plan's work. `default_role` runs the tests if no task changes files."""
-    is_planners = job.find("plan") and not job.submission.plan  # a user's own plan gets no gates unasked
+    # A user's own plan gets no gates unasked.
+    needs_gates = job.find("plan") and not (job.submission.plan or sole_change(job))
     duties = job.submission.duties
-    if is_planners and duties.test and _unchecked(job, _changes(job), duties.test):
-        instruction = "Test that the change does what the goal asks."
-        job = _add_last(job, TestTask(id="_test", role=duties.test, instruction=instruction))
+    if needs_gates and duties.test and _unchecked(job, _without_blind_tester(job), duties.test):
+        job = add_last(job, TestTask(id="_test", role=duties.test, instruction=TEST_INSTRUCTION))
     if duties.review:
-        if is_planners and _needs_review(job, duties.review):
+        if needs_gates and _needs_review(job, duties.review):
             job = _with_review(job, duties.review)
         job = _with_reviews_of_criteria(job, duties.review)
         job = _with_panels(job, duties.review) if job.spec.panel else job
     return with_test_runs(job, default_role)
+
+
+def sole_change(job: JobRecord) -> TaskRecord | None:
+    """Returns the one change of a job that spends by evidence. Its gates are added when they are needed."""
+    spec, work = job.spec, graph.work(job.tasks)
+    if spec.mode != "auto" or job.submission.plan or not spec.snapshot:
+        return None
+    changes = [work[name] for name in _changes(job) if not work[name].gate]
+    has_own_gates = any(task.gate and not task.definition.added for task in work.values())
+    if has_own_gates or len(changes) != 1 or changes[0].definition.optional:
+        return None
+    return changes[0] if changes[0].kind in ("agent", "choose") else None
+
+
+def answer_needs(job: JobRecord) -> tuple[str, ...]:
+    work = graph.work(job.tasks).values()
+    return tuple(task.id for task in work if task.kind != "merge" and not task.feeds_a_choice)
+
+
+def with_answer_last(job: JobRecord) -> JobRecord:
+    """Has the task that writes the answer wait for work that was added after it."""
+    if not (answer := job.find("answer")):
+        return job
+    answer = answer.needing(*answer_needs(job))
+    return put(job, next_round(answer) if answer.serial else answer)
 
 
 def with_baseline(job: JobRecord, role: str) -> JobRecord:
@@ -49,9 +80,10 @@ def with_baseline(job: JobRecord, role: str) -> JobRecord:
 
 
 def with_early_baseline(job: JobRecord) -> JobRecord:
-    """Has the user's own commands tried first, so that a wrong one is found before the planner is paid."""
-    duties, testing = job.submission.duties, job.spec.testing
-    return with_baseline(job, duties.test or duties.develop) if testing.names_commands else job
+    """Runs the tests before the planner is paid: a command may be wrong, or a failure the whole plan."""
+    duties = job.submission.duties
+    is_early = job.spec.testing.names_commands or patterns.may_be_a_simple_fix(job.spec)
+    return with_baseline(job, duties.test or duties.develop) if is_early else job
 
 
 def with_merge(job: JobRecord, blocked: TaskRecord, conflict: str) -> JobRecord:
@@ -74,13 +106,12 @@ def _needs_review(job: JobRecord, role: str) -> bool:
 
 
 def _with_review(job: JobRecord, role: str) -> JobRecord:
-    return _add_last(
-        job, ReviewTask(id="_review", role=role, instruction="Review the work against the goal.")
-    )
+    return add_last(job, ReviewTask(id="_review", role=role, instruction="Review the work against the goal."))
 
 
 def _with_reviews_of_criteria(job: JobRecord, role: str) -> JobRecord:
-    with_criteria = [name for name, task in graph.work(job.tasks).items() if task.definition.accept]
+    work = graph.work(job.tasks).values()
+    with_criteria = [task.id for task in work if task.definition.accept and not task.feeds_a_choice]
     instruction = "Review the work against its acceptance criteria."
     for name in _unchecked(job, with_criteria):
         job = add(job, ReviewTask(id=f"_review-of-{name}", role=role, instruction=instruction, needs=(name,)))
@@ -109,20 +140,28 @@ def _with_panels(job: JobRecord, role: str) -> JobRecord:
 def with_test_runs(job: JobRecord, default_role: str) -> JobRecord:
     """The runs go to a role that the plan uses anyway, so that they need no other kind of worker."""
     # Retired tasks count, or a planner could make failing tests go away by planning no change.
-    writers = [task.role for task in job.tasks.values() if task.writes]
+    writers = [task.role for task in job.tasks.values() if task.writes and task.kind != "choose"]
     tester, testing = job.submission.duties.test, job.spec.testing
     role = tester if tester and tester in writers else (writers or [default_role])[0]
     if testing.names_commands or (writers and job.spec.snapshot):
         job = with_baseline(job, role)
     if (writers or testing.test) and not job.find("verify"):
-        job = _add_last(
+        job = add_last(
             job, VerifyTask(id="_verify", role=role, instruction="Run the tests on the final files.")
         )
     return job
 
 
 def _changes(job: JobRecord) -> list[str]:
-    return [name for name, task in graph.work(job.tasks).items() if task.writes]
+    return [name for name, task in graph.work(job.tasks).items() if task.writes and not task.feeds_a_choice]
+
+
+def _without_blind_tester(job: JobRecord) -> list[str]:
+    return [
+        name
+        for name in _changes(job)
+        if all(job.tasks[need].kind != "blind_test" for need in job.tasks[name].needs)
+    ]
 
 
 def _unchecked(job: JobRecord, names: list[str], role: str | None = None) -> list[str]:
@@ -131,7 +170,3 @@ def _unchecked(job: JobRecord, names: list[str], role: str | None = None) -> lis
     gates = [name for name, task in work.items() if graph.decides(task) and role in (None, task.role)]
     checked = set(graph.ancestors(gates, work))
     return [name for name in names if name not in checked and not work[name].gate]
-
-
-def _add_last(job: JobRecord, task: AnyTask) -> JobRecord:
-    return add(job, task.but(needs=tuple(graph.leaves(graph.work(job.tasks)))))

@@ -11,6 +11,7 @@ from rolecall.protocol.tasks import (
     AnswerTask,
     AnyTask,
     BaseTask,
+    BlindTestTask,
     ContinueTask,
     PlanTask,
     ReviewTask,
@@ -19,7 +20,7 @@ from rolecall.protocol.tasks import (
     ToolTask,
     VoteTask,
 )
-from rolecall_manager.scheduler import added_tasks, graph, landing, patterns
+from rolecall_manager.scheduler import added_tasks, candidates, graph, landing, patterns
 from rolecall_manager.scheduler.transitions import redo, with_tasks
 
 
@@ -42,18 +43,16 @@ def proposed(job: JobRecord, plan: Plan) -> JobRecord:
 def adopted(job: JobRecord, plan: Plan) -> JobRecord:
     job = _without_outdated_tasks(job)
     kept = graph.work(job.tasks)
-    planned = [_task_for(spec, job.submission) for spec in plan.tasks]
+    planned, renamed = candidates.grouped(plan, [_task_for(spec, job.submission) for spec in plan.tasks], job)
     job = with_tasks(job, *(task for task in planned if not _is_done(task, kept.get(task.id))))
     # A finished task that is planned again with a change runs again, and so does all that was built on it.
     replaced = [old for old in kept.values() if job.tasks[old.id] is not old]
     job = redo(job, (job.tasks[old.id].but(carry_on_from=_own_files(old)) for old in replaced))
-    job = added_tasks.with_checks(job, default_role=plan.tasks[0].role)
-    answer_from = plan.answer or ((plan.tasks[0].id,) if len(plan.tasks) == 1 and not kept else ())
-    if not answer_from:
-        needs = tuple(name for name, task in graph.work(job.tasks).items() if task.kind != "merge")
-        answer = AnswerTask(
-            id=added_tasks.free_id(job, "answer"), instruction="Write the answer.", needs=needs
-        )
+    job = added_tasks.with_checks(candidates.without_orphans(job), default_role=plan.tasks[0].role)
+    named = plan.answer or (() if kept else _obvious_answer(plan, job.submission))
+    if not (answer_from := tuple(renamed.get(name, name) for name in named)):
+        name, needs = added_tasks.free_id(job, "answer"), added_tasks.answer_needs(job)
+        answer = AnswerTask(id=name, instruction="Write the answer.", needs=needs)
         job, answer_from = added_tasks.add(job, answer), (answer.id,)
     return job.but(answer_from=answer_from, plans=job.plans + 1)
 
@@ -73,7 +72,22 @@ def kept_by_a_new_plan(job: JobRecord) -> dict[str, TaskRecord]:
         for judged in graph.judged_by(gate, job.tasks)
     ]
     gone = {*lost, *graph.descendants(lost, work)}
+    # Candidates and blind testers go with the task that chooses among them.
+    gone |= {need for name in gone for need in work[name].needs if work[need].feeds_a_choice}
     return {name: task for name, task in work.items() if name not in gone}
+
+
+def open_to_a_new_plan(job: JobRecord) -> dict[str, TaskRecord]:
+    """Returns the kept tasks that a new plan may name in its needs."""
+    return {name: task for name, task in kept_by_a_new_plan(job).items() if not task.feeds_a_choice}
+
+
+def _obvious_answer(plan: Plan, submission: Submission) -> tuple[str, ...]:
+    """Returns the task whose own text is the answer, if a model could only restate it."""
+    makers = [task.id for task in plan.tasks if not submission.roles[task.role].gate]
+    if submission.spec.mode == "auto" and not submission.plan and len(makers) == 1:
+        return tuple(makers)
+    return (plan.tasks[0].id,) if len(plan.tasks) == 1 else ()
 
 
 def _task_for(spec: TaskSpec, submission: Submission) -> AnyTask:
@@ -85,6 +99,8 @@ def _task_for(spec: TaskSpec, submission: Submission) -> AnyTask:
         return TallyTask(**shared)
     if spec.votes_on:
         return VoteTask(**shared, choices=spec.votes_on)
+    if spec.blind:
+        return BlindTestTask(**shared | {"optional": True})
     if submission.duties.runs_tests(spec.role):
         return TestTask(**shared, advisory=spec.advisory)
     if submission.roles[spec.role].gate:

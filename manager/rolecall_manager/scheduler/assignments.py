@@ -5,21 +5,21 @@ from collections.abc import Iterable
 from rolecall.protocol.jobs import JobRecord, TaskRecord
 from rolecall.protocol.messages import Assign, Assignment, Input
 from rolecall.protocol.task_results import commit_of
-from rolecall_manager.scheduler import adoption, graph, outcomes
+from rolecall.protocol.tasks import ChooseTask
+from rolecall_manager.scheduler import adoption, candidates, graph, outcomes
 from rolecall_manager.scheduler.transitions import may_replan
 
 
 def assign(job: JobRecord, task: TaskRecord) -> Assign:
     judged = graph.judged_by(task, job.tasks) if task.gate else []
-    needed = graph.nearest(task, job.tasks, lambda other: not other.is_dropped)
+    needed = graph.nearest(task, job.tasks, lambda other: not (other.is_dropped or other.feeds_a_choice))
     commits = filter(None, (commit_of(other.result) for other in needed))
-    card = job.submission.roles.get(task.role)
     assignment = Assignment(
         job=job.spec,
         task=task.definition,
         as_written=job.submission.plan is not None and not task.definition.added,
         round=task.round,
-        model=task.definition.model or (card and card.model) or job.spec.model,
+        model=job.model_of(task),
         inputs=_inputs([*judged, *needed]),
         start=tuple(dict.fromkeys([*commits, *task.carry_on_from])),
         criteria=tuple(criterion for other in (task, *judged) for criterion in other.definition.accept),
@@ -35,26 +35,41 @@ def assign(job: JobRecord, task: TaskRecord) -> Assign:
     )
     if task.kind == "plan":
         assignment = _for_the_planner(job, assignment)
+    if task.kind == "choose":
+        assignment = _for_the_chooser(job, task, assignment)
     if task.kind == "curate":
         assignment = assignment.but(task=task.definition.but(conclusion=outcomes.answer(job) or ""))
     return Assign(receiver=task.role, job=job.id, task=task.id, serial=task.serial, payload=assignment)
 
 
 def _for_the_planner(job: JobRecord, assignment: Assignment) -> Assignment:
-    kept = adoption.kept_by_a_new_plan(job)
-    rest = [task.definition for task in graph.work(job.tasks).values() if task.id not in kept]
+    kept = adoption.open_to_a_new_plan(job)
+    rest = [
+        task for task in graph.work(job.tasks).values() if task.id not in kept and not task.feeds_a_choice
+    ]
     planning = assignment.task.but(
         roles=job.submission.roles,
         duties=job.submission.duties,
         kept={name: task.needs for name, task in kept.items() if task.result},
-        unfinished=tuple(task for task in rest if not task.added),
+        unfinished=tuple(task.definition for task in rest if not task.definition.added),
     )
     return assignment.but(task=planning, inputs=_inputs(kept.values()))
 
 
+def _for_the_chooser(job: JobRecord, task: TaskRecord, assignment: Assignment) -> Assignment:
+    """Its candidates' files are rivals, so none is merged into its start."""
+    choosing = task.definition.but(candidates=candidates.line_up(job, task))
+    members = _inputs(job.tasks[name] for name in task.needs)
+    return assignment.but(task=choosing, inputs=members, start=(), may_replan=False)
+
+
+def _name_in_plan(task: TaskRecord) -> str:
+    return task.definition.stands_for if isinstance(task.definition, ChooseTask) else task.id
+
+
 def _inputs(tasks: Iterable[TaskRecord]) -> tuple[Input, ...]:
     return tuple(
-        Input(task=task.id, role=task.role, result=task.result, added=task.definition.added)
+        Input(task=_name_in_plan(task), role=task.role, result=task.result, added=task.definition.added)
         for task in {task.id: task for task in tasks}.values()
         if task.result
     )

@@ -11,9 +11,9 @@ from rolecall.protocol.task_results import commit_of
 from rolecall_manager.scheduler import graph
 from rolecall_manager.scheduler.transitions import next_round, put, redo, without_curation
 
-_ACTING = ("agent", "review", "refresh")
+_ACTING = ("agent", "candidate", "review", "refresh")
 """These kinds act on what they hear, by doing the work or by sending it back."""
-_CALLING_A_MODEL = (*_ACTING, "test", "merge", "vote")
+_CALLING_A_MODEL = (*_ACTING, "test", "blind_test", "merge", "vote")
 
 
 def told(job: JobRecord, statement: Statement) -> JobRecord:
@@ -37,6 +37,8 @@ def with_report_noted(job: JobRecord, task: TaskRecord, heard: int) -> JobRecord
     """Notes how much of what the user said the task has acted on."""
     if task.kind not in _CALLING_A_MODEL:
         return job
+    if task.kind == "candidate":  # one that ended before a correction gives way to those that heard it
+        job = put(job, job.tasks[task.id].but(told=len(job.said)))
     return job.but(heard=max(job.heard, task.told, heard if task.kind in _ACTING else 0))
 
 
@@ -92,7 +94,8 @@ def _makers(task: TaskRecord, job: JobRecord) -> list[TaskRecord]:
     """Returns the task if an agent made something in it, or else the nearest such tasks before it."""
 
     def makes(other: TaskRecord) -> bool:
-        return other.kind in ("agent", "test", "merge", "refresh") and not (other.gate or other.is_dropped)
+        is_making = other.kind in ("agent", "choose", "test", "merge", "refresh")
+        return is_making and not (other.gate or other.is_dropped)
 
     if makes(task):
         return [task]

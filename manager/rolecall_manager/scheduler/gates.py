@@ -1,10 +1,15 @@
 """When a gate says "revise", the work that it judges goes back, until its rounds run out."""
 
 from rolecall.protocol.jobs import JobRecord, TaskRecord
-from rolecall.protocol.task_results import CheckedResult, GateResult, ReviewResult
+from rolecall.protocol.task_results import CheckedResult, GateResult, ReviewResult, check_of, commit_of
 from rolecall.text import counted, one_line
 from rolecall_manager.scheduler import graph
 from rolecall_manager.scheduler.transitions import give_up_on, next_round, redo
+
+_SIDE_EFFECTS = (
+    "The tests pass, but the change also does the following, and no test asks for it."
+    " Undo what the goal does not ask for. If the goal does ask for it, say so and finish."
+)
 
 
 def objections(job: JobRecord) -> list[tuple[TaskRecord, list[TaskRecord]]]:
@@ -13,7 +18,8 @@ def objections(job: JobRecord) -> list[tuple[TaskRecord, list[TaskRecord]]]:
     A gate with no work before it was asked for an opinion, which holds nothing up.
     """
     pairs = [(task, graph.judged_by(task, job.tasks)) for task in job.tasks.values() if graph.objects(task)]
-    return [(gate, work) for gate, work in pairs if work or gate.kind == "verify"]
+    choices = [(task, [task]) for task in job.tasks.values() if _has_no_sound_candidate(task, job)]
+    return [(gate, work) for gate, work in pairs if work or gate.kind == "verify"] + choices
 
 
 def with_work_sent_back(job: JobRecord) -> JobRecord:
@@ -35,12 +41,43 @@ def with_work_sent_back(job: JobRecord) -> JobRecord:
     )
 
 
+def with_side_effects_questioned(job: JobRecord) -> JobRecord:
+    """Sends a passing change back once for its side effects, which its maker undoes or stands by."""
+    verify = job.find("verify")
+    check = check_of(verify.result) if verify else None
+    if not (verify and check and check.side_effects) or check.problems or job.questioned:
+        return job
+    feedback = "\n".join([_SIDE_EFFECTS, *(f"- {effect}" for effect in check.side_effects)])
+    files = tuple(filter(None, [commit_of(verify.result)]))
+    makers = [
+        next_round(task).but(revisions=task.revisions + 1, feedback=(feedback,), carry_on_from=files)
+        for task in graph.judged_by(verify, job.tasks)
+        if task.kind in ("agent", "choose") and task.revisions < job.spec.rounds
+    ]
+    return redo(job.but(questioned=True), makers)
+
+
 def feedback_of(objection: GateResult) -> str:
     if isinstance(objection, ReviewResult):
-        return "\n".join([objection.summary, *(f"- {issue}" for issue in objection.issues)])
+        points = [objection.summary, *(f"- {issue}" for issue in objection.issues)]
+        if run := objection.failing:
+            points += [
+                "The reviewer's test for this is now among your files.",
+                f"$ {run.command}",
+                run.output,
+            ]
+        return "\n".join(points)
     check = objection.check
     outputs = (f"$ {run.command}\n{run.output}" for run in check.failed_runs)
     return "\n".join([*check.problems, *outputs]) or objection.summary
+
+
+def _has_no_sound_candidate(task: TaskRecord, job: JobRecord) -> bool:
+    """A choosing task is its own gate, unless it may take another change too to make the tests pass."""
+    if task.kind != "choose" or task.retired or not graph.says_revise(task.result):
+        return False
+    changes = (each for each in graph.work(job.tasks).values() if each.writes and not each.gate)
+    return all(each is task or each.feeds_a_choice for each in changes)
 
 
 def _revised(task: TaskRecord, gates: list[TaskRecord]) -> TaskRecord:

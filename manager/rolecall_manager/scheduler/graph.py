@@ -41,9 +41,11 @@ def objects(task: TaskRecord) -> bool:
 def judged_by(gate: TaskRecord, tasks: Tasks) -> list[TaskRecord]:
     """Returns a gate's nearest ancestors that are not gates. Tests judge only those that change files."""
     judges_all = gate.kind == "review"
-    return nearest(
-        gate, tasks, lambda task: not (task.gate or task.is_dropped) and (task.writes or judges_all)
-    )
+
+    def is_judged(task: TaskRecord) -> bool:
+        return not (task.gate or task.is_dropped or task.feeds_a_choice) and (task.writes or judges_all)
+
+    return nearest(gate, tasks, is_judged)
 
 
 def nearest(task: TaskRecord, tasks: Tasks, wanted: Callable[[TaskRecord], bool]) -> list[TaskRecord]:

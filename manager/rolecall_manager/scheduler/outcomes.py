@@ -2,7 +2,7 @@
 
 from rolecall.protocol.evidence import Check
 from rolecall.protocol.jobs import JobRecord, TaskRecord
-from rolecall.protocol.task_results import CheckedResult, VerifyResult, WorkResult
+from rolecall.protocol.task_results import VerifyResult, WorkResult, check_of
 from rolecall.protocol.tasks import ToolTask
 from rolecall.text import one_line
 from rolecall_manager.scheduler import graph
@@ -10,7 +10,7 @@ from rolecall_manager.scheduler import graph
 
 def with_best_files(job: JobRecord, result: WorkResult) -> JobRecord:
     """Keeps the files that did best in the tests. Among equals, or while none is tested, the latest win."""
-    commit, check = result.files.commit, result.check if isinstance(result, CheckedResult) else None
+    commit, check = result.files.commit, check_of(result)
     is_final = isinstance(result, VerifyResult) and result.verdict == "approve"
     is_empty = job.files is not None and commit is None and job.check is not None
     if is_final or (_shortfall(check) <= _shortfall(job.check) and not is_empty):
@@ -33,15 +33,14 @@ def answer(job: JobRecord) -> str | None:
     chosen = [job.tasks[name] for name in job.answer_from if not job.tasks[name].is_dropped]
     texts = [task.latest.summary for task in chosen if task.latest]
     if not texts:
-        done = [
-            task for task in graph.work(job.tasks).values() if task.kind != "verify" and not task.is_dropped
-        ]
+        work = (task for task in graph.work(job.tasks).values() if task.kind != "verify")
+        done = [task for task in work if not (task.is_dropped or task.feeds_a_choice)]
         texts = [f"{task.id} ({task.role}): {task.latest.summary}" for task in done if task.latest]
     return "\n\n".join([*texts, *(f"Missing: {gap}" for gap in missing(job))]) or None
 
 
 def missing(job: JobRecord) -> tuple[str, ...]:
-    dropped = [task for task in job.tasks.values() if task.is_dropped]
+    dropped = [task for task in job.tasks.values() if task.is_dropped and task.kind != "candidate"]
     return tuple(
         f"the optional task {task.id} ({one_line(_purpose(task))})"
         " was dropped."

@@ -7,11 +7,11 @@ from rolecall_manager.scheduler import added_tasks, graph
 from rolecall_manager.scheduler.corrections import with_statement
 from rolecall_manager.scheduler.transitions import next_round, put, redo
 
-_RUNS = {"baseline", "test", "verify", "land"}
+_RUNS = {"baseline", "test", "choose", "verify", "land"}
 _KINDS_THAT_USE = {
-    "checks": {"verify"},
-    "tolerate_failing": {"test", "verify", "land"},
-    "allow_test_edits": {"test", "verify"},
+    "checks": {"choose", "verify"},
+    "tolerate_failing": {"test", "choose", "verify", "land"},
+    "allow_test_edits": {"test", "choose", "verify"},
 }
 """Any other field bears on every run of the tests."""
 

@@ -3,7 +3,7 @@
 from rolecall.protocol.jobs import JobRecord, TaskRecord
 from rolecall.protocol.messages import Decide, RetryOptions
 from rolecall.protocol.statements import Statement
-from rolecall_manager.scheduler import adoption, corrections, graph, retesting
+from rolecall_manager.scheduler import adoption, candidates, corrections, graph, retesting
 from rolecall_manager.scheduler.transitions import end, next_round, put, redo, without_curation
 
 
@@ -28,7 +28,8 @@ def retried(job: JobRecord, order: RetryOptions) -> JobRecord:
     """Reopens a job. What was finished stays, and what was broken off goes on from its journal."""
     testing = order.testing if order.testing != job.spec.testing else None
     job = _without_replanning(job) if testing else job
-    job = put(job, *map(_reopened, job.tasks.values())).with_spec(job.spec.but(budget=order.budget))
+    job = put(job, *(_reopened(task, job) for task in job.tasks.values()))
+    job = job.with_spec(job.spec.but(budget=order.budget))
     job = job.but(state="running", replans=0, answer=None, verified=False, error=None, ended=None)
     job = without_curation(job)
     under_way = [task.id for task in graph.work(job.tasks).values() if _is_under_way(task)]
@@ -47,8 +48,10 @@ def retried(job: JobRecord, order: RetryOptions) -> JobRecord:
     return redo(job, [next_round(named).but(error=None)]) if named and job.tasks[named.id] is named else job
 
 
-def _reopened(task: TaskRecord) -> TaskRecord:
-    if task.retired or task.is_dropped:
+def _reopened(task: TaskRecord, job: JobRecord) -> TaskRecord:
+    choice = candidates.choice_fed_by(task, job.tasks) if task.feeds_a_choice else None
+    is_still_wanted = choice and not (choice.state in ("finished", "failed") or choice.is_dropped)
+    if task.retired or (task.is_dropped and not is_still_wanted):
         return task
     # A gate that failed with no error of its own ran out of rounds. Its objection can be heard again.
     stands = task.state == "finished" or (task.state == "failed" and task.error is None)
@@ -56,7 +59,8 @@ def _reopened(task: TaskRecord) -> TaskRecord:
 
 
 def _is_under_way(task: TaskRecord) -> bool:
-    return task.state == "pending" and task.serial > 0 and task.kind in ("agent", "merge", "refresh")
+    is_agents = task.kind in ("agent", "candidate", "merge", "refresh")
+    return task.state == "pending" and task.serial > 0 and is_agents
 
 
 def _without_replanning(job: JobRecord) -> JobRecord:

@@ -19,7 +19,8 @@ def with_tasks(job: JobRecord, *definitions: AnyTask) -> JobRecord:
     for position, definition in enumerate(definitions, first):
         card, kind = job.submission.roles.get(definition.role), definition.kind
         gate = kind in ("review", "verify") or (kind == "test" and card is not None and card.gate)
-        writes = kind == "verify" or (kind != "baseline" and card is not None and card.writes)
+        may_write = kind not in ("baseline", "blind_test") and card is not None and card.writes
+        writes = kind in ("verify", "choose") or may_write
         task = TaskRecord(definition=definition, position=position, gate=gate, writes=writes)
         if old := job.tasks.get(task.id):
             number = old.round + 1 if old.serial else 1
@@ -62,10 +63,10 @@ def may_replan(job: JobRecord) -> bool:
 def give_up_on(job: JobRecord, task: TaskRecord, reason: str) -> JobRecord:
     """Fails the task for good. The planner revises the rest if it may, and otherwise the job fails."""
     job = put(job, task.but(state="failed"))
-    planner = job.find("plan")
+    planner = job.find("plan") if graph.is_work(task) else None
     if planner and planner.state == "pending" and planner.feedback:
         return put(job, planner.but(feedback=(*planner.feedback, reason)))
-    if planner and may_replan(job) and graph.is_work(task):
+    if planner and may_replan(job):
         return put(job, next_round(planner).but(feedback=(reason,))).but(replans=job.replans + 1)
     return end(job, "failed", reason)
 

@@ -3,11 +3,11 @@
 What workers do for such a model is in rolecall_workers/guided.
 """
 
-import re
 from typing import Any
 
 from rolecall.errors import TaskFailed
 from rolecall.prompts import render
+from rolecall.protocol.choices import USUAL_CANDIDATES
 from rolecall.protocol.plans import Plan, TaskSpec
 from rolecall.protocol.task_results import AnswerResult, CurateResult, PlanResult
 from rolecall.protocol.tasks import AnswerTask, CurateTask, PlanTask
@@ -15,35 +15,42 @@ from rolecall.runtime.agent import FINISH
 from rolecall.runtime.context import TaskContext
 from rolecall.runtime.narrow_requests import Schema, narrow, sentence
 from rolecall.text import clip
-
-_QUESTION = re.compile(r"(what|which|who|when|where|why|how)\b.*\?", re.IGNORECASE | re.DOTALL)
+from rolecall_manager.scheduler.patterns import is_question, may_be_a_simple_fix
 
 
 def plan(context: TaskContext, task: PlanTask) -> PlanResult:
     if context.assignment.feedback:
         raise TaskFailed("This model is too small to revise a plan.")
     context.listener.catch_up()
-    duties, goal, is_code = task.duties, context.job.goal, _asks_for_code(context)
-    steps = {"study": duties.research, "code": duties.develop, "test": duties.test, "review": duties.review}
-    roles = {name: role for name, role in steps.items() if role and (is_code or name in ("study", "review"))}
-    if context.job.mode != "auto":
-        reason = "The goal asks for code." if is_code else "The goal asks for an answer in words."
-        instructions, answer_from = _instructions(context, roles), () if is_code else ("study",)
-    elif is_code:  # a whole team of small models solves about as much as one: see docs/benchmarks.md
-        reason, answer_from = (
-            "The goal asks for code, so a developer writes it and gates check it.",
-            ("code",),
-        )
-        instructions = {"code": goal, "test": "Test the change.", "review": "Review the change."}
+    duties, job = task.duties, context.job
+    study = TaskSpec(id="study", role=duties.research, instruction=job.goal)
+    code = TaskSpec(id="code", role=duties.develop, instruction=job.goal)
+    if not _asks_for_code(context):
+        main, tasks, reason = study, [study], "The goal asks for an answer in words."
+    elif job.mode == "auto":
+        main, tasks, reason = code, [code], "The goal asks for code, so one developer starts on it."
     else:
-        reason = "The goal asks for an answer in words, which one researcher can give."
-        instructions, answer_from = {"study": goal}, ("study",)
-    names = [name for name in instructions if name in roles]
-    chain = (
-        TaskSpec(id=name, role=roles[name], instruction=instructions[name], needs=tuple(names[:place][-1:]))
-        for place, name in enumerate(names)
-    )
-    return PlanResult(summary=reason, plan=Plan(tasks=tuple(chain), answer=answer_from))
+        main, tasks, reason = code, [study, *_coding_team(context, task, code)], "The goal asks for code."
+    if job.mode != "auto" and duties.review:
+        last = tasks[-1].id
+        tasks.append(TaskSpec(id="review", role=duties.review, instruction="Review the work.", needs=(last,)))
+    return PlanResult(summary=reason, plan=Plan(tasks=tuple(tasks), answer=(main.id,)))
+
+
+def _coding_team(context: TaskContext, task: PlanTask, code: TaskSpec) -> list[TaskSpec]:
+    """The tester is blind if a failing test shows it what to call. Otherwise it needs the new signatures."""
+    job, tester = context.job, task.duties.test
+    is_wide = job.mode == "team" and job.snapshot is not None and code.makes_a_change(task.roles)
+    code = code.but(needs=("study",), candidates=(job.candidates or USUAL_CANDIDATES) if is_wide else None)
+    if not tester:
+        return [code]
+    test = TaskSpec(id="test", role=tester, instruction="Test the change.", needs=(code.id,))
+    return [code, test.but(blind=is_wide and _has_failing_tests(context) and task.roles[tester].writes)]
+
+
+def _has_failing_tests(context: TaskContext) -> bool:
+    baseline = context.assignment.baseline
+    return bool(baseline and baseline.found_tests and baseline.status)
 
 
 def answer(context: TaskContext, task: AnswerTask) -> AnswerResult:
@@ -67,17 +74,12 @@ def _goal(context: TaskContext) -> str:
 
 def _asks_for_code(context: TaskContext) -> bool:
     job = context.job
-    if job.testing.test or _QUESTION.fullmatch(job.goal):
+    if job.testing.test or is_question(job.goal):
         return bool(job.testing.test)
+    if may_be_a_simple_fix(job):
+        return True
     question = render("rolecall_manager", "kind", goal=_goal(context))
     return bool(_filled(context, question, {"label": {"enum": ["text", "code"]}})["label"] == "code")
-
-
-def _instructions(context: TaskContext, team: dict[str, str]) -> dict[str, str]:
-    goal, roles = context.job.goal, team.values()
-    request = f"Tell each of the team in at most eight words what to do: {', '.join(roles)}."
-    said = _filled(context, f"Task: {_goal(context)}\n\n{request}", dict.fromkeys(roles, sentence(80)))
-    return {name: said[role].strip() or goal for name, role in team.items()}
 
 
 def _filled(context: TaskContext, question: str, arguments: dict[str, Schema]) -> dict[str, Any]:

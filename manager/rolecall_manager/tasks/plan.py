@@ -9,6 +9,7 @@ from rolecall.errors import Feedback
 from rolecall.files.overview import overview
 from rolecall.models.interface import Observation
 from rolecall.prompts import render, shown_inputs, shown_past, today
+from rolecall.protocol.job_spec import Mode
 from rolecall.protocol.journal import Prompt
 from rolecall.protocol.plans import Names, Plan, TaskSpec, faults
 from rolecall.protocol.task_results import PlanResult
@@ -17,10 +18,12 @@ from rolecall.runtime.agent import FINISH, Agent, Finish
 from rolecall.runtime.arguments import parsed, schema_of
 from rolecall.runtime.context import TaskContext
 from rolecall.runtime.recall import recall_for, shown_memories
+from rolecall_manager.scheduler.patterns import obvious_plan
 
 TRIES = 3
 MAX_PLANNED_TASKS = 50
 PLANNED_FIELDS = ("id", "role", "instruction", "needs", "accept", "optional", "tool", "arguments")
+FIELDS_FOR_A_TEAM = ("candidates", "blind")
 
 
 class Proposal(BaseModel):
@@ -39,15 +42,28 @@ def run(context: TaskContext, task: PlanTask) -> PlanResult:
             raise Feedback(f"The plan cannot run: {'; '.join(found)}.")
         return PlanResult(summary=proposal.summary, plan=plan)
 
+    if obvious := _obvious(context, task):
+        return obvious
     prompt = context.journal.once(Prompt, lambda: _prompt(context))
-    finish = Finish("Give the plan.", _schema(task), accept, wanted="a plan")
+    finish = Finish("Give the plan.", _schema(task, context.job.mode), accept, wanted="a plan")
     return Agent(context, prompt, finish).run(max_steps=TRIES, max_unusable_replies=TRIES)
 
 
-def _schema(task: PlanTask) -> dict[str, Any]:
+def _obvious(context: TaskContext, task: PlanTask) -> PlanResult | None:
+    """Needs no model, unless there is more to weigh: a failed plan, the user's words, or further roles."""
+    assignment = context.assignment
+    has_own_roles = task.roles.keys() - task.duties.model_dump().values()
+    if assignment.feedback or assignment.said or has_own_roles or context.journal.is_replaying:
+        return None
+    found = obvious_plan(context.job, task.duties, assignment.baseline)
+    return PlanResult(plan=found[0], summary=found[1]) if found else None
+
+
+def _schema(task: PlanTask, mode: Mode) -> dict[str, Any]:
     schema = schema_of(Proposal)
     planned = schema["properties"]["tasks"]["items"]
-    planned["properties"] = {name: planned["properties"][name] for name in PLANNED_FIELDS}
+    fields = (*PLANNED_FIELDS, *(FIELDS_FOR_A_TEAM if mode == "team" else ()))
+    planned["properties"] = {name: planned["properties"][name] for name in fields}
     planned["properties"]["role"]["enum"] = list(task.roles)
     planned["properties"]["arguments"] = {"type": "object"}
     planned["required"] = ["id", "role", "instruction"]

@@ -146,7 +146,10 @@ class Job:
     def approve(self, plan: str | Path | Mapping[str, Any] | None = None) -> Result:
         """Approves the plan or the tool call that waits. A `plan` runs in place of the proposed one."""
         job = self._session.record(self.id)
-        finished = {name: task.needs for name, task in job.tasks.items() if task.result and not task.retired}
+        done = (
+            task for task in job.tasks.values() if task.result and not (task.retired or task.feeds_a_choice)
+        )
+        finished = {task.id: task.needs for task in done}
         edited = read_plan(plan, job.submission.roles, finished) if plan else None
         return self._decide(Decision(plan=edited), ("plan",) if plan else ("plan", "tool"), "an approval")
 

@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal, get_args, get_type_hints
 from pydantic import BeforeValidator, ConfigDict, Field, with_config
 from typing_extensions import TypedDict
 
+from rolecall.protocol.choices import MAX_CANDIDATES
 from rolecall.protocol.job_spec import MAX_CHECKS, MAX_STEPS, Mode
 from rolecall.protocol.plans import MAX_TEXT
 
@@ -36,6 +37,7 @@ Text = Annotated[str, Field(max_length=MAX_TEXT)]
 Names = Annotated[list[Name], Field(max_length=1000), BeforeValidator(_as_list)]
 Commands = Annotated[list[Text], Field(max_length=MAX_CHECKS), BeforeValidator(_as_list)]
 Steps = Annotated[int, Field(ge=1, le=MAX_STEPS)]
+Attempts = Annotated[int, Field(ge=1, le=MAX_CANDIDATES)]
 Tokens = Annotated[int, Field(ge=1, le=10**12)]
 Dollars = Annotated[float, Field(gt=0, le=10**9)]
 Duration = Annotated[float | Name, Field(description="Seconds, or a duration such as 90s, 15m or 1h30m.")]
@@ -95,6 +97,13 @@ class JobOptions(TypedDict, total=False):
     ]
     model: Annotated[
         str | None, Option("openai:NAME, anthropic:NAME, ollama:NAME, local or local:GGUF.", "MODEL", Name)
+    ]
+    candidates: Annotated[
+        int | None,
+        Option("The most independent attempts at a change, of which one is chosen.", "N", Attempts),
+    ]
+    candidate_model: Annotated[
+        Sequence[str] | str | None, Option("A further model for some of those attempts.", "MODEL", Names)
     ]
     rounds: Annotated[int | None, Option("How often a gate may send a task back. 2 by default.", "N", int)]
     max_steps: Annotated[int | None, Option("For each agent. By default, its role's own.", "N", Steps)]

@@ -1,7 +1,7 @@
 """Plans as users write them, in JSON or YAML."""
 
 import json
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -11,12 +11,13 @@ from rolecall.errors import InputError
 from rolecall.model_names import check_model_name
 from rolecall.protocol.data import problems
 from rolecall.protocol.plans import Needs, Plan, faults
+from rolecall.protocol.roles import RoleCard
 from rolecall.text import read_input_file
 
 MAX_VALUES = 1_000_000
 
 
-def read_plan(source: str | Path | Mapping[str, Any], roles: Collection[str], finished: Needs) -> Plan:
+def read_plan(source: str | Path | Mapping[str, Any], roles: Mapping[str, RoleCard], finished: Needs) -> Plan:
     name = "The plan" if isinstance(source, Mapping) else f"The plan {source}"
     data = source if isinstance(source, Mapping) else _parsed(read_input_file(Path(source), "plan"), name)
     data = {"tasks": data} if isinstance(data, list) else data

@@ -10,7 +10,7 @@ from rolecall.protocol.views import Result
 from rolecall.text import clip, printable
 
 SLUG_CHARACTERS = 48
-SECTION_CHARACTERS = 8000
+SECTION_CHARACTERS = 7000
 """All the sections together stay under GitHub's limit of 65,536 characters."""
 
 _STANDINGS = {

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from rolecall.client.choice_tables import paragraphs_of
 from rolecall.client.conclusions import conclusions
 from rolecall.protocol.evidence import Check, Finding
 from rolecall.protocol.views import Result, Usage
@@ -36,6 +37,7 @@ def sections_of(result: Result, diff_summary: str) -> dict[str, Sequence[str | N
         ],
         "Changes": [_fenced(diff_summary)] if diff_summary else [],
         "Tests": list(_tests(result)),
+        "Candidates": [part for choice in result.choices for part in paragraphs_of(choice)],
         "Review": list(_reviews(result)),
         "Notes": ["\n".join(f"- {note}" for note in notes)],
         "Cost": [f"{spending(result.usage)}, on {result.model}."],

@@ -61,6 +61,7 @@ def models_of(submission: Submission, settings: Settings | None = None) -> set[s
         submission.spec.model,
         *(card.model for card in submission.roles.values()),
         *(task.model for task in tasks),
+        *submission.spec.candidate_models,
     }
     fallbacks = {settings.of_model(name).fallback for name in named if name and settings}
     return set(filter(None, named | fallbacks))
@@ -138,6 +139,7 @@ def _spec(goal: str, options: dict[str, Any], settings: Settings, roles: Collect
         "mode": "react" if role and mode == "auto" else mode,
         "role": role,
         "model": _model(options.get("model") or settings.model or LOCAL),
+        **_candidates(options),
         "repo": str(options["repo"]) if "repo" in options else None,
         "subfolder": subfolder_to_send(options.get("repo"), settings),
         "docs": tuple(map(str, options.get("docs", ()))),
@@ -148,6 +150,17 @@ def _spec(goal: str, options: dict[str, Any], settings: Settings, roles: Collect
         "key": options.get("key") or None,
     }
     return JobSpec(**_given(spec))
+
+
+def _candidates(options: dict[str, Any]) -> dict[str, Any]:
+    models = tuple(map(_model, _distinct(options.get("candidate_model", ()))))
+    most = options.get("candidates", len(models) + 1 if models else None)
+    if models and most and most <= len(models):
+        raise InputError(
+            f"The job has {len(models) + 1} models for its candidates, its own among them,"
+            f" so it needs --candidates {len(models) + 1} or more."
+        )
+    return {"candidates": most, "candidate_models": models}
 
 
 def _check_places(options: dict[str, Any]) -> None:

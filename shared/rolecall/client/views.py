@@ -47,6 +47,7 @@ def result_of(stored: StoredJob, served_roles: Collection[str]) -> Result:
         comes_from=spec.sources.jobs if spec.sources else (),
         landed=tuple(each.job for each in job.landing.landed) if job.landing else (),
         left_out=job.landing.left_out if job.landing else (),
+        choices=tuple(job.choices),
     )
 
 

@@ -94,6 +94,15 @@ class Repository:
         tree, *conflicts = paths(merged)
         return self.commit([ours, theirs], {}, tree), conflicts
 
+    def union(self, base: Blob, ours: Blob, theirs: Blob) -> Blob:
+        """Merges two versions of a file. Where both have added lines in one place, it keeps all of them."""
+        with tempfile.TemporaryDirectory(dir=self.folder) as scratch:
+            paths = [Path(scratch, name) for name in ("ours", "base", "theirs")]
+            for path, blob in zip(paths, (ours, base, theirs), strict=True):
+                path.write_bytes(self.read(blob))
+            # Without --diff3, git would keep only once a line that ends both additions, such as a brace.
+            return self.write(ours.mode, self.git("merge-file", "-p", "--union", "--diff3", *map(str, paths)))
+
     def tips(self, commits: Sequence[str]) -> list[str]:
         """Returns those of the commits that are no ancestor of another."""
         independent = as_text(self.git("merge-base", "--independent", *commits)).split()

@@ -51,6 +51,10 @@ class SuiteRun(Data):
     outcomes: str | None = None
     """The name of the job's attachment that holds each test's outcome."""
 
+    @property
+    def found_tests(self) -> bool:
+        return not self.runner or bool(self.passed + self.failed + self.skipped)
+
     def __str__(self) -> str:
         if self.stopped:
             return f"stopped at the limit on {self.stopped}"
@@ -105,10 +109,16 @@ class Check(Data):
     changed_tests: tuple[str, ...] = ()
     checks: tuple[SuiteRun, ...] = ()
     """These are the runs of the commands that were given with `--check`."""
+    side_effects: tuple[str, ...] = ()
+    """Each says how a function now behaves differently, in a way that no test asks for."""
 
     @property
     def verified(self) -> bool:
         return self.run is not None and not self.problems and bool(self.fails_without_change)
+
+    @property
+    def verdict(self) -> Verdict:
+        return "revise" if self.problems else "approve"
 
     @property
     def failed_runs(self) -> list[SuiteRun]:

@@ -4,6 +4,7 @@ from typing import Literal
 
 from pydantic import Field, PositiveFloat, PositiveInt
 
+from rolecall.protocol.choices import MAX_CANDIDATES
 from rolecall.protocol.data import Data
 from rolecall.protocol.landing import Sources
 from rolecall.protocol.plans import MAX_TEXT, Plan
@@ -104,6 +105,10 @@ class JobSpec(Data):
     rounds: int = Field(default=2, ge=0, le=20)
     max_steps: int | None = Field(default=None, ge=1, le=MAX_STEPS)
     """Each agent may take this many steps. Without it, the agent's role decides."""
+    candidates: int | None = Field(default=None, ge=1, le=MAX_CANDIDATES)
+    """The most independent attempts at a change."""
+    candidate_models: tuple[str, ...] = Field(default=(), max_length=MAX_CANDIDATES - 1)
+    """The attempts take turns on their usual model and these."""
     budget: Budget = Field(default_factory=Budget)
     memory: bool = True
     panel: bool = False

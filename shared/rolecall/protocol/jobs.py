@@ -5,12 +5,20 @@ from typing import Any, Literal
 from pydantic import model_validator
 
 from rolecall.protocol import format_1
+from rolecall.protocol.choices import Choice
 from rolecall.protocol.data import Data
 from rolecall.protocol.evidence import Check, Finding, Label, SuiteRun
 from rolecall.protocol.job_spec import JobSpec, Submission
 from rolecall.protocol.plans import Plan
 from rolecall.protocol.statements import Statement
-from rolecall.protocol.task_results import AnyResult, BaselineResult, LandResult, WorkResult, findings_in
+from rolecall.protocol.task_results import (
+    AnyResult,
+    BaselineResult,
+    LandResult,
+    WorkResult,
+    choice_of,
+    findings_in,
+)
 from rolecall.protocol.tasks import AnyTask, TaskKind
 from rolecall.text import one_line
 
@@ -60,7 +68,7 @@ class TaskRecord(Data):
     answers: dict[int, str | None] = {}
     """The user's answers in this round, by each question's place. None is a refusal."""
     told: int = 0
-    """How many statements the user had made when the task was last sent back for one."""
+    """How many statements the user had made when it was last sent back for one or, if a candidate, ended."""
     retired: bool = False
     """True if a later plan has no use for the task, which is then kept only for the record."""
 
@@ -99,6 +107,11 @@ class TaskRecord(Data):
             and not self.retired
         )
 
+    @property
+    def feeds_a_choice(self) -> bool:
+        """True if the task's work reaches the job only through a task that chooses among candidates."""
+        return self.kind in ("candidate", "blind_test")
+
     def needing(self, *needs: str) -> "TaskRecord":
         return self.but(definition=self.definition.but(needs=needs))
 
@@ -126,6 +139,8 @@ class JobRecord(Data):
     """The commit with the best change so far."""
     check: Check | None = None
     """What the tests said of `files`."""
+    questioned: bool = False
+    """True once the change has gone back for its side effects, which it does only once."""
     said: tuple[Statement, ...] = ()
     """All that the user has said since submitting the job."""
     heard: int = 0
@@ -151,6 +166,10 @@ class JobRecord(Data):
     def with_spec(self, spec: JobSpec) -> "JobRecord":
         return self.but(submission=self.submission.but(spec=spec))
 
+    def model_of(self, task: TaskRecord) -> str:
+        card = self.submission.roles.get(task.role)
+        return task.definition.model or (card and card.model) or self.spec.model
+
     def find(self, kind: TaskKind) -> TaskRecord | None:
         """Returns the job's current task of a kind that it has only one of, such as "plan"."""
         return next((task for task in self.tasks.values() if task.kind == kind and not task.retired), None)
@@ -170,7 +189,12 @@ class JobRecord(Data):
     def findings(self) -> list[Finding]:
         """Returns the findings of the tasks that the answer is shown, in the order that it numbers them."""
         tasks = (task for task in self.tasks.values() if not (task.retired or task.is_dropped))
-        return findings_in(task.latest for task in tasks if task.kind != "merge")
+        return findings_in(task.latest for task in tasks if task.kind != "merge" and not task.feeds_a_choice)
+
+    @property
+    def choices(self) -> list[Choice]:
+        tasks = (task for task in self.tasks.values() if not (task.retired or task.is_dropped))
+        return [choice for task in tasks if (choice := choice_of(task.latest))]
 
     @property
     def unheard(self) -> list[Statement]:
@@ -179,7 +203,9 @@ class JobRecord(Data):
 
     @property
     def remarks(self) -> list[str]:
-        results = (task.latest for task in self.tasks.values() if not task.retired)
+        results = (
+            task.latest for task in self.tasks.values() if not (task.retired or task.kind == "candidate")
+        )
         remarks = (
             remark for result in results if isinstance(result, WorkResult) for remark in result.remarks
         )

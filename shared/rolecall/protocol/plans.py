@@ -9,7 +9,9 @@ from typing import Annotated, Any, Self
 
 from pydantic import AliasChoices, BeforeValidator, ConfigDict, Field, JsonValue, model_validator
 
+from rolecall.protocol.choices import MAX_CANDIDATES
 from rolecall.protocol.data import Data
+from rolecall.protocol.roles import RoleCard
 
 MAX_TASKS = 1000
 MAX_TEXT = 100_000
@@ -49,12 +51,24 @@ class TaskSpec(Data):
     """It ends with a vote for one of these tasks' answers."""
     tally: bool = False
     """It counts the votes of the tasks that it needs. Only a tie is put to a model."""
+    candidates: int | None = Field(default=None, ge=1, le=MAX_CANDIDATES)
+    """So many independent attempts are made, and code chooses one."""
+    blind: bool = False
+    """True if a tester writes its tests while the change that it judges is under way, and never sees it."""
 
     @model_validator(mode="after")
     def _says_what_to_do(self) -> Self:
         if not (self.instruction or self.tool):
             raise ValueError(f"the task {self.id} has neither an instruction nor a tool")
         return self
+
+    @property
+    def follows_instruction(self) -> bool:
+        return not (self.tool or self.tally or self.votes_on)
+
+    def makes_a_change(self, roles: Mapping[str, RoleCard]) -> bool:
+        card = roles.get(self.role)
+        return bool(card and card.writes and not card.gate and self.follows_instruction)
 
     def refers_to(self) -> list[str]:
         """Returns the tasks that it votes on, and those that its arguments may name in {{braces}}."""
@@ -81,6 +95,21 @@ class Plan(Data):
 
         return self.but(tasks=tuple(map(tidy, self.tasks)))
 
+    def changes_judged_by(self, tester: TaskSpec, roles: Mapping[str, RoleCard]) -> list[str]:
+        """Returns the nearest tasks before a tester that change files, or else all in the plan that do."""
+        changes = [task.id for task in self.tasks if task.makes_a_change(roles)]
+        before = self.before(tester, stop_at=changes)
+        return [name for name in changes if name in before] or changes
+
+    def before(self, task: TaskSpec, stop_at: Collection[str] = ()) -> set[str]:
+        """Returns all that the task needs, directly or not. The needs of `stop_at` are not followed."""
+        needs = {each.id: each.needs for each in self.tasks if each.id not in stop_at}
+        found, latest = set[str](), set(task.needs)
+        while latest:
+            found |= latest
+            latest = {need for name in latest for need in needs.get(name, ())} - found
+        return found
+
 
 def spelled(role: str, roles: Collection[str]) -> str:
     if role in roles:
@@ -88,13 +117,17 @@ def spelled(role: str, roles: Collection[str]) -> str:
     return next((known for known in roles if known.casefold() == role.casefold()), role)
 
 
-def faults(plan: Plan, roles: Collection[str], finished: Needs, max_tasks: int = MAX_TASKS) -> list[str]:
+def faults(
+    plan: Plan, roles: Mapping[str, RoleCard], finished: Needs, max_tasks: int = MAX_TASKS
+) -> list[str]:
     """Returns the reasons why the plan cannot run. It may build on the job's `finished` tasks."""
     if not plan.tasks:
         return ["it has no tasks"]
-    if len(plan.tasks) > max_tasks:
-        return [f"it has {len(plan.tasks)} tasks, and the limit is {max_tasks}"]
+    if (size := sum(1 + (task.candidates or 0) for task in plan.tasks)) > max_tasks:
+        counting = " with its candidates" if size > len(plan.tasks) else ""
+        return [f"it has {size} tasks{counting}, and the limit is {max_tasks}"]
     ids = Counter(task.id for task in plan.tasks)
+    testers = [role for role, card in roles.items() if card.gate and card.writes]
     known = ids.keys() | finished
     checks = {
         "ids used more than once": [name for name, uses in ids.items() if uses > 1],
@@ -112,6 +145,17 @@ def faults(plan: Plan, roles: Collection[str], finished: Needs, max_tasks: int =
         ],
         "references that name no task": [
             f"{{{{{name}}}}} in {task.id}" for task in plan.tasks for name in _stray_references(task, known)
+        ],
+        "candidates for tasks in which no agent changes files": [
+            task.id for task in plan.tasks if task.candidates and not task.makes_a_change(roles)
+        ],
+        "blind tasks that are not a tester's": [
+            task.id
+            for task in plan.tasks
+            if task.blind and not (task.role in testers and task.follows_instruction)
+        ],
+        "blind testers that do not need exactly one task that changes files": [
+            task.id for task in plan.tasks if task.blind and len(plan.changes_judged_by(task, roles)) != 1
         ],
         "the answer names no task": [name for name in plan.answer if name not in known],
         "tasks that need each other in a cycle": _cycle(

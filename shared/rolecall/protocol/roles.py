@@ -35,7 +35,9 @@ BUILT_IN_CARDS = {
     RESEARCHER: RoleCard(description="Reads files, documents and the web; reports findings with quotations."),
     DEVELOPER: RoleCard(description="Changes files and runs commands.", writes=True),
     TESTER: RoleCard(description="Adds tests for the work it needs, and runs them.", gate=True, writes=True),
-    REVIEWER: RoleCard(description="Judges the work it needs; approves it or sends it back.", gate=True),
+    REVIEWER: RoleCard(
+        description="Judges and runs the work it needs; approves it or sends it back.", gate=True
+    ),
 }
 BUILT_IN_DUTIES = Duties(
     research=RESEARCHER, develop=DEVELOPER, merge=DEVELOPER, test=TESTER, review=REVIEWER

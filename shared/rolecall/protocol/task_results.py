@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
+from rolecall.protocol.choices import Choice
 from rolecall.protocol.data import Data
 from rolecall.protocol.evidence import Check, Finding, Issue, SuiteRun, Verdict
 from rolecall.protocol.job_spec import JobSpec
@@ -48,10 +49,32 @@ class AgentResult(AgentOutput):
     kind: Literal["agent"] = "agent"
 
 
+class CandidateResult(AgentOutput):
+    kind: Literal["candidate"] = "candidate"
+    check: Check
+
+
+class BlindTestResult(AgentOutput):
+    kind: Literal["blind_test"] = "blind_test"
+    start: str
+    """The commit that the tests were added to."""
+
+
+class ChooseResult(AgentOutput):
+    """This is the chosen candidate's output. Its files hold the blind tests that were kept."""
+
+    kind: Literal["choose"] = "choose"
+    verdict: Verdict
+    check: Check
+    choice: Choice
+
+
 class ReviewResult(AgentOutput):
     kind: Literal["review"] = "review"
     verdict: Verdict
     issues: tuple[Issue, ...] = ()
+    failing: SuiteRun | None = None
+    """The run in which a test that the reviewer wrote fails. That test is among the result's files."""
 
 
 class TestResult(AgentOutput):
@@ -108,11 +131,13 @@ class CurateResult(BaseResult):
     supersedes: tuple[str, ...] = ()
 
 
-CheckedResult = TestResult | VerifyResult
+CheckedResult = TestResult | VerifyResult | ChooseResult
 """A result whose verdict comes from a run of the tests."""
 GateResult = ReviewResult | CheckedResult
 AnyResult = Annotated[
     AgentResult
+    | CandidateResult
+    | BlindTestResult
     | GateResult
     | ComputedResult
     | LandResult
@@ -128,6 +153,14 @@ AnyResult = Annotated[
 
 def commit_of(result: BaseResult | None) -> str | None:
     return result.files.commit if isinstance(result, WorkResult) else None
+
+
+def check_of(result: BaseResult | None) -> Check | None:
+    return result.check if isinstance(result, CheckedResult | CandidateResult) else None
+
+
+def choice_of(result: BaseResult | None) -> Choice | None:
+    return result.choice if isinstance(result, ChooseResult) else None
 
 
 def data_of(result: BaseResult | None) -> dict[str, Any] | None:

@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field, JsonValue
 
+from rolecall.protocol.choices import Candidate
 from rolecall.protocol.data import Data
 from rolecall.protocol.roles import BUILT_IN_DUTIES, MANAGER, Duties, RoleCard
 
@@ -27,6 +28,34 @@ class AgentTask(BaseTask):
     """An agent follows the instruction with its role's tools. The result is an AgentResult."""
 
     kind: Literal["agent"] = "agent"
+
+
+class CandidateTask(BaseTask):
+    """An agent makes one of several attempts at a change. The result is a CandidateResult."""
+
+    kind: Literal["candidate"] = "candidate"
+    number: int = 1
+
+
+class BlindTestTask(BaseTask):
+    """An agent writes tests for a change that it cannot see. The result is a BlindTestResult."""
+
+    kind: Literal["blind_test"] = "blind_test"
+
+
+class ChooseTask(BaseTask):
+    """Code tests the candidates that it needs, and hands on the best. The result is a ChooseResult.
+
+    To all later tasks it is the change itself. What they send back goes to the chosen candidate.
+    """
+
+    kind: Literal["choose"] = "choose"
+    stands_for: str
+    """The id that the plan gave the change."""
+    judges: bool = False
+    """True if its role is a reviewer's, and so may settle what running the code leaves open."""
+    candidates: tuple[Candidate, ...] = ()
+    """The scheduler fills this in each time that it assigns the task."""
 
 
 class GateTask(BaseTask):
@@ -145,6 +174,9 @@ class DeliverTask(ManagerTask):
 
 AnyTask = Annotated[
     AgentTask
+    | CandidateTask
+    | BlindTestTask
+    | ChooseTask
     | ReviewTask
     | TestTask
     | MergeTask
@@ -163,7 +195,20 @@ AnyTask = Annotated[
     Field(discriminator="kind"),
 ]
 WorkerKind = Literal[
-    "agent", "review", "test", "merge", "vote", "tally", "tool", "baseline", "verify", "refresh", "land"
+    "agent",
+    "candidate",
+    "blind_test",
+    "choose",
+    "review",
+    "test",
+    "merge",
+    "vote",
+    "tally",
+    "tool",
+    "baseline",
+    "verify",
+    "refresh",
+    "land",
 ]
 ManagerKind = Literal["plan", "answer", "continue", "curate", "deliver"]
 TaskKind = Literal[WorkerKind, ManagerKind]

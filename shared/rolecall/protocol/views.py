@@ -4,6 +4,7 @@ from typing import Any, Literal
 
 from pydantic import Field
 
+from rolecall.protocol.choices import Choice
 from rolecall.protocol.data import Data
 from rolecall.protocol.evidence import Check, Finding, Issue, Label, SuiteRun, Verdict
 from rolecall.protocol.job_spec import Budget
@@ -140,9 +141,11 @@ class Result(Data):
     landed: tuple[str, ...] = ()
     """The jobs whose changes `land` has combined, in the order of their commits."""
     left_out: tuple[LeftOut, ...] = ()
+    choices: tuple[Choice, ...] = ()
+    """How each change that had candidates or a blind tester was chosen."""
 
 
-UNLISTED = {"tasks", "findings", "tests_before", "tests_after"}
+UNLISTED = {"tasks", "findings", "tests_before", "tests_after", "choices"}
 """The bulky fields of a Result, which a list of jobs leaves out."""
 
 

@@ -51,17 +51,20 @@ def with_inline_tests_of(old: str, new: str) -> str:
     return "\n".join([old, *tests, ""])
 
 
-def _tests(path: str, source: str) -> Iterator[tuple[str, list[str]]]:
-    source = source.replace("\r\n", "\n")
+def declared_tests(path: str, source: str) -> Iterator[tuple[str, int, int]]:
+    """Yields each test's name, and where its code starts and ends."""
     if path.endswith(".rs"):
-        for name, start, end in _rust_items(source, _RUST_TEST):
-            yield name, _TOKEN.findall(source[start:end])
+        yield from _rust_items(source, _RUST_TEST)
         return
     for test in _DECLARATION.finditer(source):
         # The body is what is indented further, with the brackets that close it.
-        body = re.compile(rf".*(?:\n(?:{test[1]}[ \t)\]}}].*|[ \t]*$))*", re.MULTILINE)
+        body = re.compile(rf".*(?:\n(?:{test[1]}[ \t)\]}}].*|[ \t\r]*$))*", re.MULTILINE)
         rest = body.match(source, test.end())
-        yield next(filter(None, test.groups()[1:])), _TOKEN.findall(test[0] + (rest[0] if rest else ""))
+        yield next(filter(None, test.groups()[1:])), test.start(), rest.end() if rest else test.end()
+
+
+def _tests(path: str, source: str) -> Iterator[tuple[str, list[str]]]:
+    return ((name, _TOKEN.findall(source[start:end])) for name, start, end in declared_tests(path, source))
 
 
 def _rust_items(source: str, head: re.Pattern[str]) -> Iterator[tuple[str, int, int]]:

@@ -23,7 +23,7 @@ _NEEDS_PERMISSION = "If it has to change, say that the job needs --allow-test-ed
 
 def user_has_tests(context: WorkerContext) -> bool:
     run = context.assignment.baseline
-    return bool(context.job.snapshot and run and (not run.runner or run.passed + run.failed + run.skipped))
+    return bool(context.job.snapshot and run and run.found_tests)
 
 
 class Edits:

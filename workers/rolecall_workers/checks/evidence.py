@@ -5,13 +5,13 @@ from collections.abc import Collection
 from typing import Literal
 
 from rolecall.protocol.evidence import Check, DecidingTest
-from rolecall_workers.checks.coverage.changed_code import Pieces
-from rolecall_workers.checks.coverage.measurement import Measurement, pieces_of
-from rolecall_workers.checks.coverage.traces import Trace, Tracer
+from rolecall_workers.checks.behaviour.differences import side_effects
+from rolecall_workers.checks.behaviour.observing import calls_in, observe
+from rolecall_workers.checks.coverage.measurement import Measurement
+from rolecall_workers.checks.coverage.tracing import changed_pieces, trace_tests
 from rolecall_workers.checks.edits import Edits, user_has_tests
 from rolecall_workers.checks.judging import WHOLE_COMMAND, listed
-from rolecall_workers.checks.languages import is_prose, language_of
-from rolecall_workers.checks.running import run_suite
+from rolecall_workers.checks.languages import language_of
 from rolecall_workers.checks.trials import Trials
 from rolecall_workers.context import WorkerContext
 
@@ -26,13 +26,7 @@ class Evidence:
         self._context, self._edits, self._trials = context, edits, trials
         self._before = trials.before.outcomes if trials.before else {}
         self._altered = {name for _, name in edits.altered() if name}
-        self._changed: Pieces = {
-            path: pieces_of(path, *(context.workspace.searchable(blob) if blob else "" for blob in blobs))
-            if language_of(path)
-            else None
-            for path, blobs in edits.changes.items()
-            if path not in edits.of_tests
-        }
+        self._changed = changed_pieces(context, edits)
         self._measured = self._measure()
 
     def gather(self) -> None:
@@ -62,20 +56,20 @@ class Evidence:
             is_green=not candidates and self._stays_green(check),
             unexercised=tuple(self._measured.unexercised()[:MAX_LISTED]),
             unmeasured=tuple(self._measured.unmeasured()[:MAX_LISTED]),
+            side_effects=tuple(self._side_effects()),
         )
 
     def _measure(self, only: Collection[str] = ()) -> Measurement:
-        """Traces a run of its own, so that a tracer can never change a verdict."""
-        context, trace = self._context, Trace()
-        if any(pieces or not (language_of(path) or is_prose(path)) for path, pieces in self._changed.items()):
-            tracer = Tracer(self._changed)
-            command, commit = self._trials.first.run.command, context.workspace.commit
-            traced = run_suite(
-                context, command, commit, only, watch=lambda folder: tracer.watch(folder.root, folder.work)
-            )
-            is_broken = traced.run.stopped or (traced.run.status and not traced.run.passed)
-            trace = trace if is_broken else tracer.trace
-        return Measurement(self._changed, trace, context.workspace.listing(), self._edits.layout.is_test)
+        trace = trace_tests(self._context, self._trials.first.run.command, self._changed, only)
+        return Measurement(
+            self._changed, trace, self._context.workspace.listing(), self._edits.layout.is_test
+        )
+
+    def _side_effects(self) -> list[str]:
+        context, before = self._context, self._trials.before
+        calls = calls_in(self._measured.trace, before.names_with("passed") if before else ())
+        old = observe(context, context.history.base, calls)
+        return side_effects(old, observe(context, context.workspace.commit, list(old)))
 
     def _that_run_the_change(self, candidates: list[str]) -> list[str]:
         if not candidates or self._measured.acts_at_import():

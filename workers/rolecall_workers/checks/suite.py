@@ -25,12 +25,7 @@ _ASKS_FOR_SKIPS = re.compile(r"skip|xfail|expectedFailure", re.IGNORECASE)
 
 def verify(context: WorkerContext) -> Check:
     """Checks the final files, and finds out whether the tests have anything to do with the change."""
-    check, edits, trials = _check(context)
-    users_tests: Collection[str] = ()
-    if trials and not check.problems:
-        check, users_tests = _with_original_tests(context, check, edits, trials)
-    if not check.problems:
-        check = _with_checks(context, check)
+    check, edits, trials, users_tests = _full_check(context, context.settings.test_repeats)
     if not trials or check.problems:
         return check
     evidence = Evidence(context, edits, trials)
@@ -40,7 +35,12 @@ def verify(context: WorkerContext) -> Check:
 
 
 def check_files(context: WorkerContext) -> Check:
-    return _check(context)[0]
+    return _check(context, context.settings.test_repeats)[0]
+
+
+def screen(context: WorkerContext, repeats: int = 1) -> Check:
+    """Says whether the files pass all that the user asked for. It gathers no evidence, so it is quick."""
+    return _full_check(context, min(repeats, context.settings.test_repeats))[0]
 
 
 def test_command(context: WorkerContext) -> str | None:
@@ -53,24 +53,32 @@ def test_command(context: WorkerContext) -> str | None:
 
 def objection_to(context: WorkerContext, path: str, content: bytes) -> str | None:
     """Returns why an agent may not write this to the file, or None if it may."""
-    return _edits(context).objection(path, content.decode(errors="replace"))
+    return edits_of(context).objection(path, content.decode(errors="replace"))
 
 
-def _edits(context: WorkerContext, ran: Collection[str] = ()) -> Edits:
+def edits_of(context: WorkerContext, ran: Collection[str] = ()) -> Edits:
     before = baseline_result(context)
     return Edits(context, test_command(context) or "", [*(before.outcomes if before else ()), *ran])
 
 
-def _check(context: WorkerContext) -> tuple[Check, Edits, Trials | None]:
-    restored = _edits(context).forbidden()
+def _full_check(context: WorkerContext, repeats: int) -> tuple[Check, Edits, Trials | None, Collection[str]]:
+    check, edits, trials = _check(context, repeats)
+    users_tests: Collection[str] = ()
+    if trials and not check.problems:
+        check, users_tests = _with_original_tests(context, check, edits, trials)
+    return check if check.problems else _with_checks(context, check), edits, trials, users_tests
+
+
+def _check(context: WorkerContext, repeats: int) -> tuple[Check, Edits, Trials | None]:
+    restored = edits_of(context).forbidden()
     context.workspace.commit = context.workspace.amended(restored)
     check, command = Check(restored=tuple(restored)), test_command(context)
-    trials = _trials(context, command, context.workspace.commit) if command else None
+    trials = _trials(context, command, context.workspace.commit, repeats) if command else None
     is_expected = context.job.testing.test or user_has_tests(context)
     if not trials or (trials.first.found_no_tests and not is_expected):
-        return check, _edits(context), None
+        return check, edits_of(context), None
     trials.settle()
-    edits = _edits(context, trials.first.outcomes)
+    edits = edits_of(context, trials.first.outcomes)
     return (
         _judged(context, check.but(own_tests_only=not user_has_tests(context)), edits, trials),
         edits,
@@ -78,14 +86,14 @@ def _check(context: WorkerContext) -> tuple[Check, Edits, Trials | None]:
     )
 
 
-def _trials(context: WorkerContext, command: str, commit: str) -> Trials:
+def _trials(context: WorkerContext, command: str, commit: str, repeats: int) -> Trials:
     def run(commit: str, only: Collection[str]) -> SuiteResult:
         return run_suite(context, command, commit, only)
 
     start = time.monotonic()
     first = run(commit, ())
     is_slow = time.monotonic() - start > QUICK_SECONDS
-    trials = Trials(run, commit, first, context.settings.test_repeats, selects=is_slow)
+    trials = Trials(run, commit, first, repeats, selects=is_slow)
     if before := baseline_result(context):
         trials.compare_with_baseline(context.history.base, before)
     return trials
@@ -173,7 +181,7 @@ def _with_original_tests(
     has_names = trials.before and trials.before.outcomes
     if not edits.is_guarded or not (has_names or any(edits.changes[path][0] for path in edits.of_tests)):
         return check, ()
-    alone = _trials(context, trials.first.run.command, edits.with_original_tests())
+    alone = _trials(context, trials.first.run.command, edits.with_original_tests(), trials.repeats)
     alone.settle(known_flaky=check.flaky)
     check = check.but(flaky=tuple(dict.fromkeys([*check.flaky, *alone.names("flaky")])))
     if problems := _problems(context, alone, check.flaky)[0]:

@@ -36,7 +36,7 @@ class Trials:
         """If this is true, a repeat runs only the tests that are in doubt."""
         self.stopped: dict[Version, str] = {}
         """This holds the limit that stopped a run of a version. Such a run is no evidence."""
-        self._run, self._repeats = run, repeats
+        self._run, self.repeats = run, repeats
         self._commits: dict[Version, str] = {"after": commit}
         self._whole: dict[Version, list[SuiteResult]] = defaultdict(list)
         self._selected: dict[Version, list[SuiteResult]] = defaultdict(list)
@@ -107,12 +107,12 @@ class Trials:
         return replace(result, outcomes={names.get(name, name): of for name, of in result.outcomes.items()})
 
     def _standing(self, record: Record) -> Standing | None:
-        return standing(record, self._repeats) if record.after.runs else None
+        return standing(record, self.repeats) if record.after.runs else None
 
     def _in_doubt(self, steady: Collection[str], known_flaky: Collection[str]) -> Mapping[Version, list[str]]:
         wanted = defaultdict(list)
         for name, record in self._records.items():
-            version = version_to_repeat(record, self._repeats, name in steady)
+            version = version_to_repeat(record, self.repeats, name in steady)
             if version and name not in known_flaky and self._may_run(version, name):
                 wanted[version].append(name)
         return wanted
@@ -120,9 +120,7 @@ class Trials:
     def _may_run(self, version: Version, name: str) -> bool:
         """Bounds the repeats even of a test that some runs leave out, as after another's failure."""
         is_stopped = version in self.stopped or "after" in self.stopped
-        return (
-            not is_stopped and self._runs_left > 0 and self._asked[version, name] < most_runs(self._repeats)
-        )
+        return not is_stopped and self._runs_left > 0 and self._asked[version, name] < most_runs(self.repeats)
 
     def _add(self, version: Version, result: SuiteResult, is_whole: bool = True) -> None:
         if result.run.stopped or result.run.status == TIMED_OUT:
@@ -156,7 +154,7 @@ class Trials:
         whole, self.selects = dict(self._whole), False
         for counted in (self._whole, self._selected, self._records, self._asked):
             counted.clear()
-        self._runs_left = len(_ORDER) * most_runs(self._repeats)
+        self._runs_left = len(_ORDER) * most_runs(self.repeats)
         for version, runs in whole.items():
             for result in runs:
                 self._add(version, result)

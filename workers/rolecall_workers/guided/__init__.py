@@ -13,14 +13,16 @@ from rolecall.models.interface import Request
 from rolecall.protocol.roles import DEVELOPER, RESEARCHER, REVIEWER, TESTER
 from rolecall.runtime.agent import Guide
 from rolecall_workers.context import WorkerContext
-from rolecall_workers.guided import developer, researcher, reviewer, tester, voter
+from rolecall_workers.guided import blind_tester, developer, researcher, reviewer, tester, voter
 
 PLAIN_REPLY_TOKENS = 1024
 
 _GUIDES = {
     (RESEARCHER, "agent"): researcher.guide,
     (DEVELOPER, "agent"): developer.guide,
+    (DEVELOPER, "candidate"): developer.guide,
     (DEVELOPER, "merge"): developer.guide,
+    (TESTER, "blind_test"): blind_tester.guide,
     (TESTER, "test"): tester.guide,
     (REVIEWER, "review"): reviewer.guide,
 }
@@ -30,6 +32,7 @@ class Policy:
     """How a task treats its model. A capable one needs no help."""
 
     draws_lessons = True
+    judges_behaviour = True
 
     def __init__(self, context: WorkerContext) -> None:
         self._context = context
@@ -50,6 +53,7 @@ class Policy:
 
 class GuidedPolicy(Policy):
     draws_lessons = False
+    judges_behaviour = False
 
     def role_guide(self) -> Guide | None:
         task = self._context.assignment.task

@@ -4,14 +4,14 @@ import re
 from pathlib import PurePosixPath
 
 from rolecall.models.interface import Request
-from rolecall.runtime.agent import FINISH
+from rolecall.protocol.tasks import CandidateTask
 from rolecall.runtime.conversation import Conversation
-from rolecall.runtime.narrow_requests import fixed, narrow, sentence
+from rolecall.runtime.narrow_requests import fixed, narrow
 from rolecall.text import clip
 from rolecall_workers.checks.suite import test_command
 from rolecall_workers.context import WorkerContext
 from rolecall_workers.guided import view
-from rolecall_workers.guided.functions import rewrite_function, write_functions
+from rolecall_workers.guided.functions import changed_functions, rewrite_function, write_functions
 
 TRIES = 4
 FRESH_TEMPERATURE = 1
@@ -33,15 +33,25 @@ def guide(context: WorkerContext, conversation: Conversation, may_act: bool) -> 
     if may_act and writes and seen[-1] is writes[-1] and not writes[-1].failed and command:
         return narrow(goal, "run_command", {"command": fixed(command)}, 64)
     if may_act and (not writes or (len(writes) < TRIES and (seen[-1].failed or seen[-1].command_failed))):
-        temperature = FRESH_TEMPERATURE if writes or context.assignment.round > 1 else 0
+        temperature = 0 if not writes and _is_first_attempt(context) else FRESH_TEMPERATURE
         failure = seen[-1].text if writes else view.failure_of(context)
         ask_for = write_functions if _is_to_be_made(context, path, failure) else rewrite_function
         return ask_for(context, path, failure, temperature) or _write(context, path, temperature)
-    blob = context.workspace.listing().get(path)
-    code = view.shown(path, context.workspace.text_of(blob) if blob else "", 600)
-    return narrow(
-        f"{code}Summarise in one short sentence what this code does.", FINISH, {"summary": sentence(200)}, 100
-    )
+    return view.finish_with(_what_changed(context, path))
+
+
+def _is_first_attempt(context: WorkerContext) -> bool:
+    task = context.assignment.task
+    return context.assignment.round == 1 and not (isinstance(task, CandidateTask) and task.number > 1)
+
+
+def _what_changed(context: WorkerContext, path: str) -> str:
+    old, new = context.workspace.changes().get(path, (None, None))
+    if not new:
+        return f"{path} is unchanged."
+    names = changed_functions(*(context.workspace.text_of(blob) if blob else "" for blob in (old, new)))
+    functions = " and ".join(f"`{name}`" for name in names[:5])
+    return f"{'Changed' if old else 'Wrote'} {f'{functions} in ' if names else ''}{path}."
 
 
 def _is_to_be_made(context: WorkerContext, path: str, failure: str) -> bool:

@@ -37,7 +37,8 @@ def rewrite_function(context: WorkerContext, path: str, failure: str, temperatur
         f" `{function.name}({ast.unparse(function.args)})`."
     )
     tests = [context.workspace.text_of(listing[test]) for test in view.failing_test_files(context, failure)]
-    if cases := _cases("".join(tests), function.name):
+    prompt += " Leave its arguments as they are." if "changes its argument" in failure else ""
+    if cases := cases_for("".join(tests), function.name):
         prompt += f" It must pass these tests:\n{clip(cases, view.TEST_CHARACTERS)}"
     old = "".join(lines[function.lineno - 1 : function.end_lineno])
     start = json.dumps(head.replace("\r", "").rstrip("\n") + "\n", ensure_ascii=False)
@@ -60,7 +61,7 @@ def write_functions(context: WorkerContext, path: str, failure: str, temperature
     names = re.findall(r"\w+", imported[1]) if imported else []
     if not names or not all(_is_function(name, tests) for name in names):
         return None
-    cases = clip("\n".join(dict.fromkeys(_cases(tests, name) for name in names)), view.TEST_CHARACTERS)
+    cases = clip("\n".join(dict.fromkeys(cases_for(tests, name) for name in names)), view.TEST_CHARACTERS)
     prompt = (
         f"Task: {view.goal_of(context)}\n\nWrite the Python"
         f" {' and '.join(f'function `{name}`' for name in names)}. It must pass these tests:\n{cases}"
@@ -73,6 +74,11 @@ def write_functions(context: WorkerContext, path: str, failure: str, temperature
     return narrow(
         prompt, "write_file", {"path": fixed(path), "content": content}, 400 * len(names), temperature
     )
+
+
+def changed_functions(old: str, new: str) -> list[str]:
+    before = {name: ast.dump(function) for name, function in _functions(old).items()}
+    return [name for name, function in _functions(new).items() if before.get(name) != ast.dump(function)]
 
 
 def _definition(name: str) -> str:
@@ -103,7 +109,7 @@ def _surroundings(text: str, function: ast.FunctionDef) -> str:
     return view.shown("The file already has", "\n".join(kept), 600)
 
 
-def _cases(tests: str, name: str) -> str:
+def cases_for(tests: str, name: str) -> str:
     """The statements of the tests that call the function."""
     bodies = re.findall(r"^ *def test.*:\n((?:[ \t]+(?!def ).*\n?)+)", tests, re.MULTILINE)
     return "".join(textwrap.dedent(body) for body in bodies if f"{name}(" in body).strip()

@@ -39,6 +39,8 @@ def guide(context: WorkerContext, conversation: Conversation, may_act: bool) -> 
     listing = context.workspace.listing()
     if not listing:
         return _answer(f"{known}Task: {goal}\n\nGive your answer in one sentence.")
+    if all(map(view.is_test, listing)) and context.job.testing.test:
+        return view.finish_with("There is no code to study yet, only its tests.")
     if may_act and not seen:
         candidates = [path for path in view.sources(context) if path in listing]
         candidates = candidates or list(listing)[: view.CHOICES]

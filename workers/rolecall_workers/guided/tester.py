@@ -5,9 +5,8 @@ import re
 from pathlib import PurePosixPath
 
 from rolecall.models.interface import Request
-from rolecall.runtime.agent import FINISH
 from rolecall.runtime.conversation import Conversation
-from rolecall.runtime.narrow_requests import fixed, narrow, sentence
+from rolecall.runtime.narrow_requests import fixed, narrow
 from rolecall_workers.checks.suite import test_command
 from rolecall_workers.context import WorkerContext
 from rolecall_workers.guided import view
@@ -32,12 +31,7 @@ def guide(context: WorkerContext, conversation: Conversation, may_act: bool) -> 
     if may_act and command and done[-1:] != ["run_command"]:
         return narrow(command, "run_command", {"command": fixed(command)}, 64)
     ending = last.splitlines()[-1][:200] if "run_command" in done else "There are no tests."
-    return narrow(
-        f"The test run ended with: {ending}\n\nState the result in one short sentence.",
-        FINISH,
-        {"summary": sentence(120)},
-        64,
-    )
+    return view.finish_with(ending)
 
 
 def _module_to_test(context: WorkerContext) -> str | None:

@@ -3,6 +3,9 @@
 import re
 from pathlib import PurePosixPath
 
+from rolecall.models.interface import Request
+from rolecall.runtime.agent import FINISH
+from rolecall.runtime.narrow_requests import fixed, narrow
 from rolecall.text import clip
 from rolecall_workers.checks import protection
 from rolecall_workers.context import WorkerContext
@@ -65,6 +68,11 @@ def failing_test_files(context: WorkerContext, output: str) -> list[str]:
 
 def shown(path: str, text: str, characters: int = FILE_CHARACTERS) -> str:
     return f"{path}:\n```\n{clip(text.strip(), characters)}\n```\n\n" if text.strip() else ""
+
+
+def finish_with(summary: str) -> Request:
+    """Ends the task with what code knows. The model could only restate it, so it is not called."""
+    return narrow(summary, FINISH, {"summary": fixed(summary)}, 64 + len(summary))
 
 
 def is_test(path: str) -> bool:

@@ -37,7 +37,10 @@ ROLES = {
         "3. It is safe, and changes nothing that it need not.\n"
         "4. Its tests would fail if it were wrong, and none was weakened or special-cased.\n"
         "Say `revise` only for a fault that you can point to, with its file and line where it has one."
-        " Taste is no reason to send work back.",
-        (*READING, "ask_user"),
+        " Taste is no reason to send work back. The files are your own copy, so run the code when in doubt,"
+        " and compare it with the old code on inputs that the goal does not mention. Where a test can show"
+        " a fault, add one that fails, beside the project's own: it goes to the developer with your verdict.",
+        (*WRITING, "ask_user"),
+        works_on_a_copy=True,
     ),
 }

@@ -1,6 +1,6 @@
 """A role is a prompt, some tools, and the shape of what it hands back."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from rolecall_workers.roles.output_schema import OutputSchema
 from rolecall_workers.tools.tool import Tool
@@ -13,6 +13,8 @@ class Role:
     max_steps: int = 25
     cites: bool = False
     """True if it gives findings, whose quotations are then checked."""
+    works_on_a_copy: bool = False
+    """True if what it does to the files is thrown away."""
     output: OutputSchema | None = None
     is_stock: bool = True
     """True if it is a built-in role whose prompt, tools and output the settings have left alone."""
@@ -22,3 +24,7 @@ class Role:
     @property
     def runs_commands(self) -> bool:
         return "run_command" in self.tool_names
+
+    def without_output(self) -> "Role":
+        """Returns the role for a task whose result is not the role's usual one."""
+        return replace(self, output=None)

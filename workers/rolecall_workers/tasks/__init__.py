@@ -9,10 +9,13 @@ from rolecall.runtime.attempt import Attempt
 from rolecall.services import Services
 from rolecall_workers.context import WorkerContext
 from rolecall_workers.roles.role import Role
-from rolecall_workers.tasks import agent, landing, review, testing, tool, votes
+from rolecall_workers.tasks import agent, candidates, landing, review, testing, tool, votes
 
 HANDLERS: dict[TaskKind, Callable[[WorkerContext, Any, Role], AnyResult]] = {
     "agent": agent.run,
+    "candidate": candidates.attempt,
+    "blind_test": candidates.blind_test,
+    "choose": candidates.choose,
     "merge": agent.merge,
     "review": review.run,
     "test": testing.test,
@@ -29,8 +32,11 @@ HANDLERS: dict[TaskKind, Callable[[WorkerContext, Any, Role], AnyResult]] = {
 def run_task(role: Role, services: Services, attempt: Attempt) -> AnyResult:
     """Runs one round of a task on the merged files of the tasks that it needs."""
     task = attempt.message.payload.task
-    context = WorkerContext(attempt, services, runs_commands=role.runs_commands or task.kind == "baseline")
+    runs_commands = role.runs_commands or task.kind in ("baseline", "candidate", "choose")
+    context = WorkerContext(attempt, services, runs_commands)
     with context.workspace as workspace:
         workspace.start_from(context.assignment.start, keep_conflicts=task.kind == "merge")
         result = HANDLERS[task.kind](context, task, role)
+        if role.works_on_a_copy and task.kind in ("agent", "vote", "tally", "tool"):
+            workspace.commit = workspace.start
         return result.but(files=workspace.files()) if isinstance(result, WorkResult) else result

@@ -61,8 +61,13 @@ def merge(context: WorkerContext, task: MergeTask, role: Role) -> AgentResult:
     return result
 
 
-def run_agent(context: WorkerContext, role: Role, finish: Finish[R], choices: Sequence[str] = ()) -> R:
-    """Runs the role's agent until it finishes. With `choices`, it ends with a vote for one of them."""
+def run_agent(
+    context: WorkerContext, role: Role, finish: Finish[R], choices: Sequence[str] = (), brief: str = ""
+) -> R:
+    """Runs the role's agent until it finishes. With `choices`, it ends with a vote for one of them.
+
+    A `brief` tells it what to do about the task, if that is not to carry it out.
+    """
     policy, attempt = policy_for(context), context.attempt
     guide = policy.vote_guide(choices) if choices else policy.role_guide() if role.is_stock else None
     shaped = role.output.added_to(finish) if role.output and not choices else finish
@@ -71,18 +76,22 @@ def run_agent(context: WorkerContext, role: Role, finish: Finish[R], choices: Se
     )
     if context.assignment.clean_start and policy.draws_lessons:
         attempt.lesson = _lesson(context)
-    prompt = context.journal.once(Prompt, lambda: _prompt(context, role))
+    prompt = context.journal.once(Prompt, lambda: _prompt(context, role, brief))
     # A small model is led through its steps, and would only be confused by news of its files.
     is_guided = context.settings.is_guided(context.model.name)
-    asks = role.runs_commands and not is_guided
-    question = partial(question_before_finish, context) if asks else None
+    delivers_files = role.runs_commands and not role.works_on_a_copy
+    question = partial(question_before_finish, context) if delivers_files and not is_guided else None
     agent = Agent(context, prompt, finish, _toolbox(context, role, not is_guided), guide, question)
     result = agent.run(prompt.max_steps or _steps_named_in(prompt.system) or role.max_steps)
-    if role.runs_commands:  # a manifest may have changed since its last command
+    if delivers_files:  # a manifest may have changed since its last command
         install_new_dependencies(context)
     seen = agent.conversation.observations
     assumed = assumptions(seen) if context.job.unattended else []
-    remarks = (*result.remarks, *assumed, *remark_on(leftovers(context, seen)))
+    remarks = (
+        *result.remarks,
+        *assumed,
+        *remark_on([] if role.works_on_a_copy else leftovers(context, seen)),
+    )
     return result.but(lesson=attempt.lesson, remarks=remarks)
 
 
@@ -107,19 +116,20 @@ def _lesson(context: WorkerContext) -> str | None:
     )
 
 
-def _prompt(context: WorkerContext, role: Role) -> Prompt:
+def _prompt(context: WorkerContext, role: Role, brief: str) -> Prompt:
     assignment, recalled = context.assignment, recall_for(context)
     is_guided = context.settings.is_guided(context.model.name)
     prompt = render(
         "rolecall_workers",
         "task",
         assignment=assignment,
+        brief=brief,
         files=overview(context.workspace.listing()),
         test_command=test_command(context) if role.runs_commands else None,
         command_rules=rules_for(context.job) if role.runs_commands and not is_guided else "",
         documents=overview(JobDocuments(context).listed),
         past=shown_past(context.job.past),
-        inputs=shown_inputs(assignment.inputs),
+        inputs="" if brief else shown_inputs(assignment.inputs),
         diff=context.workspace.diff() if isinstance(assignment.task, GateTask) else "",
         memory=shown_memories(recalled),
         lessons=[lesson for lesson in (*assignment.lessons, context.attempt.lesson) if lesson][-3:],

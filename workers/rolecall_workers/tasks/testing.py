@@ -1,6 +1,5 @@
 """The tasks whose result comes from a run of the tests, whatever a model has said."""
 
-from rolecall.protocol.evidence import Check, Verdict
 from rolecall.protocol.task_results import BaselineResult, TestResult, VerifyResult
 from rolecall.protocol.tasks import BaselineTask, TestTask, VerifyTask
 from rolecall_workers.checks import preflight, suite
@@ -18,14 +17,10 @@ def baseline(context: WorkerContext, task: BaselineTask, role: Role) -> Baseline
 def test(context: WorkerContext, task: TestTask, role: Role) -> TestResult:
     written = agent.run(context, task, role)
     check = suite.check_files(context)
-    return TestResult(**written.model_dump(exclude={"kind"}), check=check, verdict=_verdict(check))
+    return TestResult(**written.model_dump(exclude={"kind"}), check=check, verdict=check.verdict)
 
 
 def verify(context: WorkerContext, task: VerifyTask, role: Role) -> VerifyResult:
     check = suite.verify(context)
     summary = f"`{check.run.command}`: {check.run}." if check.run else "There are no tests to run."
-    return VerifyResult(summary=summary, check=check, verdict=_verdict(check))
-
-
-def _verdict(check: Check) -> Verdict:
-    return "revise" if check.problems else "approve"
+    return VerifyResult(summary=summary, check=check, verdict=check.verdict)

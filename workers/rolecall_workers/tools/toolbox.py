@@ -54,7 +54,13 @@ def run_tool(context: WorkerContext, tool: Tool, call: Call) -> ToolResult:
         attempt.lease.flush()
     result = result or journal.record(_run_and_log(context, tool, call))
     if result.files:
-        context.workspace.commit = attempt.lease.pending.draft = result.files
+        context.workspace.commit = result.files
+        if context.assignment.task.kind not in (
+            "review",
+            "choose",
+            "blind_test",
+        ):  # theirs is no draft of the change
+            attempt.lease.pending.draft = result.files
     return result
 
 

@@ -89,6 +89,12 @@ def remove_abandoned_folders() -> None:
                 remove_folder(root)
 
 
+def text_left_in(file: Path, max_bytes: int) -> str:
+    """Reads a file that a command was to write. It may have left anything there, a link or a pipe too."""
+    is_plain = not file.parent.is_symlink() and not file.is_symlink() and file.is_file()
+    return file.read_text("utf-8", errors="replace") if is_plain and file.stat().st_size <= max_bytes else ""
+
+
 def run_in(
     folder: Folder,
     context: TaskContext,

@@ -6,6 +6,7 @@ Each row of the trace has four fields with tabs between them, and the first is i
 - `ran PATH LINE TEST`: the line ran inside a function. The test is empty where it is not known.
 - `loaded PATH LINE`: the line ran at import. Line 0 stands for the file as a whole.
 - `idle PATH LINE`: the line lies in a JavaScript function, and did not run.
+- `called PATH CALL TEST`: a Python call ran a changed line. CALL is its module, a space and its source.
 - `read PATH READER`: the code in one file opened another file.
 - `script PATH`, `unreadable PATH`: Node ran a script that has no source map, or one that it cannot place.
 - `started ID`, `ended ID`: these enclose a Node process, whose lines are lost if it is killed.
@@ -20,6 +21,7 @@ from importlib.resources import files
 from pathlib import Path
 
 from rolecall_workers.checks.coverage.changed_code import Pieces
+from rolecall_workers.workspace.folders import text_left_in
 
 MAX_TRACE_BYTES = 100 * 2**20
 
@@ -58,6 +60,13 @@ class Trace:
     def lines_by_test(self, path: str) -> Iterator[tuple[int, str]]:
         return ((int(line), test) for line, test in self._rows["ran"][path] if line.isdecimal())
 
+    def calls(self) -> Iterator[tuple[str, str, str, str]]:
+        """Yields the path, the module, the source and the test of each call."""
+        for path, rows in self._rows["called"].items():
+            for call, test in rows:
+                module, _, source = call.partition(" ")
+                yield path, module, source, test
+
     def readers(self, path: str) -> set[str]:
         return {reader for reader, _ in self._rows["read"][path]}
 
@@ -83,8 +92,4 @@ class Tracer:
         (folder / "wanted.json").write_text(json.dumps(self._wanted, default=list))
         (folder / "shim").write_text(_SHIM.format(folder=shlex.quote(str(folder))), "utf-8")
         yield _PRELUDE.format(folder=shlex.quote(str(folder)))
-        # The tests could have left anything in the trace's place.
-        file = folder / "trace"
-        is_plain = not folder.is_symlink() and not file.is_symlink() and file.is_file()
-        if is_plain and file.stat().st_size <= MAX_TRACE_BYTES:
-            self.trace = Trace(file.read_text("utf-8", errors="replace"))
+        self.trace = Trace(text_left_in(folder / "trace", MAX_TRACE_BYTES))

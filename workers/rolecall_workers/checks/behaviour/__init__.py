@@ -1,0 +1,1 @@
+"""Calls Python functions with the tests' own inputs and variations of them, to compare two versions."""

@@ -1,0 +1,1 @@
+"""Chooses among the candidates for a change by running them."""
