@@ -1,6 +1,6 @@
 """Figures for the docs, from a real embedded cluster and the tests' scripted model.
 
-.venv/bin/python benchmarks/cluster.py workspaces|rates|budget|path|cancel
+.venv/bin/python benchmarks/cluster.py workspaces|rates|budget|path|cancel|candidates
 """
 
 import statistics
@@ -16,7 +16,7 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
 from support.cluster import Cluster, eventually
 from support.model_server import ModelServer, Raw, call, http_error
-from support.scripts import default, plan, project, shell, task
+from support.scripts import FIXED, default, plan, project, shell, task, write
 
 RUNS = 5
 
@@ -159,6 +159,41 @@ def cancel():
         print(f"{median_of(measure)} s")
 
 
+def candidates():
+    """A fix by four distinct candidates against one. Each reads, writes, tests and ends, in calls of 1 s."""
+
+    def respond(request):
+        time.sleep(1)
+        steps = [
+            call("read_file", path="calc.py"),
+            write("calc.py", f"{FIXED}# {request.task}\n"),
+            shell("pytest -q"),
+        ]
+        return steps[request.step] if request.step < len(steps) else default(request)
+
+    def seconds(count):
+        started = time.monotonic()
+        assert (
+            client.submit("Fix add.", repo=repo, mode="react", candidates=count, no_memory=True)
+            .wait()
+            .verified
+        )
+        return time.monotonic() - started
+
+    def calls_beyond_the_developers():
+        model.requests.clear()
+        assert client.submit("Fix add.", repo=repo).wait().verified
+        return sum(request.role != "developer" for request in model.requests)
+
+    with running(respond) as (client, model, cluster):
+        repo = project(cluster.folder / "repo")
+        print(f"Calls of auto beyond the developer's own: {calls_beyond_the_developers()}")
+        print(f"One candidate: {median_of(lambda: seconds(1))} s")
+        print(f"Four against one: {median_of(lambda: seconds(4) / seconds(1))} times")
+
+
 if __name__ == "__main__":
-    benchmarks = {function.__name__: function for function in (workspaces, rates, budget, path, cancel)}
+    benchmarks = {
+        function.__name__: function for function in (workspaces, rates, budget, path, cancel, candidates)
+    }
     benchmarks.get("".join(sys.argv[1:]), lambda: sys.exit(__doc__))()

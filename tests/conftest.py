@@ -23,6 +23,9 @@ SHARED_SETTINGS = """
 [models."openai:priced"]
 price = { input = 10, output = 30 }
 
+[models."openai:flaky"]
+fallback = "openai:scripted"
+
 [models."openai:narrow"]
 context_window = 16000
 

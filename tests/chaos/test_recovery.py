@@ -9,7 +9,7 @@ import pytest
 
 from support.cluster import eventually
 from support.model_server import call
-from support.scripts import asked, default, finish, shell, task, write
+from support.scripts import FIXED, asked, default, finish, project, shell, task, write
 
 
 @pytest.fixture
@@ -183,3 +183,26 @@ def test_a_task_that_runs_apart_is_not_blamed_for_an_outage_as_its_process_start
         eventually(lambda: apart.status() == psutil.STATUS_SLEEPING and apart.num_threads() > 1)
         redis.start()
         assert job.wait(90).state == "succeeded"
+
+
+@pytest.mark.slow
+def test_a_choice_survives_the_death_of_a_candidates_worker_and_of_the_reviewer(
+    cluster, client, model, tmp_path
+):
+    cluster.run("scale", "reviewer=1")
+    codes = {"fix.1": "def add(a, b):\n    return 5 if a else 0\n", "fix.2": FIXED + "# Longer.\n"}
+    victims = {("fix.2", 1): "developer", ("fix", 1): "reviewer"}
+
+    def respond(request):
+        if role := victims.pop((request.task, request.step), None):
+            psutil.Process(client.queues().roles[role].workers[0].pid).kill()
+        first = write("calc.py", codes[request.task]) if request.task in codes else shell("ls")
+        return finish(**{"choice": "fix.2"} if request.task == "fix" else {}) if request.step else first
+
+    model.respond = respond
+    tasks = {"tasks": [task("fix", "developer", candidates=2)]}
+    job = client.submit("Fix add.", repo=project(tmp_path / "repo"), plan=tasks, no_memory=True)
+    result = job.wait(120)
+    assert (result.verified, result.choices[0].chosen, victims) == (True, "fix.2", {})
+    assert [[each.step for each in asked(model, name)] for name in ("fix.2", "fix")] == [[0, 1, 1]] * 2
+    assert sum(event.action == "test" and event.task == "fix" for event in job.events()) == 1

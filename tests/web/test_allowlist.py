@@ -84,6 +84,7 @@ def test_hidden_files_cannot_be_named(api, folder):
 def test_a_plan_is_never_a_path_and_names_no_model_file(api, model, outside):
     weights = f" LOCAL : {outside}/secret.txt"
     assert refusal(api, model=weights).startswith("model: ")
+    assert refusal(api, candidate_model=["openai:other", weights]).startswith("candidate_model: ")
     assert refusal(api, plan=[{**task("a", "researcher"), "MODEL": weights}]).startswith("plan: ")
     as_path = {"plan": str(outside / "plan.json")}
     assert "not a file's name" in api.post("/v1/jobs", json={"goal": "Go."} | as_path).text

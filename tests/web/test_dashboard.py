@@ -145,6 +145,23 @@ def test_html_from_a_model_stays_text(page, api, client, model, folder):
     client.memory.forget([entry.id])
 
 
+def test_a_job_shows_its_candidates_with_their_tests_and_the_disagreement_that_is_left(
+    page, api, model, folder
+):
+    blind = "from calc import add\n\n\ndef test_wrong():\n    assert add(1, 1) == '<b>'\n"
+    codes = [FIXED, "def add(a, b):\n    return 5 if a else 0\n", "add = None\n"]
+    attempts = {f"fix.{number}": [write("calc.py", code)] for number, code in enumerate(codes, 1)}
+    model.respond = script(**attempts, test=[write("test_more.py", blind)], fix=[finish("It is open.")])
+    tasks = plan(task("fix", "developer", candidates=3), task("test", "tester", "fix", blind=True))
+    visit(page, api.submit(plan=tasks, repo=str(project(folder))))
+    card = page.locator(".card", has_text="Candidates for fix")
+    expect(card.locator("td:nth-child(2)")).to_have_text(["Chosen", "Sound", "Fails"])
+    expect(card.locator("th").nth(3)).to_have_text("test_wrong")
+    expect(card).to_contain_text(re.compile(r"Disagreement left: add\(.*fix.1 returns .*fix.2 returns "))
+    card.get_by_text("Its code").click()
+    expect(card.locator("pre")).to_contain_text("== '<b>'")
+
+
 def test_an_answers_citations_lead_to_its_sources_and_say_which_are_unverified(page, api, model, folder):
     found = {"claim": "It sails.", "source": "a.txt", "quote": "The ferry sails.", "confidence": 1}
     model.respond = script(

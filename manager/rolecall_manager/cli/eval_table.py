@@ -34,11 +34,12 @@ def comparison(report: Json) -> str:
     head = f"{report['source']}: {share} graded in every arm"
     parts = [f"{head}, with {next(iter(models))}." if len(models) == 1 else f"{head}."]
     if arms:
-        parts.append(table(["", *(arm["mode"] for arm in arms)], _rows(arms, with_models=len(models) > 1)))
+        rows = _rows(arms, len(models) > 1, any(trial["candidates"] for trial in report["trials"]))
+        parts.append(table(["", *(arm["mode"] for arm in arms)], rows))
     return "\n\n".join(filter(None, [*parts, "\n".join(_notes(report))]))
 
 
-def _rows(arms: list[Json], with_models: bool) -> Iterator[list[str]]:
+def _rows(arms: list[Json], with_models: bool, with_candidates: bool) -> Iterator[list[str]]:
     def row(title: str, form: str, values: list[Any]) -> list[str]:
         return [title, *("-" if value is None else form.format(value) for value in values)]
 
@@ -62,6 +63,8 @@ def _rows(arms: list[Json], with_models: bool) -> Iterator[list[str]]:
     if arms[0]["f1"] is not None:
         yield row("Exact match", "{:.0%}", of("exact_match"))
         yield row("F1", "{:.0%}", of("f1"))
+    if with_candidates:
+        yield row("Solved by any candidate", "{:,}", of("any_candidate"))
     yield row("Claimed verified", "{:,}", of("verified"))
     yield row("  but wrong", "{:,}", of("verified_but_wrong"))
     yield row("Jobs that failed", "{:,}", of("failed_jobs"))

@@ -23,7 +23,9 @@ def evaluate(
     ] = None,
     modes: Annotated[
         list[str] | None,
-        _option("MODE", "plain, or a job's mode. Repeatable. By default plain, react and team.", "--mode"),
+        _option(
+            "MODE", "A job's mode, plain, matched or mini-swe-agent. By default plain,react,team.", "--mode"
+        ),
     ] = None,
     models: Annotated[
         list[str] | None, _option("MODEL", "Repeatable. Each runs every mode.", "--model")
@@ -40,6 +42,7 @@ def evaluate(
         _option("N", "Cases at once. By default, as many as the model has room for.", min=1, max=1000),
     ] = None,
     rounds: Annotated[int | None, _option("N", "How often a gate may send a task back.")] = None,
+    candidates: Annotated[int | None, _option("N", "The most attempts at a change, for a team.")] = None,
     max_tokens: Annotated[int | None, _option("N", "For each case in each arm.")] = None,
     max_cost: Annotated[float | None, _option("USD", "For each case in each arm.")] = None,
     batch_max_cost: Annotated[float | None, _option("USD", "For the whole run.")] = None,
@@ -50,7 +53,7 @@ def evaluate(
     from rolecall_manager.cli import eval_runs
     from rolecall_manager.evals.cases import Selection
 
-    limits = (sample, seed, limit, parallel, rounds, max_tokens, max_cost, batch_max_cost)
+    limits = (sample, seed, limit, parallel, rounds, candidates, max_tokens, max_cost, batch_max_cost)
     if report and (any((modes, models, out, split, ids, memory)) or any(each is not None for each in limits)):
         raise InputError(
             "--report shows the modes, models and cases of the latest run, and takes only --json."
@@ -69,7 +72,13 @@ def evaluate(
         Selection(split, ids or (), sample, seed or 0, limit),
         modes=" ".join(modes or ()).replace(",", " ").split(),
         models=models or [None],
-        options=JobOptions(rounds=rounds, max_tokens=max_tokens, max_cost=max_cost, no_memory=not memory),
+        options=JobOptions(
+            rounds=rounds,
+            candidates=candidates,
+            max_tokens=max_tokens,
+            max_cost=max_cost,
+            no_memory=not memory,
+        ),
         parallel=parallel,
         batch_max_cost=batch_max_cost,
     )

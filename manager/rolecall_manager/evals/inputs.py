@@ -87,11 +87,11 @@ class CaseInputs:
         _check_read(case.docs, texts)
         return case.paragraphs or texts
 
-    def change_of(self, job: JobRecord) -> dict[str, File | None]:
-        if not job.files:
+    def change_of(self, job: JobRecord, commit: str | None) -> dict[str, File | None]:
+        if not commit:
             return {}
         history = History.of_job(job, self._blobs)
-        changes = history.repository.changes(history.base, history.fetch(job.files))
+        changes = history.repository.changes(history.base, history.fetch(commit))
         return {
             well_formed(path): File.of(new.mode, history.repository.read(new)) if new else None
             for path, (_, new) in changes.items()

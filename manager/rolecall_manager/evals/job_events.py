@@ -4,10 +4,11 @@ from collections import defaultdict
 from collections.abc import Sequence
 from itertools import pairwise
 
+from rolecall.models.failures import REJECTED
 from rolecall.protocol.messages import Event
 from rolecall.protocol.views import Result
+from rolecall.runtime.budgets import OWN_BUDGET_SPENT
 
-_OWN_BUDGET = "The job is out of budget"
 _BROKEN = "Rolecall met an unexpected"
 _AFTER_A_PAUSE = ("assign", "resend", "start", "withdraw", "wait")
 
@@ -15,11 +16,12 @@ _AFTER_A_PAUSE = ("assign", "resend", "start", "withdraw", "wait")
 def obstacle_of(result: Result, events: Sequence[Event]) -> str | None:
     """Returns the job's error if the arm is not to blame for it, as after an outage or a cancel."""
     error = result.error or ""
-    if result.state == "succeeded" or error.startswith(_OWN_BUDGET):
+    if result.state == "succeeded" or error.startswith(OWN_BUDGET_SPENT):
         return None
     failures = (event.payload for event in events if event.action == "fail")
     is_fatal = any(failure["kind"] == "fatal" and failure["error"] == error for failure in failures)
-    return error if is_fatal or result.state == "cancelled" or _BROKEN in error else None
+    is_outside = is_fatal or result.state == "cancelled" or _BROKEN in error or REJECTED in error
+    return error if is_outside else None
 
 
 def working_seconds(events: Sequence[Event]) -> float:

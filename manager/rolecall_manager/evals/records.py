@@ -3,17 +3,26 @@
 import base64
 from typing import Literal, Self
 
+from rolecall.protocol.choices import Choice
 from rolecall.protocol.data import Data
 from rolecall.protocol.views import Measures, Usage
 
 VERSION = 1
-PLAIN, ONE_AGENT = "plain", "react"
-BASELINES = (PLAIN, ONE_AGENT)
+PLAIN, ONE_AGENT, PEER = "plain", "react", "mini-swe-agent"
+BASELINES = (PLAIN, ONE_AGENT, PEER)
+MATCHED = "matched"
+"""The mode `matched-team` is one agent with the tokens that `team` used on the same case."""
 
 
 class Arm(Data):
     mode: str
     model: str
+
+    @property
+    def matches(self) -> "Arm | None":
+        """Returns the arm whose use of tokens is this one's budget, if there is one."""
+        kind, _, mode = self.mode.partition("-")
+        return self.but(mode=mode) if kind == MATCHED else None
 
 
 class RunLimits(Data):
@@ -24,6 +33,7 @@ class RunLimits(Data):
     rounds: int
     memory: bool = False
     role_models: dict[str, str] = {}
+    candidates: int | None = None
 
 
 class RunConfig(Data):
@@ -73,6 +83,13 @@ class JobOutput(Data):
     retried: bool = False
     saw_part: bool = False
     """This is true if the plain call had no room for some files or documents."""
+    choices: tuple[Choice, ...] = ()
+    candidates: dict[str, dict[str, File | None]] = {}
+    """This holds the changed files of each distinct candidate, so that another rule can choose among them."""
+
+    @property
+    def tokens(self) -> int:
+        return self.usage.input_tokens + self.usage.output_tokens
 
 
 class Grade(Data):
@@ -83,6 +100,8 @@ class Grade(Data):
     """This holds the short answer, or what the hidden tests said."""
     exact_match: bool | None = None
     f1: float | None = None
+    candidates: dict[str, bool] = {}
+    """This says which of the distinct sound candidates solve the case."""
 
 
 class Trial(Data):

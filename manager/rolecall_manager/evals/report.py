@@ -51,6 +51,7 @@ def _arm(arm: Arm, columns: dict[Arm, list[Trial]]) -> Json:
         "f1": fmean(f1 for _, f1 in scores) if scores else None,
         "verified": sum(work.verified for work in works),
         "verified_but_wrong": sum(w.verified and not g.solved for w, g in zip(works, grades, strict=True)),
+        "any_candidate": sum(grade.solved or any(grade.candidates.values()) for grade in grades),
         "failed_jobs": sum(work.error is not None for work in works),
         "retried": sum(work.retried for work in works),
         "saw_part": sum(work.saw_part for work in works),
@@ -62,12 +63,13 @@ def _arm(arm: Arm, columns: dict[Arm, list[Trial]]) -> Json:
 
 def _baselines(arm: Arm, arms: list[Arm]) -> list[Arm]:
     """Returns the arms to compare with: its model's baselines and first mode, and its mode's first model."""
-    return [
+    earlier = [
         other
         for other in arms[: arms.index(arm)]
-        if (other.model == arm.model and other.mode in (*BASELINES, arms[0].mode))
+        if (other.model == arm.model and other.mode in (*BASELINES, arms[0].mode) and other != arm.matches)
         or (other.mode == arm.mode and other.model == arms[0].model)
     ]
+    return earlier + [other for other in arms if other.matches == arm]
 
 
 def _paired(grades: Sequence[Grade], other: Arm, theirs: Sequence[Trial]) -> Json:
@@ -105,7 +107,9 @@ def _trial(trial: Trial) -> Json:
         "case": trial.case,
         "job": work and work.job,
         "verified": work and work.verified,
+        "error": work and work.error,
         "solved": grade and grade.solved,
+        "candidates": grade.candidates if grade else {},
         "detail": grade.detail if grade else trial.obstacle,
     }
 

@@ -11,12 +11,12 @@ from rolecall.protocol.job_spec import Mode, Submission
 from rolecall.text import counted
 from rolecall_manager.evals.cases import Case
 from rolecall_manager.evals.inputs import CaseInputs, hidden_fingerprint
-from rolecall_manager.evals.records import BASELINES, PLAIN, Arm, RunLimits, Trial
+from rolecall_manager.evals.records import BASELINES, MATCHED, ONE_AGENT, PEER, PLAIN, Arm, RunLimits, Trial
 from rolecall_manager.evals.results import Results
 from rolecall_manager.evals.trials import Steps, Trials
 
-MODES = (PLAIN, *get_args(Mode))
-USUAL_MODES = (*BASELINES, "team")
+MODES = (PLAIN, *get_args(Mode), MATCHED, PEER)
+USUAL_MODES = (PLAIN, ONE_AGENT, "team")
 MAX_OBSTACLES = 3
 """The run ends after this many cases in a row meet an obstacle, since the cause then lies elsewhere."""
 NAMES_SHOWN = 5
@@ -25,13 +25,19 @@ Agenda = list[tuple[Case, list[Arm]]]
 
 
 def modes_for(named: Sequence[str], cases: Sequence[Case]) -> list[str]:
-    """Returns the modes to run, with the baselines first."""
+    """Returns the modes to run, with the baselines first, and each matched arm after the one it matches."""
     modes = list(dict.fromkeys(mode.lower() for mode in named)) or list(USUAL_MODES)
     if unknown := [mode for mode in modes if mode not in MODES]:
         raise InputError(f"There is no mode {', '.join(unknown)}. There are {', '.join(MODES)}.")
     if "debate" in modes and not all(case.answers for case in cases):
         raise InputError("A debate changes no files, so it can be measured only on questions.")
-    return [mode for mode in BASELINES if mode in modes] + [mode for mode in modes if mode not in BASELINES]
+    if PEER in modes and any(case.answers for case in cases):
+        raise InputError(f"{PEER} only changes files, so it cannot be measured on questions.")
+    teams = [mode for mode in modes if mode not in (*BASELINES, MATCHED)]
+    if MATCHED in modes and not teams:
+        raise InputError(f"The mode {MATCHED} needs another to take its budget from. Add one, such as team.")
+    matched = [f"{MATCHED}-{mode}" for mode in teams if MATCHED in modes]
+    return [*(mode for mode in BASELINES if mode in modes), *teams, *matched]
 
 
 def limits_of(submission: Submission) -> RunLimits:
@@ -41,6 +47,7 @@ def limits_of(submission: Submission) -> RunLimits:
         max_cost=spec.budget.max_cost,
         rounds=spec.rounds,
         memory=spec.memory,
+        candidates=spec.candidates,
         role_models={name: card.model for name, card in submission.roles.items() if card.model},
     )
 

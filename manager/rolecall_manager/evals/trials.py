@@ -5,7 +5,7 @@ Each step is a generator that yields the id of a job, and is resumed once that j
 
 import base64
 import re
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Mapping, Sequence
 from dataclasses import dataclass
 from importlib.metadata import version
 from typing import Any, TypeVar, cast
@@ -19,8 +19,9 @@ from rolecall.client.submissions import submission_for
 from rolecall.client.uploads import store_jobs
 from rolecall.errors import InputError, JobFailed, Pruned, RolecallError
 from rolecall.models.prices import context_window_of
-from rolecall.protocol.job_spec import Submission
-from rolecall.protocol.messages import Event
+from rolecall.protocol.choices import Candidate, Choice
+from rolecall.protocol.job_spec import MAX_ROUNDS, Submission
+from rolecall.protocol.messages import Event, Retry, RetryOptions
 from rolecall.protocol.roles import DEVELOPER, RESEARCHER
 from rolecall.protocol.views import Measures, Result
 from rolecall.text import one_line
@@ -28,7 +29,17 @@ from rolecall_manager.evals import answers, plain
 from rolecall_manager.evals.cases import Case
 from rolecall_manager.evals.inputs import CaseInputs, digest, hidden_fingerprint
 from rolecall_manager.evals.job_events import obstacle_of, working_seconds
-from rolecall_manager.evals.records import PLAIN, Arm, Grade, JobOutput, RunConfig, Trial
+from rolecall_manager.evals.records import (
+    ONE_AGENT,
+    PEER,
+    PLAIN,
+    Arm,
+    File,
+    Grade,
+    JobOutput,
+    RunConfig,
+    Trial,
+)
 from rolecall_manager.evals.results import Results
 
 MAX_CHANGE_BYTES = 10 * 2**20
@@ -67,26 +78,46 @@ class Trials:
             if not work:
                 work = yield from self._work(case, arm, shown)
                 trial = self.results.save(trial.but(work=work))
-            grade = _graded_answer(case, work) if case.answers else (yield from self._test(case, arm, work))
+            if case.answers:
+                grade = _graded_answer(case, work)
+            else:
+                grade = self._grade_of_same(case, arm, work) or (
+                    yield from self._graded_change(case, arm, work)
+                )
         except (Obstacle, InputError, JobFailed, Pruned) as error:
             return self.results.save(trial.but(obstacle=one_line(str(error), 600)))
         return self.results.save(trial.but(grade=grade))
 
     def _work(self, case: Case, arm: Arm, shown: str) -> Steps[JobOutput]:
-        terms = self.config.terms
+        terms, goal = self.config.terms, _goal(case)
         options: dict[str, Any] = terms.model_dump(include={"max_tokens", "max_cost", "rounds"})
         if arm.mode == PLAIN:
             return (yield from self._plain_call(case, arm, shown, options))
-        options |= case.testing | {"mode": arm.mode, "no_memory": not terms.memory}
-        if not terms.role_models:  # a model that is named for the job would outrank them
+        options |= case.testing | {"no_memory": not terms.memory}
+        if not terms.role_models or arm.mode == PEER:  # a model that is named for the job would outrank them
             options["model"] = arm.model
-        if arm.mode in ("react", "reflect"):
+        mode = ONE_AGENT if arm.matches else arm.mode
+        if arm.matches and (team := self.results.trial(case.id, arm.matches).work):
+            alone = self.results.trial(case.id, arm.but(mode=ONE_AGENT)).work
+            # An agent that has finished within this budget would have done just the same under it.
+            if alone and alone.fingerprint == shown and not alone.error and alone.tokens <= team.tokens:
+                return alone
+            options |= {"max_tokens": max(team.tokens, 1), "rounds": MAX_ROUNDS}
+        if mode == PEER:
+            plan = {"tasks": [{"id": "peer", "role": DEVELOPER, "tool": "_mini_swe_agent"}]}
+            options |= {"plan": plan, "rounds": 0}
+        else:
+            options |= {"mode": mode, "candidates": None if mode == ONE_AGENT else terms.candidates}
+        if mode in ("react", "reflect"):
             options["role"] = RESEARCHER if case.answers else DEVELOPER
-        submission = self.inputs.upload_for(case, self._submission(_goal(case), options))
+        submission = self.inputs.upload_for(case, self._submission(goal, options))
         result, events = yield from self._job(submission, case, arm, shown)
+        job, rows = self.session.record(result.id), _distinct(result.choices)
         return _output_of(result, events, shown).but(
-            files=self.inputs.change_of(self.session.record(result.id)),
+            files=self.inputs.change_of(job, job.files),
             measures=Measures(**result.measures.model_dump(exclude={"roles"})),
+            choices=result.choices,
+            candidates={row.task: self.inputs.change_of(job, row.commit) for row in rows},
         )
 
     def _plain_call(self, case: Case, arm: Arm, shown: str, options: dict[str, Any]) -> Steps[JobOutput]:
@@ -99,10 +130,23 @@ class Trials:
         result, events = yield from self._job(submission, case, arm, shown)
         return _output_of(result, events, shown).but(saw_part=saw_part)
 
-    def _test(self, case: Case, arm: Arm, work: JobOutput) -> Steps[Grade]:
+    def _grade_of_same(self, case: Case, arm: Arm, work: JobOutput) -> Grade | None:
+        alone = self.results.trial(case.id, arm.but(mode=ONE_AGENT))
+        is_current = alone.grade and alone.grade.fingerprint == hidden_fingerprint(case)
+        return alone.grade if is_current and alone.work == work else None
+
+    def _graded_change(self, case: Case, arm: Arm, work: JobOutput) -> Steps[Grade]:
+        files = self.inputs.change_in(work.report, case) if arm.mode == PLAIN else work.files
+        grade = yield from self._test(case, arm, files, work.job)
+        chosen, solved = {choice.chosen for choice in work.choices}, {}
+        for row in (row for row in _distinct(work.choices) if not row.problems):
+            own = self._test(case, arm, work.candidates[row.task], work.job, row.task)
+            solved[row.task] = grade.solved if row.task in chosen else (yield from own).solved
+        return grade.but(candidates=solved)
+
+    def _test(self, case: Case, arm: Arm, files: Mapping[str, File | None], *marks: str) -> Steps[Grade]:
         """Grades a change in a job whose own tests are the hidden ones, so they are guarded as usual."""
         hidden = hidden_fingerprint(case)
-        files = self.inputs.change_in(work.report, case) if arm.mode == PLAIN else work.files
         change = {
             path: file and (file.mode, file.content)
             for path, file in files.items()
@@ -117,7 +161,7 @@ class Trials:
         options |= {"allow_test_edits": False, "tolerate_failing": False, "check": ()}
         submission = self._submission(f"Grade case {case.id} in the mode {arm.mode}.", options)
         submission = self.inputs.upload_for(case, submission, hidden=True)
-        result, _ = yield from self._job(submission, case, arm, work.job, hidden)
+        result, _ = yield from self._job(submission, case, arm, *marks, hidden)
         check = result.tests_after
         if not (result.tests_before and check and check.run):
             raise Obstacle(result.error)
@@ -138,16 +182,23 @@ class Trials:
         """Runs a job to its end. Its key finds the job again if an earlier command submitted it."""
         batch, spec = self.config.batch, submission.spec
         key = f"{batch}/{digest([case.id, arm.mode, arm.model, *marks])}"
-        spec = spec.but(key=key, batch=batch, budget=spec.budget.but(batch_max_cost=self.batch_max_cost))
+        budget = spec.budget.but(batch_max_cost=self.batch_max_cost)
+        spec = spec.but(key=key, batch=batch, budget=budget, falls_back=False)
         self.session.ensure_team()
         job = Job(self.session, store_jobs(self.session.services, [submission.but(spec=spec)])[0])
         if (result := job.status()).ended and obstacle_of(result, list(job.events())):
-            job.retry(batch_max_cost=self.batch_max_cost)
+            # `Job.retry` could raise the run's cap, but not lift it.
+            order = Retry(job=job.id, payload=RetryOptions(ended=result.ended, budget=budget))
+            self.session.request(order, lambda now: now.ended != order.payload.ended)
         yield job.id
         result, events = self.session.through_outages(job.status), list(job.events())
         if obstacle := obstacle_of(result, events):
             raise Obstacle(obstacle)
         return result, events
+
+
+def _distinct(choices: Sequence[Choice]) -> list[Candidate]:
+    return [row for choice in choices for row in choice.candidates if row.commit and not row.same_as]
 
 
 def _goal(case: Case) -> str:

@@ -33,6 +33,8 @@ class Allowlist:
         if given.get("setup_env"):
             raise NotAllowed("setup_env: a job sent over HTTP cannot see the workers' variables.")
         self._check_model("model", given.get("model"))
+        for name in given.get("candidate_model", ()):
+            self._check_model("candidate_model", name)
         places: dict[str, Any] = {"docs": [self._place("docs", source) for source in given.get("docs", ())]}
         if "repo" in given:
             places["repo"] = self._place("repo", given["repo"])

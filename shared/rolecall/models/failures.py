@@ -15,6 +15,7 @@ from rolecall.text import one_line, printable
 
 MAX_COMPLAINT_LENGTH = 4000
 MAX_RETRY_AFTER = 3600.0
+REJECTED = "rejected the request"
 
 _EMPTY_ACCOUNT = re.compile(
     r"insufficient[_ ](quota|balance|credits|funds)|credit balance|billing_(error|hard_limit|not_active)"
@@ -159,9 +160,7 @@ def understood(
     if (status >= 500 or status in (408, 409, 425, 499)) and not is_lasting:
         message = f"{where} failed {said}. It may work again shortly."
         return Outage(message) if wait is None else Throttled(message, wait)
-    return ModelError(
-        f"{where} rejected the request {said}. Check the model's settings, or use another model."
-    )
+    return ModelError(f"{where} {REJECTED} {said}. Check the model's settings, or use another model.")
 
 
 def without_secrets(text: str, secrets: tuple[str, ...]) -> str:

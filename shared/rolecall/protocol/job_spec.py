@@ -13,6 +13,7 @@ from rolecall.protocol.roles import BUILT_IN_DUTIES, Duties, RoleCard
 Mode = Literal["auto", "react", "plan", "reflect", "team", "debate"]
 
 MAX_CHECKS = 20
+MAX_ROUNDS = 20
 MAX_STEPS = 1000
 
 
@@ -102,7 +103,7 @@ class JobSpec(Data):
     remarks: tuple[str, ...] = ()
     """Notes for the report, such as which documents were skipped."""
     testing: Testing = Field(default_factory=Testing)
-    rounds: int = Field(default=2, ge=0, le=20)
+    rounds: int = Field(default=2, ge=0, le=MAX_ROUNDS)
     max_steps: int | None = Field(default=None, ge=1, le=MAX_STEPS)
     """Each agent may take this many steps. Without it, the agent's role decides."""
     candidates: int | None = Field(default=None, ge=1, le=MAX_CANDIDATES)
@@ -110,6 +111,8 @@ class JobSpec(Data):
     candidate_models: tuple[str, ...] = Field(default=(), max_length=MAX_CANDIDATES - 1)
     """The attempts take turns on their usual model and these."""
     budget: Budget = Field(default_factory=Budget)
+    falls_back: bool = True
+    """False if no `fallback` may answer for a model, as when models are compared."""
     memory: bool = True
     panel: bool = False
     approve: bool = False

@@ -19,11 +19,12 @@ SHORTEST_USEFUL_REPLY = 64
 LONGEST_RETRY_AFTER = 600
 PACE_MARGIN = 1.04
 """Requests arrive less evenly than they leave, so the pace stays a little under the limit."""
+OWN_BUDGET_SPENT = "The job is out of budget"
 
 _JITTER_SECONDS = {"paused": 0.5, "crowded": 3}
 _ADVICE = {
-    "job tokens": "The job is out of budget: it has used its tokens. Retry it with a higher --max-tokens.",
-    "job cost": "The job is out of budget: it has reached its cost. Retry it with a higher --max-cost.",
+    "job tokens": f"{OWN_BUDGET_SPENT}: it has used its tokens. Retry it with a higher --max-tokens.",
+    "job cost": f"{OWN_BUDGET_SPENT}: it has reached its cost. Retry it with a higher --max-cost.",
     "day tokens": "The cluster is out of budget for today (UTC): see daily_max_tokens in the settings.",
     "day cost": "The cluster is out of budget for today (UTC): see daily_max_cost in the settings.",
 }

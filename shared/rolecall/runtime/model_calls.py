@@ -91,7 +91,7 @@ class ModelCaller:
 
     def _ask_with_fallback(self, request: Request, purpose: str | None, started: float) -> Reply:
         name, fallback, attempt = self.name, self.settings.fallback, self._attempt
-        if not fallback:
+        if not (fallback and attempt.message.payload.job.falls_back):
             return self._call(name, request, purpose, started)
         if _skipped_until.get(name, 0) >= time.monotonic():
             attempt.note_adaptation(f"{name} failed a moment ago, so {fallback} is asked instead.")

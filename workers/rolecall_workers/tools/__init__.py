@@ -29,6 +29,7 @@ BUILT_IN = {
 }
 FOR_EVALS: dict[str, Callable[..., str]] = {
     "_plain_call": evaluating.plain_call,
+    "_mini_swe_agent": evaluating.mini_swe_agent,
     "_put_change": evaluating.put_change,
 }
 """A plan may name these tools, but no agent is offered them."""

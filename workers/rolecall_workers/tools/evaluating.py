@@ -1,10 +1,11 @@
-"""The two steps that `rolecall eval` puts in its plans. No agent is offered them."""
+"""The steps that `rolecall eval` puts in its plans. No agent is offered them."""
 
 import base64
+from importlib.util import find_spec
 
 import msgpack
 
-from rolecall.errors import NotPermitted
+from rolecall.errors import JobFailed, NotPermitted
 from rolecall.models.interface import Request, UserMessage
 from rolecall.runtime.narrow_requests import SYSTEM
 from rolecall_workers.checks import protection
@@ -18,6 +19,19 @@ def plain_call(context: WorkerContext) -> str:
     _check_plan(context)
     request = Request(SYSTEM, (UserMessage(context.assignment.task.instruction),))
     return context.model.ask_unrecorded(policy_for(context).plain_request(request)).text
+
+
+def mini_swe_agent(context: WorkerContext) -> str:
+    """Has mini-swe-agent work on the job's goal."""
+    _check_plan(context)
+    if not find_spec("minisweagent"):
+        raise JobFailed(
+            "mini-swe-agent is not installed on the developer's worker."
+            ' Run `pip install --no-deps "mini-swe-agent>=2.4,<3"` in Rolecall\'s environment.'
+        )
+    from rolecall_workers.tools.mini_swe_agent import run
+
+    return run(context)
 
 
 def put_change(context: WorkerContext, packed: str) -> str:

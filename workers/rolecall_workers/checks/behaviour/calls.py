@@ -53,7 +53,11 @@ def _arguments(source: str) -> dict[int | str, Any] | None:
     """Returns the arguments by their position or name, or None if this is no call with literals."""
     with suppress(SyntaxError, ValueError, TypeError, RecursionError, MemoryError):
         call = ast.parse(source, mode="eval").body
-        if isinstance(call, ast.Call) and isinstance(call.func, ast.Name):
+        if (
+            isinstance(call, ast.Call)
+            and isinstance(call.func, ast.Name)
+            and all(k.arg for k in call.keywords)
+        ):
             nodes: dict[int | str, ast.expr] = dict(enumerate(call.args))
             nodes |= {str(each.arg): each.value for each in call.keywords}
             return {place: ast.literal_eval(node) for place, node in nodes.items()}
@@ -61,20 +65,26 @@ def _arguments(source: str) -> dict[int | str, Any] | None:
 
 
 def _variations(sources: list[str]) -> Iterator[str]:
+    """Yields first what chance might miss: each argument as empty or zero, and in reverse."""
+    first = _arguments(sources[0]) or {}
+    for place, value in first.items():
+        backwards = [value[::-1]] if isinstance(value, list | tuple | str) else []
+        yield from (_source(sources[0], first, {place: edge}) for edge in (type(value)(), *backwards))
     chance = random.Random(sources[0])
-    for _ in range(3 * VARIATIONS_FOR_A_FUNCTION):
-        source = chance.choice(sources)
-        if not (old := _arguments(source)):
-            continue
-        new = dict(old)
-        for place in chance.choices(list(old), k=chance.randint(1, 3)):
-            new[place] = _varied(new[place], chance)
-        new |= _lengths(old, new)
-        written = (
-            _written(value) if isinstance(place, int) else f"{place}={_written(value)}"
-            for place, value in new.items()
-        )
-        yield f"{source.partition('(')[0]}({', '.join(written)})"
+    for source in chance.choices(sources, k=3 * VARIATIONS_FOR_A_FUNCTION):
+        old, changes = _arguments(source) or {}, dict[int | str, Any]()
+        for place in chance.choices(list(old), k=chance.randint(1, 3)) if old else ():
+            changes[place] = _varied(changes.get(place, old[place]), chance)
+        yield _source(source, old, changes)
+
+
+def _source(seed: str, old: dict[int | str, Any], changes: dict[int | str, Any]) -> str:
+    new = old | changes | _lengths(old, old | changes)
+    written = (
+        _written(value) if isinstance(place, int) else f"{place}={_written(value)}"
+        for place, value in new.items()
+    )
+    return f"{seed.partition('(')[0]}({', '.join(written)})"
 
 
 def _lengths(old: dict[int | str, Any], new: dict[int | str, Any]) -> dict[int | str, int]:

@@ -1,6 +1,7 @@
 import { h } from "../dom.js";
 import { oneLine } from "../format.js";
 import { card, empty, markdown, measuresTable } from "../widgets.js";
+import { candidates } from "./candidates.js";
 import { withCitations } from "./evidence.js";
 import { graph } from "./graph.js";
 import { timeline, timelineKey } from "./timeline.js";
@@ -13,6 +14,7 @@ export function summary({ page, job, events }) {
     oneLine(job.goal, 160) !== job.goal &&
       card("Goal", null, h("p.padded.verbatim.bounded", { tabindex: 0 }, job.goal)),
     job.answer && card("Answer", null, h("div.padded", markdown(page, job.answer, withCitations(job)))),
+    job.choices.map((choice) => candidates(job, choice)),
     job.tasks.length
       ? card("Plan", h("small", `${finished} of ${job.tasks.length} finished`), graph(job))
       : card(

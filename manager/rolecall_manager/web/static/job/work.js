@@ -12,7 +12,7 @@ const NAMES = {
   _deliver: "pull request",
 };
 
-export const nameOf = (id) => (Object.hasOwn(NAMES, id) ? NAMES[id] : id);
+export const nameOf = (id) => (Object.hasOwn(NAMES, id) ? NAMES[id] : id.replace(/^_choose-/, "choice of "));
 
 /** A job that pauses with no task's question open waits for its plan to be approved. */
 const isAsking = (work) => [...work.values()].some((task) => task.events.at(-1).action === "ask");

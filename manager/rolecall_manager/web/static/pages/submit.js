@@ -41,8 +41,9 @@ const choice = (name, options) =>
 export default function submit(page) {
   let complaint;
 
-  async function sendJob({ docs, check, ...fields }) {
-    const job = await send("POST", "/v1/jobs", { ...fields, docs: lines(docs), check: lines(check) });
+  async function sendJob({ docs, check, candidate_model: models, ...fields }) {
+    const lists = { docs: lines(docs), check: lines(check), candidate_model: lines(models) };
+    const job = await send("POST", "/v1/jobs", { ...fields, ...lists });
     location.hash = jobLink(job.id);
   }
 
@@ -149,10 +150,12 @@ const more = ({ roles }) =>
           choice("role", [["", "Whichever fits"], ...roles.map((role) => [role, role])]),
         ),
         field("Rounds of rework", amount("rounds", "2", 1)),
+        field("Most candidates for a change", amount("candidates", "Up to 4, when needed", 1)),
         field("Most steps of an agent", amount("max_steps", "Its role's own", 1)),
         field("Setup command", text("setup", "None, auto, or such as pip install -e .")),
         field("Key", text("key", "The same key gives the same job")),
       ),
+      field("Further models for candidates", list("candidate_model", "One a line")),
       field("Checks", list("check", "Lint, types or a build that must pass too, one command a line")),
       h(
         "div.pair",
