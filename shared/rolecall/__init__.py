@@ -6,6 +6,7 @@ from rolecall.client.memory import Notebook
 from rolecall.client.options import JobOptions, TestingOptions
 from rolecall.client.watches import Watches
 from rolecall.errors import InputError, JobEnded, RolecallError, UnknownJob, Unreachable, WaitTimeout
+from rolecall.protocol.choices import Candidate, Choice, Disagreement, DroppedTest
 from rolecall.protocol.evidence import Check, DecidingTest, Finding, Issue, Lines, SuiteRun
 from rolecall.protocol.job_spec import Budget, Mode
 from rolecall.protocol.jobs import JobState, Rating, TaskState
@@ -33,10 +34,14 @@ from rolecall.protocol.watches import Watch
 __all__ = [
     "Awaited",
     "Budget",
+    "Candidate",
     "Check",
+    "Choice",
     "Client",
     "ClusterMeasures",
     "DecidingTest",
+    "Disagreement",
+    "DroppedTest",
     "Entry",
     "Event",
     "Finding",

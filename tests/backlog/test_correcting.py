@@ -97,7 +97,8 @@ def test_answers_tells_and_feedback_reach_every_gate_and_the_answer(client, mode
     steps = [call("ask_user", question="Which sign?"), write("calc.py", FIXED)]
     tasks = [task("study", "researcher"), task("fix", "developer", "study")]
     model.respond = script(plan=[finish(tasks=tasks)], fix=steps)
-    job = client.submit("Fix add.", repo=project(tmp_path), test="grep + calc.py", panel=True, no_memory=True)
+    options = {"mode": "plan", "test": "grep + calc.py", "panel": True, "no_memory": True}
+    job = client.submit("Fix add.", repo=project(tmp_path), **options)
     eventually(lambda: job.status().waiting_for, seconds=150)
     job.tell("Keep the name.")
     job.answer("The plus sign.")

@@ -12,7 +12,7 @@ def test_a_team_of_the_users_own_roles_verifies_a_change_with_no_built_in_worker
 ):
     cluster = new_cluster(SETTINGS)
     model.respond = script(plan=[finish(tasks=[task("fix", "coder")])], fix=[write("calc.py", FIXED)])
-    result = cluster.json("run", "Fix add.", "--repo", project(tmp_path), "--no-memory")
+    result = cluster.json("run", "Fix add.", "--repo", project(tmp_path), "--mode", "team", "--no-memory")
 
     assert (result["state"], result["verified"]) == ("succeeded", True)
     assert {(each["kind"], each["role"]) for each in result["tasks"]} == {

@@ -41,9 +41,10 @@ def test_a_faulty_function_is_written_anew_without_its_body_in_view(run, model, 
         "test_calc.py": TESTS,
         "unrelated.py": "x = 1\n",
     }
-    job, result = run("Make the tests pass.", repo=project(tmp_path, files), model=SMALL, mode="team")
-    assert result.verified
-    assert {task.role for task in result.tasks} == {"researcher", "developer", "tester", "reviewer"}
+    job, result = run("Make the tests pass.", repo=project(tmp_path, files), model=SMALL)
+    assert (result.verified, result.answer) == (True, "Changed `add` in calc.py.")
+    assert [task.id for task in result.tasks] == ["_baseline", "code", "_verify"]
+    assert {request.task for request in model.requests} == {"code"}
     assert [request.tools[0] for request in asked(model, "code")] == ["edit_file", "run_command"] * 2 + [
         "finish"
     ]
@@ -52,15 +53,20 @@ def test_a_faulty_function_is_written_anew_without_its_body_in_view(run, model, 
     assert "a - b" not in first.text
     assert first.body["temperature"] == 0 < second.body["temperature"]
     assert b"-def other" not in job.diff()
+
+
+def test_a_team_samples_its_candidates_afresh_beside_a_blind_tester(run, model, tmp_path):
+    blind = "from calc import add\n\n\ndef test_add_case_1():\n    assert add(1, 1) == 2\n"
+    codes = {"code.1": "def add(a, b):\n    return a and 5\n", "code.2": FIXED, "test": blind}
+    model.respond = lambda request: small_model(codes.get(request.task))(request)
+    repo = project(tmp_path, {"calc.py": BROKEN, "tests/test_calc.py": TESTS})
+    job, result = run("Fix add.", repo=repo, model=SMALL, mode="team", candidates=2)
+    assert (result.verified, result.choices[0].chosen) == (True, "code.2")
+    assert {task.role for task in result.tasks} == {"researcher", "developer", "tester", "reviewer"}
+    assert [asked(model, name)[0].body["temperature"] for name in ("code.1", "code.2")] == [0, 1]
+    assert "assert add(2, 3) == 5" in asked(model, "test")[0].text
+    assert b"b/tests/test_add_cases.py" in job.diff()
     assert "+    return a + b" in asked(model, "review")[0].text
-
-
-def test_auto_gives_a_change_only_a_developer_and_its_gates(run, model, tmp_path):
-    model.respond = small_model(FIXED)
-    repo = project(tmp_path, {"calc.py": BROKEN, "test_calc.py": TESTS})
-    _, result = run("Make the tests pass.", repo=repo, test="pytest -q", model=SMALL)
-    assert result.verified
-    assert [task.id for task in result.tasks] == ["_baseline", "code", "test", "review", "_verify"]
     assert asked(model, "plan") == asked(model, "answer") == []
 
 
@@ -97,8 +103,8 @@ def test_with_no_tests_the_tester_writes_some_without_seeing_the_code(run, model
     job, result = run("Write add(a, b) in calc.py.", model=SMALL)
     assert result.verified
     assert b"b/test_calc.py" in job.diff()
-    assert "def add(a, b)" in asked(model, "test")[0].text
-    assert "a + b" not in asked(model, "test")[0].text
+    assert "def add(a, b)" in asked(model, "_test")[0].text
+    assert "a + b" not in asked(model, "_test")[0].text
 
 
 def test_before_the_download_a_terminal_is_offered_the_key_that_is_set(cluster, model, tmp_path):

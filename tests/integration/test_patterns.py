@@ -10,13 +10,16 @@ EXAMPLES = Path(__file__).parents[2] / "examples"
 SILENT = say("")
 
 
-def test_auto_answers_a_simple_question_in_two_calls_and_says_why(run, model):
+@pytest.mark.parametrize(
+    ("goal", "calls", "reason"), [("What is 2 + 2?", 1, "is a question"), ("Add 2 and 2.", 2, "One will do.")]
+)
+def test_auto_asks_a_planner_only_where_the_plan_is_not_obvious_and_says_why(run, model, goal, calls, reason):
     model.respond = script(
-        plan=[finish("One agent will do.", tasks=[task("ask", "researcher")])], ask=[say("Four.")]
+        plan=[finish("One will do.", tasks=[task("main", "researcher")])], main=[say("Four.")]
     )
-    job, result = run("What is 2 + 2?", no_memory=False)
-    assert (result.answer, len(model.requests)) == ("Four.", 2)
-    assert "One agent will do." in job.report()
+    job, result = run(goal)
+    assert (result.answer, len(model.requests)) == ("Four.", calls)
+    assert reason in job.report()
 
 
 @pytest.mark.parametrize("mode", ["auto", "plan"])

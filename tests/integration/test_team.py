@@ -30,11 +30,11 @@ def test_a_planned_job_passes_through_all_four_roles_and_ends_verified(cluster, 
 
     assert (result["state"], result["verified"], result["answer"]) == ("succeeded", True, "add now adds.")
     assert [each["id"] for each in result["tasks"]] == [
+        "_baseline",
         "study",
         "fix",
         "test",
         "review",
-        "_baseline",
         "_verify",
     ]
     assert {(each["state"], each["attempts"]) for each in result["tasks"]} == {("finished", 1)}
@@ -73,8 +73,7 @@ def test_each_role_is_offered_its_own_tools(run, model):
     run(plan=plan(*chain()))
     offered = {request.role: set(request.tools) for request in model.requests}
     assert {"write_file", "edit_file", "run_command"} <= offered["developer"] == offered["tester"]
-    reading = {"list_files", "search_files", "read_file", "read_output"}
-    assert offered["reviewer"] == {*reading, "recall", "ask_user", "finish"}
+    assert offered["reviewer"] == offered["developer"]
     assert {"search_docs", "fetch_url"} < offered["researcher"]
     assert not offered["researcher"] & {"write_file", "edit_file", "run_command"}
 

@@ -78,11 +78,13 @@ def test_with_no_sound_candidate_the_best_goes_back_unreviewed_until_the_rounds_
     assert (run.job.state, run.job.files, "review" in run.assigned) == ("failed", "better", False)
 
 
-def test_a_candidate_that_ended_before_a_correction_gives_way():
+def test_a_candidate_that_ended_before_a_correction_gives_way_and_a_blind_tester_starts_again():
     run = wide()
     run.finish("fix.1", "test", commit="early")
     run.tell()
     run.finish("fix.2", "fix.3", commit="late", heard=1)
+    assert (run.queued, run.said_to("test")) == (["test"], ["Shorter."])
+    run.finish("test")
     assert in_the_running(run) == ["fix.2", "fix.3"]
 
 

@@ -3,6 +3,7 @@
 import pytest
 
 from rolecall.protocol.job_spec import Past
+from rolecall.protocol.job_spec import Testing as WayOfTesting
 from rolecall.protocol.jobs import Question
 from rolecall.protocol.messages import (
     Abort,
@@ -214,6 +215,15 @@ def test_a_custom_team_does_every_duty_with_its_own_roles():
     assert run.kinds[2:] == [("test", "qa"), ("review", "editor"), ("baseline", "qa"), ("verify", "qa")]
     alone = planned(task("fix", "coder"), roles={"coder": WRITER})
     assert alone.kinds[1:] == [("agent", "coder"), ("verify", "coder")]
+
+
+def test_a_baseline_that_fails_while_a_replan_waits_ends_the_job_with_its_own_error():
+    run = planned(task("a", "researcher"))
+    run.fail("a", "replan")
+    run.fail("plan", "fatal")
+    run.retry(testing=WayOfTesting(test="make"))
+    run.fail("_baseline", "replan")
+    assert (run.job.state, run.job.error) == ("failed", "Broke.")
 
 
 def test_a_conflict_gets_a_merge_task_before_the_task_that_met_it():

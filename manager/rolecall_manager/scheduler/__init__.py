@@ -143,7 +143,7 @@ def _move_on(job: JobRecord) -> JobRecord:
         return job
     if not (_open_plan_task(job) or job.proposal):
         job = corrections.with_unheard_sent_back(candidates.with_feedback_passed_on(job))
-    job = candidates.with_feedback_passed_on(job)
+    job = candidates.with_blind_tests_up_to_date(candidates.with_feedback_passed_on(job))
     if all(graph.is_settled(task) for task in job.tasks.values()) and not job.proposal:
         if job.find("curate") or not (job.spec.memory and outcomes.is_verified(job)):
             return end(job, "succeeded")

@@ -128,6 +128,20 @@ def with_feedback_passed_on(job: JobRecord) -> JobRecord:
     return job
 
 
+def with_blind_tests_up_to_date(job: JobRecord) -> JobRecord:
+    """Has a blind tester start again if it has missed a correction, and its tests are yet to be used."""
+    choices = (task for task in graph.work(job.tasks).values() if task.kind == "choose")
+    members = (job.tasks[name] for choice in choices if choice.state == "pending" for name in choice.needs)
+    outdated = (
+        task
+        for task in members
+        if task.kind == "blind_test"
+        and task.result
+        and any(said.is_correction for said in job.said[task.told :])
+    )
+    return put(job, *(next_round(task).but(told=len(job.said)) for task in outdated))
+
+
 def without_orphans(job: JobRecord) -> JobRecord:
     """Retires the members of groups whose choosing task a new plan has replaced."""
     needed = {need for task in graph.work(job.tasks).values() for need in task.needs}

@@ -39,6 +39,8 @@ def with_report_noted(job: JobRecord, task: TaskRecord, heard: int) -> JobRecord
         return job
     if task.kind == "candidate":  # one that ended before a correction gives way to those that heard it
         job = put(job, job.tasks[task.id].but(told=len(job.said)))
+    if task.kind == "blind_test":
+        job = put(job, job.tasks[task.id].but(told=max(task.told, heard)))
     return job.but(heard=max(job.heard, task.told, heard if task.kind in _ACTING else 0))
 
 

@@ -40,7 +40,7 @@ def may_be_a_simple_fix(spec: JobSpec) -> bool:
 
 def obvious_plan(spec: JobSpec, duties: Duties, baseline: SuiteRun | None) -> tuple[Plan, str] | None:
     """Returns the plan that any planner would give under `auto`, with the reason, if there is one."""
-    is_short = spec.mode == "auto" and len(spec.goal) <= LONGEST_SIMPLE_GOAL
+    is_short = spec.mode == "auto" and len(spec.goal) <= LONGEST_SIMPLE_GOAL and not spec.approve
     if is_short and may_be_a_simple_fix(spec) and baseline and baseline.status and baseline.found_tests:
         role, reason = duties.develop, "A test fails, so one developer starts on it."
     elif is_short and is_question(spec.goal) and not (spec.snapshot or spec.testing.names_commands):

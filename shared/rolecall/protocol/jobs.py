@@ -68,7 +68,7 @@ class TaskRecord(Data):
     answers: dict[int, str | None] = {}
     """The user's answers in this round, by each question's place. None is a refusal."""
     told: int = 0
-    """How many statements the user had made when it was last sent back for one or, if a candidate, ended."""
+    """How many of the user's statements it is known to have been given."""
     retired: bool = False
     """True if a later plan has no use for the task, which is then kept only for the record."""
 

@@ -7,9 +7,13 @@ from functools import lru_cache
 
 from rolecall.documents import Document, load_manifest, load_pages
 from rolecall.errors import JobFailed
+from rolecall.models.tokens import tokens_in
 from rolecall.protocol.documents import Listed
 from rolecall.runtime.context import TaskContext
 
+MAX_TOKENS_READ_WHOLE = 24_000
+
+_TOKENS_AROUND = 12
 _LINE = re.compile(r".{1,1500}(?:\s|$)|.{1,1500}")
 
 # Both are named by their content, so neither can go stale.
@@ -30,10 +34,17 @@ class JobDocuments:
         return _pages(content_hash, self._context.store.blobs)
 
     def document(self, name: str) -> Document | None:
-        if not (listed := self.listed.get(name)):
-            return None
-        pages = self.pages(listed.content_hash)
-        return Document(name=name, pages=pages, paged=listed.paged, date=listed.date)
+        return self._named(name) if name in self.listed else None
+
+    def all_within(self, tokens: int) -> list[Document]:
+        """Returns every document if together they take no more than so many tokens, and otherwise none."""
+        documents = []
+        for name in self.listed if len(self.listed) * _TOKENS_AROUND <= tokens else ():
+            documents.append(document := self._named(name))
+            tokens -= _TOKENS_AROUND + tokens_in(name + document.text)
+            if tokens < 0:
+                return []
+        return documents
 
     def fetched(self, url: str) -> Document | None:
         try:
@@ -45,6 +56,22 @@ class JobDocuments:
         """Stores a page with the job, so that later checks use the text that was read."""
         for url in urls:
             self._context.attempt.attach(_attachment_for(url), document.encode().encode())
+
+    def _named(self, name: str) -> Document:
+        listed = self.listed[name]
+        return Document(
+            name=name, pages=self.pages(listed.content_hash), paged=listed.paged, date=listed.date
+        )
+
+
+def room_for_documents(context: TaskContext, share_of_window: float) -> int:
+    """Returns how many tokens of documents a prompt may hold. Every later step pays for them again."""
+    window = context.model.context_window() or 10**9
+    return int(min(MAX_TOKENS_READ_WHOLE, window * share_of_window, context.job.budget.max_tokens / 4))
+
+
+def whole_text(document: Document) -> str:
+    return f"{heading(document.name, document.date)}\n\n" + "\n".join(lines_of(document))
 
 
 def lines_of(document: Document) -> list[str]:

@@ -21,7 +21,7 @@ from rolecall.text import one_line, well_formed
 from rolecall_workers.checks.suite import test_command
 from rolecall_workers.context import WorkerContext
 from rolecall_workers.guided import policy_for
-from rolecall_workers.research.documents import JobDocuments
+from rolecall_workers.research.documents import JobDocuments, room_for_documents, whole_text
 from rolecall_workers.roles.project_rules import project_rules
 from rolecall_workers.roles.role import Role
 from rolecall_workers.tasks.findings import finish_with_findings
@@ -30,6 +30,9 @@ from rolecall_workers.tools.changed_files import leftovers, question_before_fini
 from rolecall_workers.tools.escalating import assumptions
 from rolecall_workers.tools.installing import install_new_dependencies, rules_for
 from rolecall_workers.tools.toolbox import Toolbox
+
+DOCUMENTS_SHARE = 0.5
+"""Documents are put into the prompt whole if they take no more than this share of the context window."""
 
 R = TypeVar("R", bound=AgentOutput)
 
@@ -119,6 +122,8 @@ def _lesson(context: WorkerContext) -> str | None:
 def _prompt(context: WorkerContext, role: Role, brief: str) -> Prompt:
     assignment, recalled = context.assignment, recall_for(context)
     is_guided = context.settings.is_guided(context.model.name)
+    documents, reads = JobDocuments(context), role.cites and context.job.documents
+    whole = documents.all_within(room_for_documents(context, DOCUMENTS_SHARE)) if reads else []
     prompt = render(
         "rolecall_workers",
         "task",
@@ -127,7 +132,9 @@ def _prompt(context: WorkerContext, role: Role, brief: str) -> Prompt:
         files=overview(context.workspace.listing()),
         test_command=test_command(context) if role.runs_commands else None,
         command_rules=rules_for(context.job) if role.runs_commands and not is_guided else "",
-        documents=overview(JobDocuments(context).listed),
+        documents=overview(documents.listed),
+        whole_documents=list(map(whole_text, whole)),
+        searches=reads,
         past=shown_past(context.job.past),
         inputs="" if brief else shown_inputs(assignment.inputs),
         diff=context.workspace.diff() if isinstance(assignment.task, GateTask) else "",

@@ -25,7 +25,15 @@ def recall(context: WorkerContext, query: str, since: date | None = None) -> str
 def _from_this_job(context: WorkerContext, query: str) -> list[Input]:
     """Returns the job's finished tasks whose results hold at least half of the query's words."""
     wanted = set(terms(query))
-    tasks = context.store.jobs.get(context.job_id).job.tasks.values()
+    job = context.store.jobs.get(context.job_id).job
+    # Candidates are independent and their tester is blind, so none may hear of what another has done.
+    asker = job.tasks.get(context.assignment.task.id)
+    is_apart = asker and asker.feeds_a_choice
+    tasks = [
+        task
+        for task in job.tasks.values()
+        if not (task.feeds_a_choice or (is_apart and (task.writes or task.gate)))
+    ]
     results = [
         Input(task=task.id, role=task.role, result=task.result)
         for task in tasks
