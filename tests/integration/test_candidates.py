@@ -145,3 +145,67 @@ def test_a_blind_testers_and_a_candidates_additions_to_one_file_are_both_kept(ru
     job, result = run("Fix add.", repo=repo, plan=tasks)
     assert result.verified
     assert added_lines(job) == own + blind + "module.exports = (a, b) => a + b;\n"
+
+
+def with_blind_tester(*others, **options):
+    tasks = task("fix", "developer", **options), task("test", "tester", "fix", blind=True), *others
+    return plan(*tasks, answer="fix")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("path", ["tests/test_stats.py", "tests/test_new.py"])
+def test_a_candidates_test_of_the_same_name_neither_hides_a_blind_one_nor_is_lost(run, model, repo, path):
+    head = TESTS if path == "tests/test_stats.py" else "from stats import median\n"
+    own = write(path, head + UNORDERED.replace("[9, 1, 5, 3]", "[1, 3, 5, 9]"))
+    codes = {name: [*steps, own] for name, steps in attempts(UNSORTED, RIGHT).items()}
+    model.respond = script(**codes, test=[write(path, head + UNORDERED)])
+    _, result = run("Fix median.", repo=repo, plan=with_blind_tester(candidates=2))
+    assert (result.choices[0].chosen, result.tests_after.run.passed) == ("fix.2", 4)
+
+
+@pytest.mark.slow
+def test_a_kept_blind_test_gives_way_to_what_the_reviewer_asks_for(run, model, repo):
+    blind = TESTS + UNORDERED + "\n\ndef test_kind():\n    assert type(median([1])) is float\n"
+    exact = RIGHT.replace(
+        "    return", "    if len(values) % 2:\n        return ordered[len(values) // 2]\n    return"
+    )
+    model.respond = script(
+        fix=[write("stats.py", RIGHT), finish(), write("stats.py", exact)],
+        test=[write("tests/test_stats.py", blind)],
+        review=[finish("Keep integers.", verdict="revise")],
+    )
+    job, result = run(
+        "Fix median.", repo=repo, plan=with_blind_tester(task("review", "reviewer", "test")), rounds=1
+    )
+    assert (result.verified, added_lines(job)) == (True, exact.removeprefix(HEAD) + UNORDERED)
+
+
+@pytest.mark.slow
+def test_a_candidate_that_only_adds_a_test_or_a_comment_loses_to_one_that_a_test_needs(run, model, tmp_path):
+    trivial, real = (
+        write("test_more.py", f"import stats\ndef test_mean():\n    assert {each}\n")
+        for each in ("1", "stats.mean([1]) == 1")
+    )
+    steps = {"fix.1": [trivial], "fix.2": [write("stats.py", RIGHT + "# Later.\n"), trivial]}
+    model.respond = script(
+        **steps,
+        **{"fix.3": [write("stats.py", RIGHT + "def mean(xs):\n    return sum(xs) / len(xs)\n"), real]},
+    )
+    repo = project(tmp_path, {"stats.py": RIGHT, "test_stats.py": TESTS})
+    _, result = run("Add mean.", repo=repo, plan=plan(task("fix", "developer", candidates=3)))
+    assert (result.verified, result.choices[0].chosen) == (True, "fix.3")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("files", "command", "dropped"),
+    [
+        ({}, "python -m pytest", []),
+        ({"check.py": TESTS + "test_even()\n"}, "python check.py", ["test_more.py"]),
+    ],
+)
+def test_blind_tests_count_only_if_the_command_runs_them(run, model, tmp_path, files, command, dropped):
+    model.respond = script(fix=[write("stats.py", RIGHT)], test=[write("test_more.py", TESTS)])
+    repo = project(tmp_path, {"stats.py": BROKEN} | files)
+    _, result = run("Fix median.", repo=repo, test=command, plan=with_blind_tester(), rounds=0)
+    assert (result.verified, [test.name for test in result.choices[0].dropped]) == (True, dropped)

@@ -196,3 +196,38 @@ def test_a_plan_is_obvious_only_for_a_short_fix_with_a_failing_test_or_a_plain_q
         new_job(snapshot=snapshot).spec.but(goal=goal), BUILT_IN_DUTIES, result_for(run, fails).run
     )
     assert (found and found[0].tasks[0].role) == role
+
+
+@pytest.mark.parametrize("ending", ["breaks the tests", "runs out of budget"])
+def test_a_change_stands_as_it_was_if_the_round_for_its_side_effects_comes_to_nothing(ending):
+    run = Run(mode="react", role="developer", rounds=1)
+    run.finish("main", commit="first", summary="Mended.")
+    run.finish("_verify", commit="first", evidence={"side_effects": ("It sorts.",)})
+    if ending == "breaks the tests":
+        run.finish("main", commit="second")
+        run.finish("_verify", commit="second", objects=True)
+    else:
+        run.fail("main", "fatal")
+    assert (run.job.verified, run.job.files, run.job.answer) == (True, "first", "Mended.")
+
+
+def test_a_rival_that_missed_the_feedback_never_comes_back_into_the_running():
+    run = attempted()
+    run.finish("fix", commit="with-blind-tests", chosen="fix.2")
+    run.finish("review", objects=True, commit="with-blind-tests")
+    assert run.told("fix.2").task.blind_tests == ("fix.2", "with-blind-tests")
+    run.fail("fix.2", "fatal")
+    assert (run.job.state, run.job.files) == ("failed", "with-blind-tests")
+    run.retry()
+    run.finish("fix.2", commit="mended")
+    assert in_the_running(run) == ["fix.2"]
+
+
+def test_a_conflict_before_a_group_is_merged_once_for_all_its_members():
+    tasks = task("a", "developer"), task("b", "developer"), task("fix", "developer", "a", "b", candidates=3)
+    run = Run(*tasks)
+    run.finish("a", "b", commit="changed")
+    run.fail("fix.2", "conflict")
+    [merge] = run.queued
+    run.finish(merge, commit="merged")
+    assert ["merged" in run.told(name).start for name in run.queued] == [True] * 3

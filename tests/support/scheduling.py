@@ -63,7 +63,7 @@ def choice_for(task, chosen, drops):
         task=task.stands_for,
         chosen=chosen or next(row.task for row in task.candidates if not row.left_out),
         reason="it is best",
-        candidates=task.candidates,
+        candidates=tuple(row.but(failed=("test_odd",) * drops) for row in task.candidates),
         dropped=(DroppedTest(name="test_odd", reason="every sound candidate fails it"),) * drops,
     )
 

@@ -55,6 +55,8 @@ OLD = "return sorted(xs)[:3]"
         (OLD, "return sorted(xs) if len(xs) < 4 else tuple(xs)", None),
         ("xs.sort(); return xs[:3]", "xs.sort(); return xs[:4]", None),
         ("return sum(xs) // 1", "return sum(xs) / 1", None),
+        ("pass", "xs.append(1)", None),
+        ("return xs[0]", "return min(xs[:1])", None),
         ("pass", "return xs[0]", None),
         (OLD, "import random; return [random.random()]", None),
     ],
@@ -139,10 +141,11 @@ def row(task, **fields):
         ({"failed": ("a", "b"), "lines": 90}, [{"problems": ("Failed.",)}], "passes the project's tests"),
         ({"problems": ("Failed.",), "failures": 1}, [{"problems": ("Failed.",), "failures": 2}], "fewest"),
         ({"side_effects": ("Sorts.",)}, [{"failed": ("a",)}] * 3, "most blind tests"),
+        ({"is_proven": True, "side_effects": ("Sorts.",)}, [{}], "a test fails without it"),
         ({"lines": 90}, [{"side_effects": ("Sorts.",), "agreement": 1}], "no side effects"),
         ({"agreement": 0.8, "lines": 90}, [{"agreement": 0.5}], "agree most"),
         ({"lines": 2}, [{}, {"lines": 1, "left_out": "Failed."}], "smallest"),
-        ({}, [{"commit": None, "lines": 0}], "makes a change"),
+        ({}, [{"commit": None, "lines": 0}], "more than tests"),
     ],
 )
 def test_each_criterion_outranks_those_after_it(best, others, reason):

@@ -40,6 +40,7 @@ from rolecall_manager.scheduler import (
     graph,
     landing,
     outcomes,
+    side_effects,
     steering,
     widening,
 )
@@ -58,6 +59,8 @@ def advance(job: JobRecord, message: Incoming, now: float) -> tuple[JobRecord, l
         return job, []
     if changed.state not in ENDED and changed.tasks:  # a job that has not started may be told things too
         changed = delivery.moved_on(changed) if changed.outcome else _move_on(changed)
+    if changed.state == "failed" and changed.fallback and isinstance(message, Report | Fail):
+        changed = _move_on(side_effects.as_before(job))
     if changed.state in ENDED:
         changed = outcomes.concluded(changed, now)
         changed = delivery.begun(changed) if delivery.is_due(changed) else changed
@@ -138,7 +141,7 @@ def _fail(job: JobRecord, task: TaskRecord, failure: Failure) -> JobRecord:
 
 def _move_on(job: JobRecord) -> JobRecord:
     if not _open_plan_task(job):
-        job = gates.with_work_sent_back(widening.widened(gates.with_side_effects_questioned(job)))
+        job = gates.with_work_sent_back(widening.widened(side_effects.questioned(job)))
     if job.state in ENDED:
         return job
     if not (_open_plan_task(job) or job.proposal):

@@ -4,7 +4,7 @@ from itertools import count
 
 from rolecall.protocol.jobs import JobRecord, TaskRecord
 from rolecall.protocol.tasks import AnyTask, BaselineTask, MergeTask, ReviewTask, TestTask, VerifyTask
-from rolecall_manager.scheduler import graph, patterns
+from rolecall_manager.scheduler import candidates, graph, patterns
 from rolecall_manager.scheduler.transitions import next_round, put, with_tasks
 
 TEST_INSTRUCTION = "Test that the change does what the goal asks."
@@ -94,8 +94,13 @@ def with_merge(job: JobRecord, blocked: TaskRecord, conflict: str) -> JobRecord:
     job = add(job, MergeTask(id=name, role=role, instruction=instruction, needs=blocked.needs))
     # The merge takes in the blocked task's own earlier changes too, as they may be in the conflict.
     merge = job.tasks[name].but(carry_on_from=blocked.carry_on_from)
+    group = candidates.choice_fed_by(blocked, job.tasks) if blocked.feeds_a_choice else None
+    members = (job.tasks[each] for each in (group.needs if group else ()))
+    waiting = [blocked, *(each for each in members if each.state == "queued" and each.id != blocked.id)]
     return put(
-        job, merge, blocked.needing(*blocked.needs, name).but(state="pending", round=blocked.round + 1)
+        job,
+        merge,
+        *(each.needing(*each.needs, name).but(state="pending", round=each.round + 1) for each in waiting),
     )
 
 

@@ -21,7 +21,7 @@ from rolecall.protocol.tasks import (
     VoteTask,
 )
 from rolecall_manager.scheduler import added_tasks, candidates, graph, landing, patterns
-from rolecall_manager.scheduler.transitions import redo, with_tasks
+from rolecall_manager.scheduler.transitions import put, redo, with_tasks
 
 
 def started(job: JobRecord) -> JobRecord:
@@ -48,6 +48,9 @@ def adopted(job: JobRecord, plan: Plan) -> JobRecord:
     # A finished task that is planned again with a change runs again, and so does all that was built on it.
     replaced = [old for old in kept.values() if job.tasks[old.id] is not old]
     job = redo(job, (job.tasks[old.id].but(carry_on_from=_own_files(old)) for old in replaced))
+    for old in (old for old in replaced if job.tasks[old.id].kind == "choose"):
+        attempts = candidates.attempts_of(job.tasks[old.id], job.tasks)
+        job = put(job, *(each.but(carry_on_from=_own_files(old)) for each in attempts))
     job = added_tasks.with_checks(candidates.without_orphans(job), default_role=plan.tasks[0].role)
     named = plan.answer or (() if kept else _obvious_answer(plan, job.submission))
     if not (answer_from := tuple(renamed.get(name, name) for name in named)):

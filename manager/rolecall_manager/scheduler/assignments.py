@@ -35,6 +35,10 @@ def assign(job: JobRecord, task: TaskRecord) -> Assign:
     )
     if task.kind == "plan":
         assignment = _for_the_planner(job, assignment)
+    if task.kind == "candidate":
+        assignment = assignment.but(
+            task=task.definition.but(blind_tests=candidates.blind_tests_among(job, task))
+        )
     if task.kind == "choose":
         assignment = _for_the_chooser(job, task, assignment)
     if task.kind == "curate":

@@ -82,6 +82,10 @@ def attempts_of(choice: TaskRecord, tasks: graph.Tasks) -> list[TaskRecord]:
     return [tasks[name] for name in choice.needs if tasks[name].kind != "blind_test"]
 
 
+def contenders_of(choice: TaskRecord, tasks: graph.Tasks) -> list[TaskRecord]:
+    return [task for task in attempts_of(choice, tasks) if not (task.is_dropped or task.set_aside)]
+
+
 def choice_fed_by(task: TaskRecord, tasks: graph.Tasks) -> TaskRecord | None:
     return next((each for each in tasks.values() if each.kind == "choose" and task.id in each.needs), None)
 
@@ -89,7 +93,7 @@ def choice_fed_by(task: TaskRecord, tasks: graph.Tasks) -> TaskRecord | None:
 def is_last_attempt(task: TaskRecord, tasks: graph.Tasks) -> bool:
     """Says whether the change would have no candidate left without this one."""
     choice = choice_fed_by(task, tasks) if task.kind == "candidate" else None
-    return bool(choice and all(each.is_dropped for each in attempts_of(choice, tasks) if each.id != task.id))
+    return bool(choice and all(each.id == task.id for each in contenders_of(choice, tasks)))
 
 
 def line_up(job: JobRecord, choice: TaskRecord) -> tuple[Candidate, ...]:
@@ -97,31 +101,41 @@ def line_up(job: JobRecord, choice: TaskRecord) -> tuple[Candidate, ...]:
     attempts, before = attempts_of(choice, job.tasks), choice_of(choice.latest)
     earlier = {row.task: row for row in before.candidates} if before else {}
 
-    def progress(task: TaskRecord) -> tuple[int, int]:
-        return sum(statement.is_correction for statement in job.said[: task.told]), task.revisions
+    def heard(task: TaskRecord) -> int:
+        return sum(statement.is_correction for statement in job.said[: task.told])
 
-    furthest = max((progress(task) for task in attempts if task.result), default=None)
+    most_heard = max(map(heard, contenders_of(choice, job.tasks)), default=0)
 
     def row(task: TaskRecord) -> Candidate:
         bare = Candidate(task=task.id, model=job.model_of(task), commit=commit_of(task.result))
         if not task.result:
             return bare.but(left_out=f"Its task failed. {one_line(task.error or '', 300)}")
-        if progress(task) != furthest:
+        if task.set_aside or heard(task) < most_heard:
             return earlier.get(task.id, bare).but(left_out="Another candidate has had later feedback.")
         return bare
 
     return tuple(map(row, attempts))
 
 
+def blind_tests_among(job: JobRecord, task: TaskRecord) -> tuple[str, str] | None:
+    """Returns a chosen candidate's commit without the blind tests and with them, if it goes on from that."""
+    choice = choice_fed_by(task, job.tasks) if task.carry_on_from else None
+    result = choice.latest if choice else None
+    rows = made.candidates if (made := choice_of(result)) and made.chosen == task.id else ()
+    own, handed_on = next((row.commit for row in rows if row.task == task.id), None), commit_of(result)
+    return (own, handed_on) if own and handed_on and own != handed_on else None
+
+
 def with_feedback_passed_on(job: JobRecord) -> JobRecord:
     """Gives what was sent back to a choosing task to its chosen candidate, or to all if it has none yet."""
     for task in job.tasks.values():
         if task.kind == "choose" and task.state == "pending" and task.feedback and not task.error:
-            attempts = [each for each in attempts_of(task, job.tasks) if not each.is_dropped]
+            attempts = contenders_of(task, job.tasks)
             choice = choice_of(task.latest)
             hearers = [each for each in attempts if choice and each.id == choice.chosen] or attempts
             job = put(
                 job,
+                *(each.but(set_aside=True) for each in attempts if each not in hearers),
                 *(_with_feedback_of(task, each, is_alone=len(hearers) == 1) for each in hearers),
                 task.but(feedback=(), carry_on_from=(), clean_start=False),
             )
@@ -153,7 +167,6 @@ def _with_feedback_of(choice: TaskRecord, task: TaskRecord, is_alone: bool) -> T
     own = () if choice.clean_start else tuple(filter(None, [commit_of(task.latest)]))
     return next_round(task).but(
         error=None,
-        revisions=task.revisions + 1,
         feedback=choice.feedback,
         clean_start=choice.clean_start,
         carry_on_from=(choice.carry_on_from if is_alone else ()) or own,
@@ -163,8 +176,9 @@ def _with_feedback_of(choice: TaskRecord, task: TaskRecord, is_alone: bool) -> T
 
 def _size(spec: TaskSpec, submission: Submission) -> int:
     """Returns how many candidates the task starts with, or 0 if it is a plain task."""
-    most = submission.spec.candidates
+    most, models = submission.spec.candidates, len(submission.spec.candidate_models)
     if spec.candidates:
         return min(spec.candidates, most or spec.candidates)
+    most = most or models + 1
     is_widened_later = submission.spec.mode == "auto" and not submission.plan
-    return most if most and most > 1 and spec.makes_a_change(submission.roles) and not is_widened_later else 0
+    return most if most > 1 and spec.makes_a_change(submission.roles) and not is_widened_later else 0

@@ -23,7 +23,7 @@ def told(job: JobRecord, statement: Statement) -> JobRecord:
 
 
 def with_statement(job: JobRecord, statement: Statement) -> JobRecord:
-    return job.but(said=(*job.said, statement))
+    return job.but(said=(*job.said, statement), fallback={} if statement.is_correction else job.fallback)
 
 
 def missed_by(job: JobRecord, task: TaskRecord, heard: int) -> list[Statement]:
@@ -40,7 +40,7 @@ def with_report_noted(job: JobRecord, task: TaskRecord, heard: int) -> JobRecord
     if task.kind == "candidate":  # one that ended before a correction gives way to those that heard it
         job = put(job, job.tasks[task.id].but(told=len(job.said)))
     if task.kind == "blind_test":
-        job = put(job, job.tasks[task.id].but(told=max(task.told, heard)))
+        return put(job, job.tasks[task.id].but(told=max(task.told, heard)))
     return job.but(heard=max(job.heard, task.told, heard if task.kind in _ACTING else 0))
 
 

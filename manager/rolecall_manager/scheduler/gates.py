@@ -1,15 +1,10 @@
 """When a gate says "revise", the work that it judges goes back, until its rounds run out."""
 
 from rolecall.protocol.jobs import JobRecord, TaskRecord
-from rolecall.protocol.task_results import CheckedResult, GateResult, ReviewResult, check_of, commit_of
+from rolecall.protocol.task_results import CheckedResult, GateResult, ReviewResult
 from rolecall.text import counted, one_line
 from rolecall_manager.scheduler import graph
 from rolecall_manager.scheduler.transitions import give_up_on, next_round, redo
-
-_SIDE_EFFECTS = (
-    "The tests pass, but the change also does the following, and no test asks for it."
-    " Undo what the goal does not ask for. If the goal does ask for it, say so and finish."
-)
 
 
 def objections(job: JobRecord) -> list[tuple[TaskRecord, list[TaskRecord]]]:
@@ -39,22 +34,6 @@ def with_work_sent_back(job: JobRecord) -> JobRecord:
     return (
         redo(job, (_revised(job.tasks[name], gates) for name, gates in gates_of.items())) if gates_of else job
     )
-
-
-def with_side_effects_questioned(job: JobRecord) -> JobRecord:
-    """Sends a passing change back once for its side effects, which its maker undoes or stands by."""
-    verify = job.find("verify")
-    check = check_of(verify.result) if verify else None
-    if not (verify and check and check.side_effects) or check.problems or job.questioned:
-        return job
-    feedback = "\n".join([_SIDE_EFFECTS, *(f"- {effect}" for effect in check.side_effects)])
-    files = tuple(filter(None, [commit_of(verify.result)]))
-    makers = [
-        next_round(task).but(revisions=task.revisions + 1, feedback=(feedback,), carry_on_from=files)
-        for task in graph.judged_by(verify, job.tasks)
-        if task.kind in ("agent", "choose") and task.revisions < job.spec.rounds
-    ]
-    return redo(job.but(questioned=True), makers)
 
 
 def feedback_of(objection: GateResult) -> str:

@@ -2,7 +2,7 @@
 
 from rolecall.protocol.evidence import Check
 from rolecall.protocol.jobs import JobRecord, TaskRecord
-from rolecall.protocol.task_results import VerifyResult, WorkResult, check_of
+from rolecall.protocol.task_results import CandidateResult, VerifyResult, WorkResult, check_of, choice_of
 from rolecall.protocol.tasks import ToolTask
 from rolecall.text import one_line
 from rolecall_manager.scheduler import graph
@@ -13,7 +13,14 @@ def with_best_files(job: JobRecord, result: WorkResult) -> JobRecord:
     commit, check = result.files.commit, check_of(result)
     is_final = isinstance(result, VerifyResult) and result.verdict == "approve"
     is_empty = job.files is not None and commit is None and job.check is not None
-    if is_final or (_shortfall(check) <= _shortfall(job.check) and not is_empty):
+    if isinstance(result, CandidateResult) and job.choices:
+        return job
+    rivals = choice.candidates if (choice := choice_of(result)) else ()
+    if (
+        is_final
+        or any(job.files == row.commit for row in rivals)
+        or (_shortfall(check) <= _shortfall(job.check) and not is_empty)
+    ):
         return job.but(files=commit, check=check)
     return job
 

@@ -30,7 +30,9 @@ def retried(job: JobRecord, order: RetryOptions) -> JobRecord:
     job = _without_replanning(job) if testing else job
     job = put(job, *(_reopened(task, job) for task in job.tasks.values()))
     job = job.with_spec(job.spec.but(budget=order.budget))
-    job = job.but(state="running", replans=0, answer=None, verified=False, error=None, ended=None)
+    job = job.but(
+        state="running", replans=0, fallback={}, answer=None, verified=False, error=None, ended=None
+    )
     job = without_curation(job)
     under_way = [task.id for task in graph.work(job.tasks).values() if _is_under_way(task)]
     job = retesting.with_testing(job, testing) if testing else job

@@ -35,6 +35,7 @@ def next_round(task: TaskRecord) -> TaskRecord:
         round=task.round + 1,
         feedback=(),
         clean_start=False,
+        set_aside=False,
         carry_on_from=(),
         question=None,
         answers={},
@@ -57,7 +58,8 @@ def without_curation(job: JobRecord) -> JobRecord:
 
 
 def may_replan(job: JobRecord) -> bool:
-    return job.submission.plan is None and job.replans < MAX_REPLANS and job.find("plan") is not None
+    is_planners = job.submission.plan is None and job.find("plan") is not None
+    return is_planners and job.replans < MAX_REPLANS and not job.fallback
 
 
 def give_up_on(job: JobRecord, task: TaskRecord, reason: str) -> JobRecord:

@@ -13,7 +13,7 @@ from rolecall_manager.scheduler.transitions import next_round, put, redo, with_t
 
 
 def widened(job: JobRecord) -> JobRecord:
-    if job.spec.mode != "auto" or job.submission.plan or job.proposal:
+    if job.spec.mode != "auto" or job.submission.plan or job.proposal or job.fallback:
         return job
     for rule in (_with_tester_from_the_start, _with_rivals, _with_tester_after_all, _with_reviewer):
         job = rule(job)
@@ -39,7 +39,8 @@ def _with_rivals(job: JobRecord) -> JobRecord:
             change = added_tasks.sole_change(job)
             return _with_blind_tester(job, change) if change and not _has(job, "test", "blind_test") else job
     change = added_tasks.sole_change(job)
-    if change and (choice := choice_of(change.result)) and choice.dropped and _may_have_rivals(job, change):
+    choice = choice_of(change.result) if change and not change.revisions else None
+    if change and choice and choice.candidates[0].failed and _may_have_rivals(job, change):
         return _with_attempts(job, change, is_turned_down=False)
     return job
 
@@ -67,7 +68,7 @@ def _doubts(job: JobRecord, check: Check) -> list[str]:
             test.owner != "user" for test in check.deciding
         ),
         "no test runs some of the changed lines": check.unexercised,
-        "it has side effects that no test asks for": check.side_effects,
+        "it has side effects": check.side_effects,
         "it took several candidates": any(len(choice.candidates) > 1 for choice in job.choices),
     }
     return [doubt for doubt, holds in doubts.items() if holds]
@@ -85,7 +86,7 @@ def _has(job: JobRecord, *kinds: TaskKind) -> bool:
 
 
 def _most(job: JobRecord) -> int:
-    return job.spec.candidates or USUAL_CANDIDATES
+    return job.spec.candidates or max(USUAL_CANDIDATES, len(job.spec.candidate_models) + 1)
 
 
 def _may_have_rivals(job: JobRecord, change: TaskRecord) -> bool:
@@ -94,7 +95,6 @@ def _may_have_rivals(job: JobRecord, change: TaskRecord) -> bool:
 
 
 def _with_attempts(job: JobRecord, change: TaskRecord, is_turned_down: bool) -> JobRecord:
-    """A first attempt that `is_turned_down` comes back into the running only if all the new ones fail."""
     job, choice = _as_group(job, change)
     first = candidates.attempts_of(choice, job.tasks)[0]
     assert isinstance(choice.definition, ChooseTask)
@@ -103,8 +103,7 @@ def _with_attempts(job: JobRecord, change: TaskRecord, is_turned_down: bool) -> 
         candidates.attempt(first.definition, name, number, job.submission).but(added=True)
         for number, name in enumerate(ids, 2)
     ]
-    job = _with_members(job, choice, *rivals)
-    return put(job, *(job.tasks[name].but(revisions=first.revisions + is_turned_down) for name in ids))
+    return _with_members(put(job, first.but(set_aside=is_turned_down)), choice, *rivals)
 
 
 def _with_blind_tester(job: JobRecord, change: TaskRecord) -> JobRecord:

@@ -17,7 +17,7 @@ def conclusions(check: Check) -> Iterator[str]:
         yield f"Deciding tests (failed {runs} without the change, passed {runs} with it):{shown}{more}"
     if check.fails_without_change is False:
         yield check.doubt or "No test fails without the change, so the tests do not verify it."
-    yield from (f"No test asks for this: {effect}" for effect in check.side_effects)
+    yield from (f"Side effect: {effect}" for effect in check.side_effects)
     if check.is_green:
         yield "Your tests passed before the change and still pass, as after a refactor or a change to docs."
     lists: dict[str, Sequence[object]] = {

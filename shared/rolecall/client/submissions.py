@@ -154,7 +154,7 @@ def _spec(goal: str, options: dict[str, Any], settings: Settings, roles: Collect
 
 def _candidates(options: dict[str, Any]) -> dict[str, Any]:
     models = tuple(map(_model, _distinct(options.get("candidate_model", ()))))
-    most = options.get("candidates", len(models) + 1 if models else None)
+    most = options.get("candidates")
     if models and most and most <= len(models):
         raise InputError(
             f"The job has {len(models) + 1} models for its candidates, its own among them,"

@@ -22,6 +22,8 @@ class Candidate(Data):
     """Counts the project's tests that it fails."""
     failed: tuple[str, ...] = ()
     """These are the blind tests that it fails. Only a sound candidate is put to them."""
+    is_proven: bool = False
+    """True if the project's tests, or its own, fail without its change."""
     side_effects: tuple[str, ...] = ()
     agreement: float | None = None
     """This is the share of the other sound candidates' results that match its own, over the inputs tried."""

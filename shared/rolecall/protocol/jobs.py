@@ -69,6 +69,8 @@ class TaskRecord(Data):
     """The user's answers in this round, by each question's place. None is a refusal."""
     told: int = 0
     """How many of the user's statements it is known to have been given."""
+    set_aside: bool = False
+    """True if the task is a candidate that has missed the feedback which another got."""
     retired: bool = False
     """True if a later plan has no use for the task, which is then kept only for the record."""
 
@@ -141,6 +143,8 @@ class JobRecord(Data):
     """What the tests said of `files`."""
     questioned: bool = False
     """True once the change has gone back for its side effects, which it does only once."""
+    fallback: dict[str, AnyResult] = {}
+    """The results from before that, by task. The job returns to them if the new round comes to nothing."""
     said: tuple[Statement, ...] = ()
     """All that the user has said since submitting the job."""
     heard: int = 0

@@ -52,6 +52,7 @@ class AgentResult(AgentOutput):
 class CandidateResult(AgentOutput):
     kind: Literal["candidate"] = "candidate"
     check: Check
+    is_proven: bool = False
 
 
 class BlindTestResult(AgentOutput):

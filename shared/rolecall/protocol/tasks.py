@@ -35,6 +35,8 @@ class CandidateTask(BaseTask):
 
     kind: Literal["candidate"] = "candidate"
     number: int = 1
+    blind_tests: tuple[str, str] | None = None
+    """Two commits that differ by the blind tests among its files. The scheduler fills this in."""
 
 
 class BlindTestTask(BaseTask):

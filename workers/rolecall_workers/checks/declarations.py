@@ -7,7 +7,7 @@ _DECLARATION = re.compile(
     r"^([ \t]*)(?:@.*\n(?:\1[ \t)\]].*\n)*\1)*(?:"
     r"(?:async )?def (test\w*)"
     r"|func (?:\(.*?\) )?((?:Test|Example|Fuzz)\w*)"
-    r"|@\w*Test\b[^{]*?(?:void|fun) `?([\w ]+)"
+    r"|@\w*Test\b(?:[^{(]|\([^()]*\))*?(?:void|fun) `?([\w ]+)"
     r"""|(?:await )?(?:\w+\.)?[xf]?(?:it|test)(?:\.\w+)*[( ]\s*(?:"(.+?)"|'(.+?)'|`(.+?)`))""",
     re.MULTILINE,
 )

@@ -43,6 +43,17 @@ def screen(context: WorkerContext, repeats: int = 1) -> Check:
     return _full_check(context, min(repeats, context.settings.test_repeats))[0]
 
 
+def fails_without_change(context: WorkerContext) -> bool:
+    """Looks once, which is enough to rank candidates by. It takes `verify` to call a test deciding."""
+    baseline, edits, command = context.assignment.baseline, edits_of(context), test_command(context)
+    if baseline and baseline.status and baseline.found_tests and not context.job.testing.tolerate_failing:
+        return True
+    if not (command and edits.of_tests) or len(edits.of_tests) == len(edits.changes):
+        return False
+    run = run_suite(context, command, edits.without_change(())).run
+    return run.failed > (baseline.failed if baseline else 0) if run.runner else bool(run.status)
+
+
 def test_command(context: WorkerContext) -> str | None:
     assignment = context.assignment
     if known := assignment.job.testing.test or (assignment.baseline and assignment.baseline.command):

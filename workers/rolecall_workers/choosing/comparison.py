@@ -12,6 +12,7 @@ from rolecall_workers.checks.behaviour import differences
 from rolecall_workers.checks.behaviour.differences import Behaviour
 from rolecall_workers.checks.behaviour.observing import calls_in, observe
 from rolecall_workers.checks.coverage.tracing import changed_pieces, trace_tests
+from rolecall_workers.checks.judging import WHOLE_COMMAND
 from rolecall_workers.checks.runners import WHOLE_FILE, Outcomes
 from rolecall_workers.checks.running import baseline_result, run_suite
 from rolecall_workers.choosing.ranking import finalists, ranked
@@ -30,6 +31,12 @@ class Comparison(JournalEntry):
     disagreements: tuple[Disagreement, ...] = ()
 
 
+def screened(context: WorkerContext) -> tuple[Check, bool]:
+    """Returns what the project's tests say of the files, and whether any needs the change."""
+    check = suite.screen(context)
+    return check, not check.problems and suite.fails_without_change(context)
+
+
 def blind_tests_of(context: WorkerContext) -> list[AddedTests]:
     results = (each.result for each in context.assignment.inputs)
     return [
@@ -39,16 +46,19 @@ def blind_tests_of(context: WorkerContext) -> list[AddedTests]:
     ]
 
 
-def with_tests(commit: str, blind: Sequence[AddedTests], without: Sequence[str] = ()) -> str:
+def laid_over(commit: str, blind: Sequence[AddedTests]) -> str:
     for tests in blind:
-        commit = tests.added_to(commit, without)
+        commit = tests.laid_over(commit)
     return commit
 
 
 def compare(context: WorkerContext, line_up: Sequence[Candidate], blind: Sequence[AddedTests]) -> Comparison:
-    rows, checks = _screened(context, line_up)
+    rows, checks = _screened(context, line_up, has_blind_tests=bool(blind))
     sound = [row for row in ranked(list(rows.values())) if row.is_sound]
-    outcomes = {row.task: _blind_outcomes(context, row, blind) for row in sound if blind}
+    # Where tests are left for another change to mend, no candidate can be sound.
+    failed_before = context.assignment.baseline.failed if context.assignment.baseline else 0
+    tried = sound or [row for row in ranked(list(rows.values())) if 0 < row.failures < failed_before]
+    outcomes = {row.task: _blind_outcomes(context, row, blind) for row in tried if blind}
     names = _names_in(list(outcomes.values()))
     for task, seen in outcomes.items():
         rows[task] = rows[task].but(
@@ -71,7 +81,7 @@ def compare(context: WorkerContext, line_up: Sequence[Candidate], blind: Sequenc
 
 
 def _screened(
-    context: WorkerContext, line_up: Sequence[Candidate]
+    context: WorkerContext, line_up: Sequence[Candidate], has_blind_tests: bool
 ) -> tuple[dict[str, Candidate], dict[str, Check]]:
     """Fills in what the project's tests say. A candidate's own run stands until the user changes them."""
     results = {each.task: each.result for each in context.assignment.inputs}
@@ -80,19 +90,23 @@ def _screened(
     first_with: dict[object, str] = {}
     for row in (row for row in line_up if not row.left_out):
         context.workspace.commit, result = row.commit or context.history.base, results[row.task]
-        is_known = isinstance(result, CandidateResult) and not is_retested
-        check = result.check if isinstance(result, CandidateResult) and is_known else suite.screen(context)
+        if isinstance(result, CandidateResult) and not is_retested:
+            check, is_proven = result.check, result.is_proven
+        else:
+            check, is_proven = screened(context)
+        lacks_only_tests = has_blind_tests and check.run and not check.run.found_tests
         edits = suite.edits_of(context)
         product = {path: new for path, (_, new) in edits.changes.items() if path not in edits.of_tests}
         code = frozenset((product or {path: new for path, (_, new) in edits.changes.items()}).items())
-        first = first_with.setdefault((code, bool(check.problems)), row.task)
+        first = first_with.setdefault((code, bool(check.problems), is_proven), row.task)
         checks[row.task] = check
         rows[row.task] = row.but(
             commit=context.workspace.files().commit,
             same_as=first if first != row.task else None,
-            problems=check.problems,
+            problems=() if lacks_only_tests else check.problems,
+            is_proven=is_proven,
             failures=check.run.failed if check.run and check.problems else 0,
-            lines=_lines_changed(context, product),
+            lines=max(_lines_changed(context, product), len(product)),
         )
     return rows, checks
 
@@ -108,17 +122,25 @@ def _lines_changed(context: WorkerContext, paths: Mapping[str, object]) -> int:
 
 
 def _blind_outcomes(context: WorkerContext, row: Candidate, blind: Sequence[AddedTests]) -> Outcomes:
-    context.workspace.commit = with_tests(row.commit or context.history.base, blind)
+    context.workspace.commit = laid_over(row.commit or context.history.base, blind)
     if not (command := suite.test_command(context)):
         return {}
     result = run_suite(context, command, context.workspace.commit)
-    return {name: status for tests in blind for name, status in tests.outcomes_in(result).items()}
+    if not result.run.runner and not result.run.status:  # no names tell whether the command runs them at all
+        spoiled = (tests.spoiled_in(context.workspace.commit) for tests in blind)
+        if not all(run_suite(context, command, commit).run.status for commit in spoiled):
+            return {}
+    return {
+        name: status for tests in blind for name, status in tests.outcomes_in(result, row.is_sound).items()
+    }
 
 
 def _names_in(outcomes: Sequence[Outcomes]) -> list[str]:
     """A file that one candidate cannot load counts there as all the tests that it has under another."""
     names = dict.fromkeys(name for each in outcomes for name in each)
-    return [name for name in names if not name.endswith(WHOLE_FILE) or all(name in each for each in outcomes)]
+    has_names = any(name != WHOLE_COMMAND for name in names)
+    wholes = {name for name in names if name.endswith(WHOLE_FILE) or (name == WHOLE_COMMAND and has_names)}
+    return [name for name in names if name not in wholes or all(name in each for each in outcomes)]
 
 
 def _behaviours(
@@ -128,7 +150,7 @@ def _behaviours(
     if len(sound) < 2:
         return {}, {}
     base = context.history.base
-    context.workspace.commit = with_tests(ranked(sound)[0].commit or base, blind)
+    context.workspace.commit = laid_over(ranked(sound)[0].commit or base, blind)
     changed = changed_pieces(context, suite.edits_of(context))
     python = {path: pieces for path, pieces in changed.items() if path.endswith(".py")}
     before, command = baseline_result(context), suite.test_command(context)

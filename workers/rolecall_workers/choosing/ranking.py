@@ -8,13 +8,14 @@ Criterion = Callable[[Candidate, Sequence[Candidate]], float]
 """Scores a candidate among its rivals. Lower is better."""
 
 CRITERIA: dict[str, Criterion] = {
-    "it makes a change": lambda one, _: one.commit is None,
+    "it changes more than tests": lambda one, _: (one.commit is None) + (not one.lines),
     "it passes the project's tests and checks": lambda one, _: not one.is_sound,
     "it fails the fewest of the project's tests": lambda one, _: one.failures,
     "it passes the most blind tests": lambda one, _: len(one.failed),
     "more of the others pass the same blind tests": lambda one, rivals: (
         -sum(other.is_sound and other.failed == one.failed for other in rivals)
     ),
+    "a test fails without it": lambda one, _: not one.is_proven,
     "it has no side effects": lambda one, _: bool(one.side_effects),
     "its results agree most with the others'": lambda one, _: -(one.agreement or 0),
     "it is the smallest patch": lambda one, _: one.lines,
@@ -30,9 +31,11 @@ def ranked(candidates: Sequence[Candidate]) -> list[Candidate]:
 
 def finalists(ranking: Sequence[Candidate]) -> list[Candidate]:
     """Returns the sound candidates that no test and no side effect puts behind the best."""
-    best = ranking[0]
-    standing = len(best.failed), bool(best.side_effects)
-    return [one for one in ranking if one.is_sound and (len(one.failed), bool(one.side_effects)) == standing]
+
+    def standing(one: Candidate) -> tuple[object, ...]:
+        return not one.lines, len(one.failed), one.is_proven, bool(one.side_effects)
+
+    return [one for one in ranking if one.is_sound and standing(one) == standing(ranking[0])]
 
 
 def reason_for(ranking: Sequence[Candidate]) -> str:

@@ -24,7 +24,7 @@ from rolecall.text import clip, one_line
 from rolecall_workers.checks import suite
 from rolecall_workers.checks.added_tests import AddedTests, keep_only_tests
 from rolecall_workers.checks.judging import listed
-from rolecall_workers.choosing.comparison import Comparison, blind_tests_of, compare, with_tests
+from rolecall_workers.choosing.comparison import Comparison, blind_tests_of, compare, screened
 from rolecall_workers.choosing.ranking import finalists, ranked, reason_for
 from rolecall_workers.context import WorkerContext
 from rolecall_workers.guided import policy_for
@@ -41,7 +41,14 @@ class Ruling(BaseModel):
 
 def attempt(context: WorkerContext, task: CandidateTask, role: Role) -> CandidateResult:
     """Each attempt is tested in its own task, so that the suites of all of them run at once."""
-    return CandidateResult(**_output(agent.run(context, task, role)), check=suite.screen(context))
+    if task.blind_tests:  # they are added again afterwards, and must not fail it meanwhile
+        workspace = context.workspace
+        workspace.start = workspace.commit = AddedTests(context, *task.blind_tests).taken_from(
+            workspace.commit
+        )
+    result = agent.run(context, task, role)
+    check, is_proven = screened(context)
+    return CandidateResult(**_output(result), check=check, is_proven=is_proven)
 
 
 def blind_test(context: WorkerContext, task: BlindTestTask, role: Role) -> BlindTestResult:
@@ -125,29 +132,42 @@ def _with_blind_tests(
     context: WorkerContext, comparison: Comparison, chosen: Candidate, blind: Sequence[AddedTests]
 ) -> tuple[Check, list[DroppedTest]]:
     """Leaves the chosen files in the workspace, with those blind tests that they pass."""
-    context.workspace.commit = alone = chosen.commit or context.history.base
+    workspace, check = context.workspace, comparison.checks[chosen.task]
+    workspace.commit = alone = chosen.commit or context.history.base
     if not chosen.is_sound:  # before it is sent back, a flaky test must be ruled out
-        return suite.screen(context, context.settings.test_repeats), []
-    if (outcomes := comparison.outcomes.get(chosen.task)) is None:
-        return comparison.checks[chosen.task], []
-    sound = [row for row in ranked(comparison.candidates) if row.is_sound]
+        check = suite.screen(context, context.settings.test_repeats)
+    tried = [row for row in comparison.candidates if row.task in comparison.outcomes]
 
     def dropped(name: str, reason: str) -> DroppedTest:
-        if all(name in row.failed for row in sound):
+        if tried and all(name in row.failed for row in tried):
             reason = "every sound candidate fails it"
+        elif name in chosen.failed:
+            reason = "the chosen candidate fails it"
         return DroppedTest(name=name, reason=reason, code=clip(_code_of(name, blind), TEST_CHARACTERS))
 
-    failing = [name for name, status in outcomes.items() if status == "failed"]
-    reason = "the test command does not run it"
+    outcomes = comparison.outcomes.get(chosen.task)
+    reason = (
+        "no candidate passes the project's tests" if outcomes is None else "the test command does not run it"
+    )
     if outcomes:
-        context.workspace.commit = with_tests(alone, blind, without=failing)
-        check = comparison.checks[chosen.task] if context.workspace.commit == alone else suite.screen(context)
-        if not check.problems:
-            return check, [dropped(name, "the chosen candidate fails it") for name in chosen.failed]
-        reason = f"the files do not pass with the blind tests among them ({one_line(check.problems[0], 200)})"
-    context.workspace.commit = alone
+        failing = [name for name, status in outcomes.items() if status == "failed"]
+        for tests in blind:
+            workspace.commit = tests.merged_into(workspace.commit, failing)
+        merged = check if workspace.commit == alone else suite.screen(context)
+        if merged.problems in ((), check.problems):
+            cut = {_code_of(name, blind) for name in failing} - {""}
+            lost = (
+                name
+                for name in comparison.blind_tests
+                if name in chosen.failed or _code_of(name, blind) in cut
+            )
+            return merged, [dropped(name, "another case of the same test fails") for name in lost]
+        reason = (
+            f"the files do not pass with the blind tests among them ({one_line(merged.problems[0], 200)})"
+        )
+    workspace.commit = alone
     names = comparison.blind_tests or [path for tests in blind for path in tests.files]
-    return comparison.checks[chosen.task], [dropped(name, reason) for name in names]
+    return check, [dropped(name, reason) for name in names]
 
 
 def _code_of(test: str, blind: Sequence[AddedTests]) -> str:

@@ -68,5 +68,7 @@ def _run_of_its_failing_tests(context: WorkerContext) -> SuiteRun | None:
     if workspace.commit == workspace.start or not (command := test_command(context)):
         return None
     result = run_suite(context, command, workspace.commit)
-    outcomes = AddedTests(context, workspace.start, workspace.commit).outcomes_in(result)
+    outcomes = AddedTests(context, workspace.start, workspace.commit).outcomes_in(
+        result, passes_without=False
+    )
     return result.run if "failed" in outcomes.values() else None

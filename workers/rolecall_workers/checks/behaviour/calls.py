@@ -67,7 +67,7 @@ def _arguments(source: str) -> dict[int | str, Any] | None:
 def _variations(sources: list[str]) -> Iterator[str]:
     """Yields first what chance might miss: each argument as empty or zero, and in reverse."""
     first = _arguments(sources[0]) or {}
-    for place, value in first.items():
+    for place, value in (item for item in first.items() if not _is_record(item[1])):
         backwards = [value[::-1]] if isinstance(value, list | tuple | str) else []
         yield from (_source(sources[0], first, {place: edge}) for edge in (type(value)(), *backwards))
     chance = random.Random(sources[0])
@@ -103,6 +103,11 @@ def _written(value: Any) -> str:
     return repr(value)
 
 
+def _is_record(value: Any) -> bool:
+    """A short tuple is taken for a point or a pair, which has a fixed length."""
+    return isinstance(value, tuple) and len(value) <= 3
+
+
 def _varied(value: Any, chance: random.Random) -> Any:
     """Returns a value of the same type, near enough to be one that the function should accept."""
     match value:
@@ -115,7 +120,7 @@ def _varied(value: Any, chance: random.Random) -> Any:
             separator = " " if " " in value and chance.random() < 0.5 else ""
             pieces = value.split(separator) if separator else list(value)
             return separator.join(_rearranged(pieces or ["a"], chance))
-        case list() | tuple() if value and chance.random() < 0.5:
+        case list() | tuple() if value and (_is_record(value) or chance.random() < 0.5):
             place = chance.randrange(len(value))
             return type(value)([*value[:place], _varied(value[place], chance), *value[place + 1 :]])
         case list() | tuple() if value:

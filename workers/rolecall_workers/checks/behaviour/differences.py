@@ -52,18 +52,16 @@ def _unasked(pairs: list[tuple[Call, Seen, Seen]]) -> Iterator[tuple[str, Call, 
     asked = {after.raised or after.kind for call, _, after in pairs if call.is_asked_for}
     # A stub, or a function that was wrong throughout, had no behaviour that anyone relied on.
     worked = any(before.value == after.value for _, before, after in pairs if not before.raised)
-    for call, before, after in pairs:
-        if not before.raised:
+    for call, before, after in (pair for pair in pairs if not pair[1].raised):
+        if after.kind != "NoneType":  # a function that returns nothing is there to change something
             for name in (name for name in after.changed if name not in before.changed):
                 yield name, call, f"changes its argument `{name}`"
-        if not worked or ((after.raised or after.kind) in asked and before.value != after.value):
+        is_asked = (after.raised or after.kind) in asked and before.value != after.value
+        if not worked or is_asked:
             continue
-        if after.raised and after.raised != before.raised and after.raised not in asked:
-            was = (
-                f"raised {before.raised}" if before.raised else str(before).replace("returns", "returned", 1)
-            )
-            yield after.raised, call, f"{after}, where it {was}"
-        elif after.kind and before.kind and after.kind != before.kind:
+        if after.raised:
+            yield after.raised, call, f"{after}, where it {str(before).replace('returns', 'returned', 1)}"
+        elif after.kind and after.kind != before.kind:
             yield after.kind, call, f"returns the type {after.kind}, where it returned {before.kind}"
 
 

@@ -38,7 +38,7 @@ const conclusions = (job, check) => [
   check.problems.map((text) => notice("bad", text)),
   check.fails_without_change === false &&
     notice("warn", check.doubt ?? "No test fails without the change, so the tests do not verify it."),
-  check.side_effects.map((text) => notice("warn", `No test asks for this: ${text}`)),
+  check.side_effects.map((text) => notice("warn", `Side effect: ${text}`)),
   check.own_tests_only && notice("warn", "The only tests are the team's own."),
   listed("No test exercises", check.unexercised.map(place)),
   listed("Not measured, so the tests may not run these", check.unmeasured),
