@@ -194,24 +194,45 @@ def test_a_note_of_the_users_can_be_cited_unless_memory_is_off(research, cluster
         assert [each.verified for each in result.findings] == verified
 
 
-def test_a_small_model_picks_its_quotation_from_the_best_passages(research, model, docs):
-    def answering(summary):
-        return say(json.dumps({"summary": summary, "quote": FERRY, "confidence": 0.6}))
+def in_brief(answer, quote=FERRY):
+    return say(json.dumps({"answer": answer, "quote": quote, "confidence": 0.6}))
 
+
+def test_a_small_model_reads_documents_that_fit_whole_and_then_picks_its_quotation(research, model, docs):
     _, result = research(
-        answering("It carried 184,000 in 2024."),
-        answering("It carried 184,000."),
-        docs=docs,
-        model="openai:small",
+        say("It carried 184,000 people."), in_brief("184,000"), docs=docs, model="openai:small"
     )
-    first, second = (
-        request.body["response_format"]["json_schema"]["schema"]["properties"]["quote"]["enum"]
-        for request in model.requests
-    )
-    assert {"Fog was rare.", FERRY} < set(first)
-    assert second == [FERRY, "(none)"]
+    free, formed = model.requests
+    assert ("Fog was rare." in free.text, "response_format" in free.body) == (True, False)
+    assert formed.text.startswith(free.text)
+    assert formed.body["response_format"]["json_schema"]["schema"]["properties"]["quote"]["enum"][0] == FERRY
     [found] = result.findings
-    assert (found.claim, found.source, found.verified) == (result.answer, "reports/harbour.pdf", True)
+    assert (result.answer, result.verified) == ("184,000. It carried 184,000 people.", True)
+    assert (found.claim, found.source) == ("It carried 184,000 people.", "reports/harbour.pdf")
+
+
+def test_a_small_model_searches_again_from_what_it_found_where_documents_do_not_fit(run, model, tmp_path):
+    files = {
+        f"{number}.txt": f"Who else built a ferry in yard {number}? Nobody knows." for number in range(150)
+    }
+    files |= {
+        "a.txt": "The ferry Heron was built by Quillon Marrowby.",
+        "b.txt": "Quillon Marrowby was born in Oslo.",
+    }
+    model.respond = script(study=[say("In Oslo."), in_brief("Oslo", files["b.txt"])])
+    _, result = run(
+        "Who built the ferry Heron, and from where?",
+        docs=project(tmp_path, files, commit=False),
+        model="openai:small",
+        max_tokens=8000,
+    )
+    assert (result.verified, result.findings[0].source) == (True, "b.txt")
+    assert model.requests[0].text.count("<document>") == 6
+
+
+def test_a_capable_model_is_given_documents_that_fit_whole(research, model, docs):
+    research(finish(), docs=docs)
+    assert FERRY in model.requests[0].text
 
 
 def test_a_small_model_with_nothing_to_read_hears_its_colleagues(run, model):

@@ -85,7 +85,7 @@ class CaseInputs:
     def documents_of(self, case: Case) -> Mapping[str, str]:
         texts = {each.name: each.text for each in self._documents(case.docs)}
         _check_read(case.docs, texts)
-        return case.paragraphs or texts
+        return dict(sorted(_paragraph_files(case).items())) or texts  # as a job would list them
 
     def change_of(self, job: JobRecord, commit: str | None) -> dict[str, File | None]:
         if not commit:

@@ -148,8 +148,11 @@ class Agent(Generic[R]):
     def _take_text(self, reply: Reply) -> R | None:
         complaint = complaint_about(reply)
         if not complaint and self._finish.from_text:
-            if not (question := self._question()):
-                return self._finish.from_text(reply.text)
+            try:
+                if not (question := self._question()):
+                    return self._finish.from_text(reply.text)
+            except Feedback as feedback:
+                question = str(feedback)
             self.conversation.add(UserMessage(question))
             self._go_on(None, reply)
             return None

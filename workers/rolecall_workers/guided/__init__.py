@@ -7,13 +7,12 @@ since it loses its way in a long history and reads some thirty tokens a second o
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 from rolecall.models.interface import Request
 from rolecall.protocol.roles import DEVELOPER, RESEARCHER, REVIEWER, TESTER
-from rolecall.runtime.agent import Guide
+from rolecall.runtime.agent import Finish, Guide, R
 from rolecall_workers.context import WorkerContext
-from rolecall_workers.guided import blind_tester, developer, researcher, reviewer, tester, voter
+from rolecall_workers.guided import blind_tester, developer, documents, researcher, reviewer, tester, voter
 
 PLAIN_REPLY_TOKENS = 1024
 
@@ -44,8 +43,9 @@ class Policy:
     def vote_guide(self, choices: Sequence[str]) -> Guide | None:
         return None
 
-    def finish_arguments(self, arguments: dict[str, Any]) -> dict[str, Any]:
-        return arguments
+    def finish_under(self, guide: Guide | None, finish: Finish[R]) -> Finish[R]:
+        """Returns the `finish` that takes what this guide asks the model for."""
+        return finish
 
     def plain_request(self, request: Request) -> Request:
         return request
@@ -63,8 +63,15 @@ class GuidedPolicy(Policy):
     def vote_guide(self, choices: Sequence[str]) -> Guide:
         return lambda conversation, may_act: voter.request(self._context, choices)
 
-    def finish_arguments(self, arguments: dict[str, Any]) -> dict[str, Any]:
-        return researcher.with_finding(arguments)
+    def finish_under(self, guide: Guide | None, finish: Finish[R]) -> Finish[R]:
+        task = self._context.assignment.task
+        if not (guide and self._context.job.documents and (task.role, task.kind) == (RESEARCHER, "agent")):
+            return finish
+        return replace(
+            finish,
+            accept=lambda arguments, seen: finish.accept(documents.with_finding(arguments), seen),
+            from_text=documents.draft_is_no_answer,
+        )
 
     def plain_request(self, request: Request) -> Request:
         return replace(request, max_tokens=PLAIN_REPLY_TOKENS, temperature=0)

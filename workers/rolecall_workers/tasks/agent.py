@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import partial
 from typing import TypeVar
 
@@ -74,9 +73,7 @@ def run_agent(
     policy, attempt = policy_for(context), context.attempt
     guide = policy.vote_guide(choices) if choices else policy.role_guide() if role.is_stock else None
     shaped = role.output.added_to(finish) if role.output and not choices else finish
-    finish = replace(
-        shaped, accept=lambda arguments, seen: shaped.accept(policy.finish_arguments(arguments), seen)
-    )
+    finish = policy.finish_under(guide, shaped)
     if context.assignment.clean_start and policy.draws_lessons:
         attempt.lesson = _lesson(context)
     prompt = context.journal.once(Prompt, lambda: _prompt(context, role, brief))
