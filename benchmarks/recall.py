@@ -1,6 +1,7 @@
 """How well memory finds the right paragraph, how often it keeps silent, and how its speed scales.
 
     python benchmarks/recall.py xquad.en.json xquad.zh.json
+    python benchmarks/recall.py --across xquad.en.json xquad.zh.json
     python benchmarks/recall.py --sizes 10000 100000 -- xquad.en.json
 
 Reads files in the format of SQuAD (as XQuAD is), HotpotQA or MBPP, and starts a Chroma of its own.
@@ -13,7 +14,9 @@ import sys
 import tempfile
 import time
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import permutations
 from pathlib import Path
 from statistics import fmean, median
 
@@ -94,7 +97,7 @@ class FillerEmbedder(LocalEmbedder):
     def __init__(self) -> None:
         self.filler: set[str] = set()
         self._random = numpy.random.default_rng(0)
-        self._space = self._random.normal(size=(16, 384))
+        self._space = self._random.normal(size=(16, 2 * self.HALF))
 
     def embed(self, texts):
         if not self.filler.issuperset(texts):
@@ -107,17 +110,18 @@ def answered(question: Question, hits) -> bool:
     return any(hit.entry.source.isdigit() and int(hit.entry.source) in question.answers for hit in hits)
 
 
-def quality(url: str, corpus: Corpus) -> None:
-    embedder = RememberingEmbedder()
+def quality(url: str, corpus: Corpus, embedder: RememberingEmbedder) -> None:
     whole = Memory(url, Settings(key_prefix="whole"), embedder)
     whole.add(corpus.entries())
     found = fmean(answered(question, whole.search(question.text, 3)) for question in corpus.questions)
     print(f"  search, right text in the top 3: {found:.1%}")
 
-    documents = DocumentIndex(url, Settings(), embedder)
-    documents.index("all", corpus.texts)
+    documents = DocumentIndex(lambda: url, Settings(), embedder)
+    search = partial(documents.search, hashes=["all"], pages=lambda _: corpus.texts, k=3)
+    while search("warm up").share_embedded < 1:
+        pass
     found = fmean(
-        any(passage.page - 1 in question.answers for passage in documents.search(question.text, ["all"], 3))
+        any(passage.page - 1 in question.answers for passage in search(question.text).passages)
         for question in sample(corpus, SAMPLE)
     )
     print(f"  documents, right page in the top 3: {found:.1%}")
@@ -190,15 +194,18 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("files", nargs="+", type=Path)
     parser.add_argument("--sizes", nargs="+", type=int, help="time searches at these numbers of entries")
+    parser.add_argument("--across", action="store_true", help="the first two files are translations")
     arguments = parser.parse_args()
-    for path in arguments.files:
-        corpus = read(path)
-        print(f"{path.name}: {len(corpus.texts):,} texts, {len(corpus.questions):,} questions")
+    corpora, embedder = {path.name: read(path) for path in arguments.files}, RememberingEmbedder()
+    for asked, stored in permutations(list(corpora)[:2] if arguments.across else (), 2):
+        corpora[f"{asked} asks {stored}"] = replace(corpora[stored], questions=corpora[asked].questions)
+    for name, corpus in corpora.items():
+        print(f"{name}: {len(corpus.texts):,} texts, {len(corpus.questions):,} questions")
         with tempfile.TemporaryDirectory() as folder, ChromaServer(folder) as server:
             if arguments.sizes:
                 scale(server.url, corpus, arguments.sizes)
             else:
-                quality(server.url, corpus)
+                quality(server.url, corpus, embedder)
 
 
 if __name__ == "__main__":

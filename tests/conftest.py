@@ -8,7 +8,7 @@ import pytest
 from hypothesis import settings
 
 from support.cluster import NO_REPEATS, Cluster
-from support.model_server import ModelServer
+from support.model_server import ModelServer, no_judgement
 from support.scripts import default
 
 pytest.register_assert_rewrite("support.forge_contract", "support.gitlab_client")
@@ -76,6 +76,8 @@ def model_server():
 @pytest.fixture
 def model(model_server):
     model_server.respond = default
+    model_server.judge = no_judgement
+    model_server.judgements.clear()
     model_server.requests.clear()
     model_server.errors.clear()
     yield model_server

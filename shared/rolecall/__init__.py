@@ -7,7 +7,7 @@ from rolecall.client.options import JobOptions, TestingOptions
 from rolecall.client.watches import Watches
 from rolecall.errors import InputError, JobEnded, RolecallError, UnknownJob, Unreachable, WaitTimeout
 from rolecall.protocol.choices import Candidate, Choice, Disagreement, DroppedTest
-from rolecall.protocol.evidence import Check, DecidingTest, Finding, Issue, Lines, SuiteRun
+from rolecall.protocol.evidence import Check, DecidingTest, Finding, Issue, Lines, SuiteRun, Unsupported
 from rolecall.protocol.job_spec import Budget, Mode
 from rolecall.protocol.jobs import JobState, Rating, TaskState
 from rolecall.protocol.landing import LeftOut
@@ -75,6 +75,7 @@ __all__ = [
     "TestingOptions",
     "UnknownJob",
     "Unreachable",
+    "Unsupported",
     "Usage",
     "WaitTimeout",
     "Watch",

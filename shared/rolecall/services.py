@@ -3,12 +3,14 @@
 import os
 import threading
 from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from rolecall.config import Settings
 from rolecall.embedded import SupervisorClient
 from rolecall.keys import HIDDEN_KEY, is_secret
 from rolecall.protocol.memories import MemoryWrite
+from rolecall.protocol.roles import MANAGER
 from rolecall.store import Store
 
 if TYPE_CHECKING:
@@ -47,7 +49,8 @@ class Services:
         """Returns long-term memory after writing what waits in Redis, or only some of it if `hurried`."""
         from rolecall.memory import Memory
 
-        memory = self.shared("memory", lambda: Memory(self.chroma_url, self.settings))
+        turn = partial(self.store.memories.turn, "words")
+        memory = self.shared("memory", lambda: Memory(self.chroma_url, self.settings, turn=turn))
 
         def write(waiting: MemoryWrite) -> None:
             stored = memory.add([waiting.entry])[0]
@@ -57,10 +60,24 @@ class Services:
         self.store.memories.drain(write, unless_over=MEMORIES_WAITED_FOR if hurried else None)
         return memory
 
+    def settled_memory(self) -> "Memory":
+        """Returns long-term memory with what the jobs that have just ended leave in it."""
+        self.wait_for_curations()
+        return self.memory()
+
+    def wait_for_curations(self) -> None:
+        memories = self.store.memories
+        if memories.count_curating() and any(each.role == MANAGER for each in self.store.queues.members()):
+            memories.wait_for(lambda _: True)
+
+    def prune_document_index(self) -> None:
+        """Drops from the index the documents that no job holds any more."""
+        self.document_index().keep_only(lambda content_hash: self.store.blobs.has(f"document-{content_hash}"))
+
     def document_index(self) -> "DocumentIndex":
         from rolecall.memory import DocumentIndex
 
-        return self.shared("documents", lambda: DocumentIndex(self.chroma_url, self.settings))
+        return self.shared("documents", lambda: DocumentIndex(lambda: self.chroma_url, self.settings))
 
     def model(self, name: str) -> "Model":
         """Returns the model. All threads share it, with its connections and what it knows of its server."""

@@ -96,16 +96,11 @@ def test_a_newer_verified_fact_supersedes_the_one_it_contradicts(client, remembe
             "quote": f"port = {port}",
             "confidence": 1,
         }
-        model.respond = script(
-            **{
-                "main": [finish(f"The service listens on port {port}.", findings=[finding])],
-                "_curate/memory": [say("1")],
-            }
-        )
+        model.respond = script(main=[finish(f"The service listens on port {port}.", findings=[finding])])
+        model.judge = lambda request: say('{"keep": [], "conclusion_replaces": [1]}')
         return remember("Which port does the service listen on?", repo=tmp_path, role="researcher")[0]
 
     find(8080)
-    assert not asked(model, "_curate/memory")
     job = find(9090)
     new, old = client.memory.entries()
     assert (old.superseded_by, new.job, new.kind) == (new.id, job.id, "conclusion")
@@ -128,9 +123,8 @@ def test_old_entries_roll_up_into_a_summary_that_links_to_them(client, remember,
     )
     with services.store.connection.client() as redis:
         redis.delete("rolecall:turn:roll-up")
-    model.respond = script(
-        **{"main": [write("calc.py", FIXED)], "_curate/memory": [say("Backups take 11 to 16 minutes.")]}
-    )
+    model.respond = script(main=[write("calc.py", FIXED)])
+    model.judge = lambda request: say("Backups take 11 to 16 minutes.")
     remember("Fix add.", repo=project(tmp_path))
     [summary] = [entry for entry in client.memory.entries() if entry.kind == "summary"]
     assert summary.text == "Backups take 11 to 16 minutes."

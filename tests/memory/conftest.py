@@ -25,4 +25,4 @@ def memory(chroma, settings):
 
 @pytest.fixture
 def documents(chroma, settings):
-    return DocumentIndex(chroma.url, settings)
+    return DocumentIndex(lambda: chroma.url, settings)

@@ -133,7 +133,7 @@ GOOD = json.dumps({"text": "Fine.", "id": "one"})
         ([], "not an export"),
         ([GOOD], "not an export"),
         (["[" * 100_000], "not an export"),
-        ([HEADER.replace("1", "2"), GOOD], "newer Rolecall"),
+        ([HEADER.replace("1", "3"), GOOD], "newer Rolecall"),
         ([HEADER, GOOD, '{"text": "cut sho'], "Line 3"),
         ([HEADER, GOOD, '{"text": " "}'], "Line 3 .* text: is empty"),
         ([HEADER, GOOD, '{"text": "x", "time": NaN}'], "Line 3 .* time"),

@@ -2,12 +2,16 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 
 import pytest
 
 from rolecall.errors import InputError
 from rolecall.memory import Memory
+from rolecall.memory.chroma import Chroma
+from rolecall.memory.word_index import WordIndex
 from rolecall.protocol.memories import Entry
+from support.redis_server import RedisServer
 
 DAY = 86400
 FACTS = [
@@ -31,6 +35,9 @@ def texts(hits):
         ("How much time does leavened bread take when it is chilled?", 1),
         ("长江有多长？", 3),
         ("年会在哪里举行？", 4),
+        ("数据库用的是哪个端口？", 0),
+        ("Which is the longest river in China?", 3),
+        ("Wann werden die Rechnungen jeden Monat verschickt?", 2),
     ],
 )
 def test_recall_gives_only_what_is_relevant_by_words_or_by_meaning(memory, query, place):
@@ -60,8 +67,8 @@ def test_an_empty_memory_loads_no_model(chroma, settings):
     script = (
         "import sys; from rolecall.config import Settings; from rolecall.memory import Memory;"
         f"memory = Memory({chroma.url!r}, Settings(key_prefix={settings.key_prefix!r}));"
-        "print(memory.recall('anything'), memory.preferences(), memory.check()[:9],"
-        " {'numpy', 'onnxruntime', 'tokenizers', 'chromadb'} & set(sys.modules))"
+        "print(memory.recall('anything'), memory.standing(), memory.check()[:9],"
+        " {'numpy', 'onnxruntime', 'tokenizers', 'sentencepiece', 'chromadb'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "[] [] 0 entries set()\n"
 
@@ -105,8 +112,8 @@ def test_a_preference_reaches_every_job_that_it_applies_to(memory):
             Entry(text="Sugar is sweet.", kind="conclusion"),
         ]
     )
-    assert memory.preferences("shop") == memory.preferences(None) == [sugar]
-    assert [entry.text for entry in memory.preferences("blog")] == ["Write in French.", "Never add sugar."]
+    assert memory.standing("shop") == memory.standing(None) == [sugar]
+    assert [entry.text for entry in memory.standing("blog")] == ["Write in French.", "Never add sugar."]
 
 
 def test_listing_is_newest_first_whatever_the_order_of_writing(memory):
@@ -138,6 +145,27 @@ def test_many_writers_at_once_lose_nothing(chroma, settings):
     memory = Memory(chroma.url, settings)
     assert len(memory.entries()) == 17
     assert [memory.search(f"T{number}", 1)[0].entry for number in range(16)] == written
+
+
+def test_writers_in_many_processes_lose_no_word(chroma, settings, tmp_path):
+    script = f"""
+import sys
+from functools import partial
+from rolecall.memory import word_index
+from rolecall.memory.chroma import Chroma
+from rolecall.protocol.memories import Entry
+from rolecall.store import Store
+word_index.SLOTS = 1  # so that any two writers at once would collide
+turn = partial(Store(sys.argv[1], "words").memories.turn, "words")
+index = word_index.WordIndex(Chroma({chroma.url!r}, {settings.key_prefix!r}).open("words"), turn)
+for number in range(15):
+    index.add([Entry(text="ticket", id=f"{{sys.argv[2]}}-{{number}}")])
+"""
+    with RedisServer(tmp_path / "redis") as redis:
+        writers = [subprocess.Popen([sys.executable, "-c", script, redis.url, name]) for name in "abc"]
+        assert [writer.wait() for writer in writers] == [0, 0, 0]
+    index = WordIndex(Chroma(chroma.url, settings.key_prefix).open("words"), nullcontext)
+    assert index.postings(["ticket"])["ticket"].count == 45
 
 
 def test_prefixes_keep_memories_apart_in_any_script(chroma, settings):

@@ -12,7 +12,7 @@ from rolecall.config.tables import ModelSettings
 from rolecall.errors import InputError, Unreachable
 from rolecall.memory import DocumentIndex, Memory
 from rolecall.memory import chroma as chroma_module
-from rolecall.memory.embedders import LocalEmbedder
+from rolecall.memory.embedders import LocalEmbedder, unit
 from rolecall.protocol.memories import Entry
 from support.chroma_server import ChromaServer
 
@@ -28,7 +28,10 @@ class Embeddings(BaseHTTPRequestHandler):
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         self.server.requests.append((self.path, self.headers["Authorization"], body))
-        vectors = [[2.0, *reversed(vector)] for vector in LocalEmbedder().embed(body["input"])]
+        vectors = [
+            [2.0, *reversed(unit(vector[: LocalEmbedder.HALF]))]
+            for vector in LocalEmbedder().embed(body["input"])
+        ]
         data = [{"index": place, "embedding": vector} for place, vector in enumerate(vectors)]
         status, reply = self.server.fault(body["input"]) or (200, json.dumps({"data": data[::-1]}))
         self.send_response(status)
@@ -97,8 +100,8 @@ def test_an_interrupted_reindexing_is_finished_by_whoever_comes_next(chroma, mem
 
 
 def test_documents_are_embedded_again_for_a_new_embedder(chroma, documents, hosted):
-    documents.index("notes", [BREAD, CAR])
-    assert DocumentIndex(chroma.url, hosted).search(CAR_QUERY, ["notes"])[0].text == CAR
+    for index in (documents, DocumentIndex(lambda: chroma.url, hosted)):
+        assert index.search(CAR_QUERY, ["notes"], lambda _: [BREAD, CAR]).passages[0].text == CAR
 
 
 @pytest.mark.parametrize(

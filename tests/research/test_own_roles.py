@@ -72,7 +72,7 @@ def http_server():
 def shared_cluster(model_server, http_server, tmp_path_factory):
     folder = tmp_path_factory.mktemp("roles")
     shutil.copy(NEWSROOM / "desk.py", folder)
-    functions = ("convert", "shout", "stall", "stall_safely", "fail")
+    functions = ("convert", "shout", "stall", "stall_safely", "fail", "draw")
     own = SETTINGS.format(
         python_tools=", ".join(f'"support.own_tools:{name}"' for name in functions),
         command=json.dumps(MCP_SERVER),
@@ -171,6 +171,15 @@ def test_python_tools_are_called_with_checked_arguments(results_of):
     )
     assert (json.loads(converted), shouted) == ({"值": 32.8, "unit": "feet"}, "TIDE")
     assert "Wrong arguments for convert: metres" in wrong
+
+
+@pytest.mark.parametrize("tool", ["draw", "photo"])
+def test_a_tools_image_reaches_the_model(run, model, tool):
+    model.respond = script(main=[call(tool)])
+    run("Look.", role="仓库管理员")
+    assert (
+        model.requests[1].messages[-1]["content"][-1]["image_url"]["url"].startswith("data:image/png;base64,")
+    )
 
 
 def test_a_tools_timeout_refusal_and_crash_are_told_to_the_model(results_of, tmp_path):

@@ -6,7 +6,8 @@ import zipfile
 
 import pytest
 
-from rolecall.documents import Document, Skip, formats, read_documents
+from rolecall.documents import Document, Skip, read_documents
+from rolecall.documents.formats import reader
 from rolecall.errors import InputError
 from support.sample_documents import ARTICLE, SCAN, pdf, word
 from support.scripts import project
@@ -92,8 +93,9 @@ def test_markdown_is_dated_by_its_front_matter(tmp_path):
         ("blank.docx", word, "no text"),
         ("empty.txt", lambda: b" \n", "no text"),
         ("app.html", lambda: b"<html><body><script>go()</script></body></html>", "no text"),
-        ("photo.png", lambda: b"\x89PNG\r\n\x1a\n\0\0", "not PDF, Word, or text"),
-        ("long.txt", lambda: b"a" * (formats.MAX_CHARACTERS + 1), "limit of 10,000,000 characters"),
+        ("photo.png", lambda: b"\x89PNG\r\n\x1a\n\0\0", "image that is damaged"),
+        ("a.bin", lambda: bytes(range(9)), "not text"),
+        ("long.txt", lambda: b"a" * (reader.MAX_CHARACTERS + 1), "limit of 10,000,000 characters"),
     ],
 )
 def test_what_cannot_be_read_is_named_and_the_rest_is_read(tmp_path, name, content, reason):
@@ -103,7 +105,7 @@ def test_what_cannot_be_read_is_named_and_the_rest_is_read(tmp_path, name, conte
 
 
 def test_a_word_file_that_unpacks_to_too_much_is_not_opened(tmp_path, monkeypatch):
-    monkeypatch.setattr(formats, "MAX_UNPACKED_BYTES", 1000)
+    monkeypatch.setattr(reader, "MAX_UNPACKED_BYTES", 1000)
     assert "unpacks to more" in read(tmp_path, {"a.docx": word("One.")})[0].reason
 
 
@@ -114,7 +116,7 @@ def test_a_folder_gives_no_hidden_file_and_nothing_from_outside_it(tmp_path):
     (folder / "loop").symlink_to(folder)
     os.mkfifo(folder / "pipe")
     with (folder / "huge.txt").open("wb") as file:
-        file.truncate(formats.MAX_BYTES + 1)
+        file.truncate(reader.MAX_BYTES + 1)
     document, *skips = read_documents([str(folder)])
     assert document.name == "a.txt"
     assert list(map(str, skips)) == [
@@ -137,7 +139,6 @@ def test_a_missing_path_is_refused_before_anything_is_read(tmp_path, name):
 
 
 def test_importing_the_package_loads_no_parser():
-    code = (
-        "import sys, rolecall.documents; print({'pypdf', 'docx', 'trafilatura', 'httpx'} & set(sys.modules))"
-    )
+    slow = {"pypdfium2", "pptx", "openpyxl", "PIL", "docx", "trafilatura", "httpx"}
+    code = f"import sys, rolecall.documents; print({slow} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"

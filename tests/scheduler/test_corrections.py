@@ -62,13 +62,12 @@ def test_a_tell_that_only_a_tester_has_heard_sends_the_work_back():
     assert run.queued == ["fix"]
 
 
-@pytest.mark.parametrize("last", ["_verify", "_curate"])
-def test_a_tell_after_the_last_agent_sends_the_work_back_at_once(last):
+def test_a_tell_after_the_last_agent_sends_the_work_back_at_once():
     run = Run(task("fix", "developer"), memory=True)
-    while run.queued != [last]:
+    while run.queued != ["_verify"]:
         run.finish(run.queued[0], commit="fixed")
     run.tell()
-    assert sorted(run.actions) == [("assign", "fix"), ("withdraw", last)]
+    assert sorted(run.actions) == [("assign", "fix"), ("withdraw", "_verify")]
     assert run.finish_all() == "succeeded"
     assert run.told("_verify").round == 2
 

@@ -216,7 +216,8 @@ class World:
             if message.payload.task.kind == "answer":  # it cites them by number, and the report lists them
                 shown = findings_in(each.result for each in message.payload.inputs)
                 assert shown == self.job.findings
-            if self.job.outcome:  # no work goes on beside a delivery
+            assert (message.payload.task.kind == "curate") == (self.job.state in ENDED)
+            if self.job.outcome and not self.job.ended:  # no work goes on beside a delivery
                 assert (message.payload.task.kind, self.job.spec.pr) == ("deliver", True)
             self.attempts.add(message.attempt)
             self.open_attempts.add(message.attempt)

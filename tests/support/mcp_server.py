@@ -1,6 +1,7 @@
 """An MCP server made with the official SDK: python mcp_server.py [SOCKET_FD for streamable HTTP]."""
 
 import asyncio
+import base64
 import os
 import socket
 import sys
@@ -9,7 +10,7 @@ from pathlib import Path
 
 import uvicorn
 from mcp.server import MCPServer
-from mcp.server.mcpserver import Context
+from mcp.server.mcpserver import Context, Image
 from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import ToolAnnotations
 
@@ -41,6 +42,12 @@ async def hang(mark: str) -> str:
     finally:
         Path(mark).write_text("cancelled")
     return ""
+
+
+@server.tool()
+def photo() -> Image:
+    """A picture of the warehouse."""
+    return Image(data=base64.b64decode("R0lGODlhAQABAIAAAAAAAP///ywAAAAAAQABAAACAUwAOw=="), format="gif")
 
 
 @server.tool()

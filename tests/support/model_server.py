@@ -180,11 +180,17 @@ def event(data):
     return f"{name}data: {data if isinstance(data, str) else json.dumps(data)}\n\n".encode()
 
 
+def no_judgement(request):
+    return say("No opinion.")
+
+
 class ModelServer(ServerThread):
     def __init__(self, respond=None, tls=None, host="127.0.0.1"):
         super().__init__(_Handler, tls, host)
         self.url += "/v1"
         self.respond = respond or (lambda request: say("Done."))
+        # A job's judgements of memory and of its findings are kept apart, as the first may outlast its test.
+        self.judge, self.judgements = no_judgement, []
         self.requests, self.errors, self.connections = [], [], set()
         self.shown = {"model_info": {"general.architecture": "llama", "llama.context_length": 131_072}}
         self._call_numbers = itertools.count(1)
@@ -198,9 +204,10 @@ class ModelServer(ServerThread):
     def answer(self, request):
         if request.path.endswith("/api/show"):
             return self.shown if isinstance(self.shown, Raw) else document(self.shown)
-        self.requests.append(request)
+        is_judgement = (request.task or "").startswith("_curate") or (request.task or "").endswith("/support")
+        (self.judgements if is_judgement else self.requests).append(request)
         try:
-            reply = self.respond(request)
+            reply = (self.judge if is_judgement else self.respond)(request)
             return reply if isinstance(reply, Raw) else self._rendered(reply, request)
         except BaseException as error:  # pytest's own failures are no Exceptions
             self.errors.append(error)

@@ -7,6 +7,8 @@ import sys
 import threading
 from pathlib import Path
 
+from PIL import Image
+
 
 def convert(metres: float, unit: str = "feet") -> dict:
     """Converts a length."""
@@ -51,3 +53,8 @@ def pay_and_crash_once(ledger: str) -> str:
     with Path(ledger).open("a") as file:
         file.write("paid\n")
     return crash() if Path(ledger).read_text() == "paid\n" else "Paid."
+
+
+def draw() -> Image.Image:
+    """Gives a picture."""
+    return Image.new("RGB", (8, 8), "red")

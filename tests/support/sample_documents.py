@@ -1,10 +1,20 @@
-"""PDF, Word and HTML files for the tests to read."""
+"""Files of each format for the tests to read."""
 
+import base64
 import io
+import json
+import zipfile
 from datetime import datetime
 
 import docx
+import openpyxl
+import pptx
 import pypdf
+import xlwt
+from fpdf import FPDF
+from PIL import Image
+from pptx.chart.data import CategoryChartData
+from pptx.enum.chart import XL_CHART_TYPE
 from pypdf.generic import DecodedStreamObject, DictionaryObject, NameObject
 
 SCAN = object()
@@ -51,6 +61,94 @@ def word(*paragraphs, row=()):
             cell.text = text
     file.save(output := io.BytesIO())
     return output.getvalue()
+
+
+def placed(*texts):
+    """A PDF page with each (x, y, text) drawn in the order given."""
+    file = FPDF(unit="pt")
+    file.add_page()
+    file.set_font("Helvetica", size=10)
+    for x, y, text in texts:
+        file.text(x, y, text)
+    return bytes(file.output())
+
+
+def picture(size=(40, 30), format="PNG"):
+    Image.new("RGB", size, "red").save(output := io.BytesIO(), format)
+    return output.getvalue()
+
+
+def workbook(rows, percent_column=None):
+    file = openpyxl.Workbook()
+    file.active.title = "Sales"
+    for row in rows:
+        file.active.append(row)
+    for cell in file.active[percent_column] if percent_column else ():
+        cell.number_format = "0.0%"
+    file.create_sheet("Drafts").sheet_state = "hidden"
+    file.save(output := io.BytesIO())
+    return output.getvalue()
+
+
+def old_workbook(rows, percent_column):
+    file = xlwt.Workbook()
+    sheet, file.add_sheet("Drafts").visibility = file.add_sheet("Sales"), 1
+    for number, row in enumerate(rows):
+        for place, value in enumerate(row):
+            style = (
+                "0.0%"
+                if place == percent_column
+                else "YYYY-MM-DD"
+                if isinstance(value, datetime)
+                else "General"
+            )
+            sheet.write(number, place, value, xlwt.easyxf(num_format_str=style))
+    file.save(output := io.BytesIO())
+    return output.getvalue()
+
+
+def deck():
+    file = pptx.Presentation()
+    first, second = (file.slides.add_slide(file.slide_layouts[5]) for _ in range(2))
+    first.shapes.title.text, first.notes_slide.notes_text_frame.text = "The year", "Speak slowly."
+    first.shapes.add_picture(io.BytesIO(picture()), 0, 0)
+    table = second.shapes.add_table(1, 2, 0, 0, 100, 100).table
+    table.cell(0, 0).text, table.cell(0, 1).text = "Staff", "1,772"
+    data = CategoryChartData()
+    data.categories = ["North", "South"]
+    data.add_series("Trips", [12.5, 30])
+    second.shapes.add_chart(XL_CHART_TYPE.COLUMN_CLUSTERED, 0, 0, 100, 100, data)
+    file.save(output := io.BytesIO())
+    return output.getvalue()
+
+
+def zipped(files):
+    with zipfile.ZipFile(output := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in files.items():
+            archive.writestr(name, content)
+    return output.getvalue()
+
+
+def book(**more):
+    items = '<item id="b" href="b.xhtml"/><item id="a" href="text/a%20a.xhtml"/>'
+    spine = '<spine><itemref idref="a"/><itemref idref="b"/></spine>'
+    body = '<h1>Tides</h1><p>黄河\n<b>rises</b>.</p><img src="../p.png" alt="Map"/>'
+    first = f"<html><head><title/></head><body>{body}</body></html>"
+    files = {
+        "META-INF/container.xml": '<container><rootfile full-path="book/all.opf"/></container>',
+        "book/all.opf": f"<package><date>2020-05-06</date><manifest>{items}</manifest>{spine}</package>",
+        "book/text/a a.xhtml": f'<?xml version="1.0" encoding="utf-8"?>{first}',
+        "book/b.xhtml": "<table><tr><td>0</td><td>1,772</td></tr></table>",
+        "book/p.png": picture(),
+    }
+    return zipped(files | {f"META-INF/{name}.xml": text for name, text in more.items()})
+
+
+def notebook():
+    drawn = {"image/png": base64.b64encode(picture()).decode(), "text/plain": ["<Figure>"]}
+    outputs = [{"output_type": "stream", "text": ["4.2\n"]}, {"output_type": "display_data", "data": drawn}]
+    cells = [{"source": ["# Tides\n", "In March."]}, {"source": "print(tide)", "outputs": outputs}]
+    return json.dumps({"nbformat": 4, "cells": cells}).encode()
 
 
 def _dictionary(**entries):

@@ -34,7 +34,7 @@ def check_openai(body, exact=True):
             assert message["tool_call_id"] == owed.pop(0)
         else:
             assert not owed
-        assert message.get("tool_calls") or message["content"].strip()
+        assert message.get("tool_calls") or isinstance(message["content"], list) or message["content"].strip()
         for made in message.get("tool_calls", []):
             assert "tools" in body
             assert isinstance(json.loads(made["function"]["arguments"], parse_constant=pytest.fail), dict)

@@ -10,7 +10,7 @@ from rolecall import InputError
 from rolecall.client.batch_files import read_batch
 from rolecall.client.batches import batch_of
 from rolecall.config import Settings
-from rolecall.documents import workbooks
+from rolecall.documents.formats import reader
 from rolecall.protocol.roles import BUILT_IN_CARDS
 
 
@@ -150,10 +150,10 @@ def test_a_file_that_is_no_open_workbook_is_refused(tmp_path, raw, names):
         read_batch(tmp_path / "b.xlsx")
 
 
-@pytest.mark.parametrize("limit", ["MAX_UNPACKED_BYTES", "MAX_XML_TAGS"])
+@pytest.mark.parametrize("limit", ["MAX_XML_BYTES", "MAX_XML_TAGS"])
 def test_a_workbook_that_is_too_large_is_not_parsed(workbook, monkeypatch, limit):
     book = workbook(A=[["goal"], ["a"]])
-    monkeypatch.setattr(workbooks, limit, 100)
+    monkeypatch.setattr(reader, limit, 100)
     monkeypatch.setattr(openpyxl, "load_workbook", None)
     with pytest.raises(InputError, match="limit of 100 "):
         read_batch(book)

@@ -32,15 +32,15 @@ def contents(folder):
 
 def test_a_later_save_removes_the_earlier_result_and_keeps_the_users_files(tmp_path):
     Change({"files/before.txt": "mine"}).write_files(tmp_path)
-    save_result(tmp_path, "one", Change({"a.py": "1", "old/b.py": "1", "c/d": "1", "e": "1"}))
+    save_result(tmp_path, {"md": b"one"}, Change({"a.py": "1", "old/b.py": "1", "c/d": "1", "e": "1"}))
     Change({"files/after.txt": "mine"}).write_files(tmp_path)
     mine = {"files/before.txt": "mine", "files/after.txt": "mine"}
     for _ in range(2):
-        save_result(tmp_path, "two", Change({"a.py": "2", "c": "2", "e/f": "2"}))
+        save_result(tmp_path, {"md": b"two"}, Change({"a.py": "2", "c": "2", "e/f": "2"}))
         saved = {"files/a.py": "2", "files/c": "2", "files/e/f": "2"}
         assert contents(tmp_path) == mine | saved | {"report.md": "two", "changes.patch": "patch"}
     assert not (tmp_path / "files/old").exists()
-    save_result(tmp_path, "three", None)
+    save_result(tmp_path, {"md": b"three"}, None)
     assert contents(tmp_path) == mine | {"report.md": "three"}
 
 
@@ -50,30 +50,30 @@ def test_a_later_save_removes_the_earlier_result_and_keeps_the_users_files(tmp_p
 def test_a_file_of_the_users_that_is_in_the_way_is_named_and_nothing_changes(tmp_path, name):
     Change({name: "mine"}).write_files(tmp_path)
     with pytest.raises(InputError, match=f"you made or changed: {name}\\. "):
-        save_result(tmp_path, "report", Change({"src/a.py": "1"}))
+        save_result(tmp_path, {"md": b"report"}, Change({"src/a.py": "1"}))
     assert contents(tmp_path) == {name: "mine"}
 
 
 @pytest.mark.parametrize("later", [None, Change({"a.py": "2"})])
 def test_a_saved_file_that_the_user_has_edited_is_kept(tmp_path, later):
-    save_result(tmp_path, "one", Change({"a.py": "1"}))
+    save_result(tmp_path, {"md": b"one"}, Change({"a.py": "1"}))
     (tmp_path / "files/a.py").write_text("edited")
     with pytest.raises(InputError, match=r"files/a\.py"):
-        save_result(tmp_path, "two", later)
+        save_result(tmp_path, {"md": b"two"}, later)
     assert contents(tmp_path) == {"report.md": "one", "changes.patch": "patch", "files/a.py": "edited"}
 
 
 def test_nothing_is_written_or_deleted_through_a_link(tmp_path):
     Change({"elsewhere/a.py": "mine"}).write_files(tmp_path)
-    save_result(tmp_path / "out", "one", Change({"src": tmp_path / "elsewhere"}))
-    save_result(tmp_path / "out", "two", Change({"src/a.py": "2"}))
+    save_result(tmp_path / "out", {"md": b"one"}, Change({"src": tmp_path / "elsewhere"}))
+    save_result(tmp_path / "out", {"md": b"two"}, Change({"src/a.py": "2"}))
     assert contents(tmp_path / "elsewhere") == {"a.py": "mine"}
     assert contents(tmp_path / "out/files") == {"src/a.py": "2"}
 
 
 def test_the_same_result_is_saved_again_in_a_folder_without_a_manifest(tmp_path):
     Change({"report.md": "one", "files/mine": "mine"}).write_files(tmp_path)
-    save_result(tmp_path, "one", None)
+    save_result(tmp_path, {"md": b"one"}, None)
     assert contents(tmp_path) == {"report.md": "one", "files/mine": "mine"}
 
 
@@ -81,8 +81,8 @@ def test_a_save_that_was_broken_off_is_completed_by_the_next(tmp_path, monkeypat
     rename = Path.rename
     with monkeypatch.context() as patched, pytest.raises(ZeroDivisionError):
         patched.setattr(Path, "rename", lambda *paths: rename(*paths) and 1 / 0)
-        save_result(tmp_path, "one", Change({"a.py": "1"}))
-    save_result(tmp_path, "two", None)
+        save_result(tmp_path, {"md": b"one"}, Change({"a.py": "1"}))
+    save_result(tmp_path, {"md": b"two"}, None)
     assert contents(tmp_path) == {"report.md": "two"}
 
 

@@ -3,10 +3,10 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
+from rolecall.markdown import tree_of
 from rolecall.protocol.tasks import AgentTask, ToolTask
 from rolecall.protocol.totals import RoleSample, Sample
 from rolecall_manager.web.history import MOST_POINTS, history_of
-from rolecall_manager.web.markdown import tree_of
 from rolecall_manager.web.transcripts import transcript_of
 
 BLOCKS = "div p h1 h2 h3 h4 h5 h6 ul ol li blockquote pre hr table thead tbody tr th td"

@@ -17,6 +17,7 @@ commands = typer.Typer(help="Read and change the team's long-term memory.", no_a
 Tags = Annotated[
     list[str] | None, typer.Option("--tag", metavar="KEY=VALUE", help="Repeatable.", show_default=False)
 ]
+User = Annotated[str | None, typer.Option(metavar="ID", help="Only for this user.", show_default=False)]
 
 
 @commands.command(epilog='Example: rolecall memory add "Never add a dependency" --repo .')
@@ -36,6 +37,7 @@ def add(
     supersedes: Annotated[
         str | None, typer.Option(metavar="ID", help="An entry that this one corrects.")
     ] = None,
+    user: User = None,
     as_json: AsJson = False,
 ) -> None:
     """Remember a text or some documents, word for word."""
@@ -43,9 +45,9 @@ def add(
         raise InputError("Give a text, or --from PATH. Only a text takes --kind and --supersedes.")
     memory = Client().memory
     if source:
-        added = memory.add_from(source, _tags(tags), repo=repo)
+        added = memory.add_from(source, _tags(tags), repo=repo, user=user)
     else:
-        added = memory.add(text or "", _tags(tags), kind=kind, repo=repo, supersedes=supersedes)
+        added = memory.add(text or "", _tags(tags), kind=kind, repo=repo, supersedes=supersedes, user=user)
     if as_json:
         _show([(entry, None) for entry in added], as_json)
     else:
@@ -58,33 +60,38 @@ def search(
     query: str,
     k: Annotated[int, typer.Option("-k", min=1, max=1000, metavar="N", help="How many.")] = 5,
     tags: Tags = None,
+    user: User = None,
     as_json: AsJson = False,
 ) -> None:
     """Show the best matches, with their scores."""
-    _show([(hit.entry, hit.score) for hit in Client().memory.search(query, k, _tags(tags))], as_json)
+    _show(
+        [(hit.entry, hit.score) for hit in Client().memory.search(query, k, _tags(tags), user=user)], as_json
+    )
 
 
 @commands.command("list", epilog="Example: rolecall memory list --tag project=ferry --limit 20")
 def list_entries(
     tags: Tags = None,
     limit: Annotated[int | None, typer.Option(min=1, metavar="N", help="All by default.")] = None,
+    user: User = None,
     as_json: AsJson = False,
 ) -> None:
     """List what is remembered, the newest first."""
-    _show([(entry, None) for entry in Client().memory.entries(_tags(tags), limit)], as_json)
+    _show([(entry, None) for entry in Client().memory.entries(_tags(tags), limit, user=user)], as_json)
 
 
 @commands.command(epilog="Example: rolecall memory forget --tag project=ferry")
 def forget(
     ids: Annotated[list[str] | None, typer.Argument(metavar="ID...", show_default=False)] = None,
     tags: Tags = None,
+    user: User = None,
     as_json: AsJson = False,
 ) -> None:
-    """Delete entries, named by their ids or by tags."""
-    if bool(ids) == bool(tags):
-        raise InputError("Name the entries to forget, by their ids or with --tag.")
+    """Delete entries, named by their ids, their tags or their user."""
+    if (ids and tags) or not (ids or tags or user is not None):
+        raise InputError("Name the entries to forget, by their ids or with --tag or --user.")
     memory = Client().memory
-    gone = memory.forget(ids or [entry.id for entry in memory.entries(_tags(tags))])
+    gone = memory.forget(ids or [entry.id for entry in memory.entries(_tags(tags), user=user)], user=user)
     if as_json:
         _show([(entry, None) for entry in gone], as_json)
     else:
@@ -96,9 +103,10 @@ def export(
     file: Annotated[
         Path | None, typer.Argument(help="By default, standard output.", show_default=False)
     ] = None,
+    user: User = None,
 ) -> None:
-    """Write all of memory as JSON Lines."""
-    lines = (f"{line}\n" for line in Client().memory.export())
+    """Write all of memory, or one user's own, as JSON Lines."""
+    lines = (f"{line}\n" for line in Client().memory.export(user=user))
     if not file:
         sys.stdout.writelines(map(printable, lines) if sys.stdout.isatty() else lines)
         return
@@ -116,18 +124,21 @@ def restore(file: Path) -> None:
 def _show(found: Sequence[tuple[Entry, float | None]], as_json: bool) -> None:
     if as_json:
         return show_json([entry.model_dump(mode="json") | {"score": score} for entry, score in found])
+    has_users = any(entry.user for entry, _ in found)
     rows = [
         (
             entry.id,
             "superseded" if entry.superseded_by else entry.kind,
             when(entry.time) if score is None else f"{score:.2f}",
+            *[one_line(entry.user or "", 30)] * has_users,
             one_line(entry.source, 30),
             one_line(entry.text, 100),
         )
         for entry, score in found
     ]
     third = "SCORE" if found and found[0][1] is not None else "TIME"
-    return show(table(("ID", "KIND", third, "SOURCE", "TEXT"), rows) if rows else "Nothing is remembered.")
+    head = ("ID", "KIND", third, *["USER"] * has_users, "SOURCE", "TEXT")
+    return show(table(head, rows) if rows else "Nothing is remembered.")
 
 
 def _tags(arguments: list[str] | None) -> dict[str, str]:

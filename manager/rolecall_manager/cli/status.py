@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from rolecall import Client, JobMeasures, Measures
+from rolecall import Client, InputError, JobMeasures, Measures
 from rolecall.client.events import describe
 from rolecall.client.reports import spending, standing
 from rolecall.protocol.jobs import JobState
@@ -128,12 +128,20 @@ def result(
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Write report.md, changes.patch and files/ here.")
     ] = None,
+    formats: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--format", metavar="html|docx", help="With --out, write the report in this format too."
+        ),
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Print a job's report."""
+    if formats and not out:
+        raise InputError("--format needs --out DIR, the folder to write the report to.")
     job = job_named(job_id)
     if out:
-        job.save(out)
+        job.save(out, [name for each in formats or () for name in each.split(",")])
         tell(f"Wrote to {out}.")
     if as_json:
         show_json(job.status())

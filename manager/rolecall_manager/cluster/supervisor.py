@@ -72,7 +72,9 @@ class Supervisor:
             self._stopping.set()  # the home was deleted, and with it any way to reach this process
         if self._pinned or self._users > besides:
             return True
-        return self._pool is not None and await self._pool.open_jobs() != 0
+        return self._pool is not None and (
+            await self._pool.open_jobs() != 0 or await self._pool.is_curating()
+        )
 
     async def _serve_client(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         is_user = False

@@ -82,6 +82,11 @@ class WorkerPool:
             return await asyncio.to_thread(self.store.jobs.count_open) if self.store else 0
         return None
 
+    async def is_curating(self) -> bool:
+        with suppress(Unreachable):
+            return bool(self.store and await asyncio.to_thread(self.store.memories.count_curating))
+        return False
+
     def _process_for(self, role: str) -> SupervisedProcess:
         if role == MANAGER and self._withheld:
             # A fork has the memory of the fork server, so that must never have had a forge's token.

@@ -29,7 +29,6 @@ from rolecall.protocol.task_results import (
     PlanResult,
     WorkResult,
 )
-from rolecall.protocol.tasks import CurateTask
 from rolecall_manager.scheduler import (
     added_tasks,
     adoption,
@@ -39,6 +38,7 @@ from rolecall_manager.scheduler import (
     gates,
     graph,
     landing,
+    memories,
     outcomes,
     side_effects,
     steering,
@@ -57,13 +57,15 @@ def advance(job: JobRecord, message: Incoming, now: float) -> tuple[JobRecord, l
     changed = _receive(job, message)
     if changed is job:
         return job, []
+    if job.state in ENDED and changed.state in ENDED:  # only its curation has come back
+        return changed, []
     if changed.state not in ENDED and changed.tasks:  # a job that has not started may be told things too
         changed = delivery.moved_on(changed) if changed.outcome else _move_on(changed)
     if changed.state == "failed" and changed.fallback and isinstance(message, Report | Fail):
         changed = _move_on(side_effects.as_before(job))
     if changed.state in ENDED:
         changed = outcomes.concluded(changed, now)
-        changed = delivery.begun(changed) if delivery.is_due(changed) else changed
+        changed = delivery.begun(changed) if delivery.is_due(changed) else memories.with_curation(changed)
     return changed, messages_for(job, changed, message)
 
 
@@ -73,6 +75,8 @@ def _receive(job: JobRecord, message: Incoming) -> JobRecord:
     match message:
         case Retry() if job.ended == message.payload.ended:
             return steering.retried(delivery.undone(job), message.payload)
+        case Report() | Fail() if awaited and job.state in ENDED:
+            return memories.curated(job, awaited, message)
         case _ if job.state in ENDED:
             return job
         case Submit() if not job.tasks:
@@ -148,9 +152,7 @@ def _move_on(job: JobRecord) -> JobRecord:
         job = corrections.with_unheard_sent_back(candidates.with_feedback_passed_on(job))
     job = candidates.with_blind_tests_up_to_date(candidates.with_feedback_passed_on(job))
     if all(graph.is_settled(task) for task in job.tasks.values()) and not job.proposal:
-        if job.find("curate") or not (job.spec.memory and outcomes.is_verified(job)):
-            return end(job, "succeeded")
-        job = added_tasks.add(job, CurateTask(id="_curate", instruction="Fit the conclusion into memory."))
+        return end(job, "succeeded")
     job = put(job, *(task.but(state="queued", serial=task.serial + 1) for task in _ready(job)))
     if not (job.proposal or any(task.state == "queued" or task.question for task in job.tasks.values())):
         # No message would ever come for this job. The rules should not allow it, and it must not hang.

@@ -18,6 +18,7 @@ def assign(job: JobRecord, task: TaskRecord) -> Assign:
         job=job.spec,
         task=task.definition,
         as_written=job.submission.plan is not None and not task.definition.added,
+        may_be_the_answer=_may_be_the_answer(job, task),
         round=task.round,
         model=job.model_of(task),
         inputs=_inputs([*judged, *needed]),
@@ -41,9 +42,14 @@ def assign(job: JobRecord, task: TaskRecord) -> Assign:
         )
     if task.kind == "choose":
         assignment = _for_the_chooser(job, task, assignment)
-    if task.kind == "curate":
-        assignment = assignment.but(task=task.definition.but(conclusion=outcomes.answer(job) or ""))
     return Assign(receiver=task.role, job=job.id, task=task.id, serial=task.serial, payload=assignment)
+
+
+def _may_be_the_answer(job: JobRecord, task: TaskRecord) -> bool:
+    tallies = (job.tasks[name] for name in job.answer_from if job.tasks[name].kind == "tally")
+    return task.id in job.answer_from or (
+        task.kind == "agent" and any(task.id in each.needs for each in tallies)
+    )
 
 
 def _for_the_planner(job: JobRecord, assignment: Assignment) -> Assignment:

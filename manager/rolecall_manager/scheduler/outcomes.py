@@ -1,11 +1,22 @@
 """What a job delivers when it ends, whether or not it succeeded."""
 
-from rolecall.protocol.evidence import Check
+from rolecall.citing.answers import AnswerCheck
+from rolecall.citing.marks import renumbered
+from rolecall.protocol.evidence import Check, Unsupported
 from rolecall.protocol.jobs import JobRecord, TaskRecord
-from rolecall.protocol.task_results import CandidateResult, VerifyResult, WorkResult, check_of, choice_of
+from rolecall.protocol.task_results import (
+    CandidateResult,
+    VerifyResult,
+    WorkResult,
+    check_of,
+    choice_of,
+    cited_by,
+)
 from rolecall.protocol.tasks import ToolTask
 from rolecall.text import one_line
 from rolecall_manager.scheduler import graph
+
+MAX_UNSUPPORTED = 200
 
 
 def with_best_files(job: JobRecord, result: WorkResult) -> JobRecord:
@@ -27,23 +38,38 @@ def with_best_files(job: JobRecord, result: WorkResult) -> JobRecord:
 
 def concluded(job: JobRecord, now: float) -> JobRecord:
     has_succeeded = (job.outcome or job).state == "succeeded"  # a failed delivery takes nothing from the work
-    return job.but(ended=now, answer=answer(job), verified=has_succeeded and is_verified(job))
+    texts, findings = [], job.findings
+    unsupported: list[Unsupported] = []
+    for heading, task in _answering(job):
+        assert task.latest
+        text, cited = task.latest.summary, findings if task.kind == "answer" else cited_by(task.latest)
+        if findings and not job.files:  # the answer to a change rests on the tests
+            check = AnswerCheck(text, cited, findings)
+            text, unsupported = check.marked(), [*unsupported, *check.unsupported]
+        texts.append(heading + (renumbered(text, cited, findings) if findings else text))
+    job = job.but(
+        ended=now,
+        answer="\n\n".join([*texts, *(f"Missing: {gap}" for gap in missing(job))]) or None,
+        unsupported=tuple(unsupported[:MAX_UNSUPPORTED]),
+    )
+    return job.but(verified=has_succeeded and _is_verified(job))
 
 
-def is_verified(job: JobRecord) -> bool:
+def _is_verified(job: JobRecord) -> bool:
     if job.files:
         return job.check is not None and job.check.verified
-    return bool(job.findings) and all(finding.verified for finding in job.findings)
+    return bool(job.findings) and all(finding.verified for finding in job.findings) and not job.unsupported
 
 
-def answer(job: JobRecord) -> str | None:
-    chosen = [job.tasks[name] for name in job.answer_from if not job.tasks[name].is_dropped]
-    texts = [task.latest.summary for task in chosen if task.latest]
-    if not texts:
-        work = (task for task in graph.work(job.tasks).values() if task.kind != "verify")
-        done = [task for task in work if not (task.is_dropped or task.feeds_a_choice)]
-        texts = [f"{task.id} ({task.role}): {task.latest.summary}" for task in done if task.latest]
-    return "\n\n".join([*texts, *(f"Missing: {gap}" for gap in missing(job))]) or None
+def _answering(job: JobRecord) -> list[tuple[str, TaskRecord]]:
+    """Returns the tasks whose text is the answer, with their headings. A job may fail before those."""
+    chosen = [job.tasks[name] for name in job.answer_from]
+    if texts := [("", task) for task in chosen if task.latest and not task.is_dropped]:
+        return texts
+    work = (task for task in graph.work(job.tasks).values() if task.kind != "verify" and task.latest)
+    return [
+        (f"{task.id} ({task.role}): ", task) for task in work if not (task.is_dropped or task.feeds_a_choice)
+    ]
 
 
 def missing(job: JobRecord) -> tuple[str, ...]:

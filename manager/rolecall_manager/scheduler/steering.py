@@ -31,7 +31,14 @@ def retried(job: JobRecord, order: RetryOptions) -> JobRecord:
     job = put(job, *(_reopened(task, job) for task in job.tasks.values()))
     job = job.with_spec(job.spec.but(budget=order.budget))
     job = job.but(
-        state="running", replans=0, fallback={}, answer=None, verified=False, error=None, ended=None
+        state="running",
+        replans=0,
+        fallback={},
+        answer=None,
+        unsupported=(),
+        verified=False,
+        error=None,
+        ended=None,
     )
     job = without_curation(job)
     under_way = [task.id for task in graph.work(job.tasks).values() if _is_under_way(task)]

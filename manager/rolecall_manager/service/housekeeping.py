@@ -1,5 +1,6 @@
 """A manager's periodic work: pruning jobs, sampling the queues, and moving memories from Redis to Chroma."""
 
+import math
 import time
 
 from rolecall.protocol.totals import SAMPLE_SECONDS
@@ -10,17 +11,24 @@ from rolecall_manager.service.error_logging import logged
 LEAST_AGE = 30
 """A job is kept for this many seconds at least, so that whoever waits for it still finds it."""
 MEMORY_PAUSE_SECONDS = 1
+INDEX_PAUSE_SECONDS = 60
 
 
 def keep_pruning_and_sampling(services: Services) -> None:
     store, (keep, older_than) = services.store, retention.rules_of(services.settings)
     with logged("Redis's settings could not be read"):
         store.durability.warn()
+    is_stale, index_pruned = False, -math.inf
     while True:
         # Every manager prunes, since taking a turn is a write, which a full Redis refuses.
         if keep or older_than:
             with logged("Jobs could not be pruned"):
-                retention.prune(store.connection, keep, older_than, LEAST_AGE)
+                is_stale |= retention.prune(store.connection, keep, older_than, LEAST_AGE).deleted > 0
+            if is_stale and time.monotonic() > index_pruned + INDEX_PAUSE_SECONDS:
+                index_pruned = time.monotonic()
+                with logged("The index of documents could not be pruned"):
+                    services.prune_document_index()
+                    is_stale = False
         with logged("The queues could not be sampled"):
             if store.connection.take_turn("sample", SAMPLE_SECONDS - 1):
                 store.totals.sample(store.queues.overview(services.settings.cards()))

@@ -101,12 +101,13 @@ def _decide(version: str, job: JobRecord, received: Received, channels: Sequence
         before = change.after
         change.after, sent = _advance(before, message, delivery.time)
         change.causes.append(delivery.id)
-        if change.after is not before:
-            change.messages += [message, *sent]
-            change.memories += memories_of(change.after) if change.after.state in ENDED else []
-            for channel in channels:
-                if notice := channel.notice_of(before, change.after, delivery.time):
-                    change.notices.append((channel.kind, notice.encode()))
+        if change.after is before:
+            continue
+        change.messages += [message, *sent]
+        change.memories += memories_of(change.after)
+        for channel in () if before.ended and change.after.ended else channels:
+            if notice := channel.notice_of(before, change.after, delivery.time):
+                change.notices.append((channel.kind, notice.encode()))
     return change
 
 

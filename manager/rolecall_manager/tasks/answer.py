@@ -4,10 +4,11 @@ from pydantic import BaseModel, Field
 
 from rolecall.prompts import render, shown_inputs, shown_past, today
 from rolecall.protocol.journal import Prompt
-from rolecall.protocol.task_results import AnswerResult, findings_in
+from rolecall.protocol.task_results import AnswerResult, commit_of
 from rolecall.protocol.tasks import AnswerTask
 from rolecall.runtime.agent import FINISH, Agent, Finish
 from rolecall.runtime.arguments import parsed, schema_of
+from rolecall.runtime.checked_answers import with_answer_check
 from rolecall.runtime.context import TaskContext
 from rolecall.runtime.recall import recall_for, shown_memories
 
@@ -28,20 +29,20 @@ _FINISH = Finish(
 
 def run(context: TaskContext, task: AnswerTask) -> AnswerResult:
     prompt = context.journal.once(Prompt, lambda: _prompt(context))
-    return Agent(context, prompt, _FINISH).run(max_steps=TRIES, max_unusable_replies=TRIES)
+    is_research = not any(commit_of(each.result) for each in context.assignment.inputs)
+    finish = with_answer_check(context, _FINISH, lambda: is_research)
+    return Agent(context, prompt, finish).run(max_steps=TRIES + 1, max_unusable_replies=TRIES)
 
 
 def _prompt(context: TaskContext) -> Prompt:
-    inputs = context.assignment.inputs
-    findings = findings_in(each.result for each in inputs)  # the report numbers them in the same order
     prompt = render(
         "rolecall_manager",
         "answer",
         assignment=context.assignment,
-        inputs=shown_inputs(inputs, mark=lambda finding: f"[{findings.index(finding) + 1}]"),
+        inputs=shown_inputs(context.assignment.inputs),  # the report numbers the findings in the same order
         past=shown_past(context.job.past),
         memory=shown_memories(
-            [entry for entry in recall_for(context) if entry.kind in ("preference", "note")]
+            [entry for entry in recall_for(context) if entry.kind in ("preference", "fact", "note")]
         ),
         today=today(),
     )

@@ -25,6 +25,8 @@ def run(context: TaskContext, task: ContinueTask) -> ContinueResult:
         earlier = patiently(lambda: context.store.jobs.get(spec.after or "")).job
     except UnknownJob as error:
         raise JobFailed(str(error)) from None
+    if earlier.spec.user not in (None, spec.user):  # a schedule or a watch may have sent it
+        raise JobFailed(f"Job {earlier.id} is another user's, so this job cannot continue it.")
     spec = spec.but(past=_past(context, earlier))
     if not spec.documents:
         spec = spec.but(docs=earlier.spec.docs, documents=earlier.spec.documents)

@@ -1,57 +1,122 @@
-"""Before a verified conclusion is stored, finds the memories that it contradicts and sums up old ones.
+"""After a job, a model says what is worth keeping and which memories that contradicts, and sums up old ones.
 
-A model is asked only when there is something to judge, and is paid for out of the job's budget.
+It is shown only the entries of the job's own user, and is paid out of the job's budget.
 """
 
-import re
+from collections.abc import Sequence
+from typing import Literal
 
+from pydantic import BaseModel, ValidationError
+
+from rolecall.citing.characters import normalize
+from rolecall.citing.figures import missing_figures
+from rolecall.errors import Unreachable
 from rolecall.prompts import render
 from rolecall.protocol.journal import JournalEntry
-from rolecall.protocol.memories import Entry
+from rolecall.protocol.memories import Entry, Kind, Lasting
 from rolecall.protocol.task_results import CurateResult
 from rolecall.protocol.tasks import CurateTask
 from rolecall.runtime.context import TaskContext
-from rolecall.text import one_line
-from rolecall_manager.scheduler.memories import conclusion_text
+from rolecall.runtime.recall import wait_for_earlier_jobs
+from rolecall.text import clip, one_line
+from rolecall_manager.scheduler.unjudged import LONGEST_KEPT, MAX_KEPT, by_rule, own_words
 
 DAY = 86_400
 ROLL_UP_AFTER_DAYS = 30
 GROUPS_A_DAY = 3
+WORDS_SHOWN = 8000
 
 
 class MemoriesToJudge(JournalEntry):
     """These are recorded so that a second attempt asks about the same entries."""
 
-    tag = "curation"
-    neighbours: tuple[Entry, ...] = ()
+    tag = "memories_to_judge"
+    said: tuple[Entry, ...] = ()
+    learned: tuple[Entry, ...] = ()
     stale: tuple[tuple[Entry, ...], ...] = ()
+
+    @property
+    def known(self) -> tuple[Entry, ...]:
+        return (*self.said, *self.learned)
+
+    def ids_among(self, allowed: Sequence[Entry], numbers: Sequence[int]) -> tuple[str, ...]:
+        return tuple(
+            each.id for number, each in enumerate(self.known, 1) if number in numbers and each in allowed
+        )
+
+
+class Kept(BaseModel):
+    text: str
+    kind: Literal["fact", "preference"] = "fact"
+    quote: str = ""
+    replaces: list[int] = []
+
+    def rests_on(self, words: str) -> bool:
+        """The answer, or a page behind it, must not be able to put words into the user's mouth."""
+        quote, said = (
+            " ".join(normalize(text).casefold().split()) for text in (self.quote or self.text, words)
+        )
+        has_text = 0 < len(self.text.strip()) <= LONGEST_KEPT
+        return has_text and bool(quote) and quote in said and not missing_figures(self.text, words)
+
+
+class Judgement(BaseModel):
+    keep: list[Kept]
+    keep_conclusion: bool = True
+    conclusion_replaces: list[int] = []
 
 
 def run(context: TaskContext, task: CurateTask) -> CurateResult:
-    text = conclusion_text(context.job.goal, task.conclusion, checked=True)
-    found = context.journal.once(MemoriesToJudge, lambda: _memories_to_judge(context, text))
-    contradicted = []
-    if found.neighbours:
-        reply = _ask(context, render("rolecall_manager", "contradictions", new=text, old=found.neighbours))
-        # Only a bare list counts: a number inside a sentence may be anything.
-        numbers = re.findall(r"\d+", reply) if re.fullmatch(r"[\d\s,.\[\]]+", reply) else []
-        contradicted = [
-            entry.id for number, entry in enumerate(found.neighbours, 1) if str(number) in numbers
+    words = context.redact(clip(own_words(context.job, context.assignment.said), WORDS_SHOWN))
+    found = context.journal.once(MemoriesToJudge, lambda: _memories_to_judge(context, task, words))
+    result = by_rule(context.job, context.assignment.said)
+    if (words or found.learned) and (judgement := _judged(context, task, words, found)):
+        said = [
+            Lasting(
+                text=each.text.strip(), kind=each.kind, supersedes=found.ids_among(found.said, each.replaces)
+            )
+            for each in judgement.keep
+            if each.rests_on(words)
         ]
+        result = CurateResult(
+            summary="A model judged what to keep.",
+            said=tuple(said[:MAX_KEPT]),
+            keeps_answer=judgement.keep_conclusion,
+            supersedes=found.ids_among(found.learned, judgement.conclusion_replaces),
+        )
     for group in found.stale:
         if summary := one_line(_ask(context, render("rolecall_manager", "roll_up", entries=group)), 2000):
             context.memory().roll_up(group, summary)
-    said = f"{len(contradicted)} superseded, {sum(map(len, found.stale))} rolled up."
-    return CurateResult(summary=said, supersedes=tuple(contradicted))
+    return result
 
 
-def _memories_to_judge(context: TaskContext, text: str) -> MemoriesToJudge:
-    memory, now = context.memory(), context.store.connection.now()
-    entry = Entry(text=text, kind="conclusion", project=context.job.repo, time=now)
-    neighbours = tuple(other for other in memory.neighbours(entry) if other.text != text)
-    is_due = context.store.connection.take_turn("roll-up", DAY)
-    groups = memory.stale_groups(now - ROLL_UP_AFTER_DAYS * DAY)[:GROUPS_A_DAY] if is_due else []
-    return MemoriesToJudge(neighbours=neighbours, stale=tuple(map(tuple, groups)))
+def _judged(context: TaskContext, task: CurateTask, words: str, found: MemoriesToJudge) -> Judgement | None:
+    reply = _ask(context, render("rolecall_manager", "curation", task=task, words=words, known=found.known))
+    try:
+        return Judgement.model_validate_json(reply[reply.find("{") : reply.rfind("}") + 1])
+    except ValidationError:
+        return None
+
+
+def _memories_to_judge(context: TaskContext, task: CurateTask, words: str) -> MemoriesToJudge:
+    wait_for_earlier_jobs(context, with_previous_turn=True)
+    job, connection = context.job, context.store.connection
+
+    def neighbours(text: str, kind: Kind) -> tuple[Entry, ...]:
+        entry = Entry(text=text, kind=kind, project=job.repo, user=job.user, time=connection.now())
+        return tuple(other for other in memory.neighbours(entry) if other.job != context.job_id)
+
+    try:
+        memory = context.memory()
+        is_due = connection.take_turn(f"roll-up:{job.user}" if job.user else "roll-up", DAY)
+        stale = memory.stale_groups(connection.now() - ROLL_UP_AFTER_DAYS * DAY, job.user) if is_due else []
+        return MemoriesToJudge(
+            said=neighbours(words, "fact") if words else (),
+            learned=neighbours(task.conclusion, "conclusion") if task.conclusion and task.is_verified else (),
+            stale=tuple(map(tuple, stale[:GROUPS_A_DAY])),
+        )
+    except Unreachable:  # what the user said is still kept, and waits in Redis
+        return MemoriesToJudge()
 
 
 def _ask(context: TaskContext, prompt: str) -> str:

@@ -8,6 +8,7 @@ from typing import Any
 from rolecall.errors import TaskFailed
 from rolecall.prompts import render
 from rolecall.protocol.choices import USUAL_CANDIDATES
+from rolecall.protocol.memories import Lasting
 from rolecall.protocol.plans import Plan, TaskSpec
 from rolecall.protocol.task_results import AnswerResult, CurateResult, PlanResult
 from rolecall.protocol.tasks import AnswerTask, CurateTask, PlanTask
@@ -16,6 +17,9 @@ from rolecall.runtime.context import TaskContext
 from rolecall.runtime.narrow_requests import Schema, narrow, sentence
 from rolecall.text import clip
 from rolecall_manager.scheduler.patterns import is_question, may_be_a_simple_fix
+from rolecall_manager.scheduler.unjudged import by_rule, own_words, statements_in
+
+SENTENCES_LABELLED = 4
 
 
 def plan(context: TaskContext, task: PlanTask) -> PlanResult:
@@ -64,8 +68,18 @@ def answer(context: TaskContext, task: AnswerTask) -> AnswerResult:
 
 
 def curate(context: TaskContext, task: CurateTask) -> CurateResult:
-    """A small model would find contradictions no better than a coin, so it is not asked."""
-    return CurateResult(summary="Memory was left as it is.")
+    """A small model only labels the user's sentences. It would find contradictions no better than a coin."""
+    job, said = context.job, context.assignment.said
+    result = by_rule(job, said)
+    kept, kinds = list(result.said), {"a lasting fact": "fact", "a lasting wish": "preference"}
+    for text in [] if job.snapshot else statements_in(own_words(job, said))[:SENTENCES_LABELLED]:
+        if all(text != each.text for each in kept):
+            question = render("rolecall_manager", "lasting", sentence=text)
+            label = _filled(context, question, {"label": {"enum": ["a request", "small talk", *kinds]}})[
+                "label"
+            ]
+            kept += [Lasting.model_validate({"text": text, "kind": kinds[label]})] if label in kinds else []
+    return result.but(said=tuple(kept))
 
 
 def _goal(context: TaskContext) -> str:

@@ -17,6 +17,7 @@ from rolecall.protocol.tasks import PlanTask
 from rolecall.runtime.agent import FINISH, Agent, Finish
 from rolecall.runtime.arguments import parsed, schema_of
 from rolecall.runtime.context import TaskContext
+from rolecall.runtime.documents import JobDocuments
 from rolecall.runtime.recall import recall_for, shown_memories
 from rolecall_manager.scheduler.patterns import obvious_plan
 
@@ -78,6 +79,7 @@ def _prompt(context: TaskContext) -> Prompt:
         assignment=assignment,
         files=overview(context.history.repository.listing(snapshot)) if snapshot else "",
         inputs=shown_inputs(assignment.inputs),
+        documents=JobDocuments(context).shown(),
         past=shown_past(context.job.past),
         memory=shown_memories(recall_for(context)),
         today=today(),

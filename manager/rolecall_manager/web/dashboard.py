@@ -4,11 +4,11 @@ from typing import Annotated
 
 from fastapi import APIRouter, HTTPException, Query
 
+from rolecall.markdown import Element, tree_of
 from rolecall.model_names import LOCAL
 from rolecall.protocol.data import Data
 from rolecall_manager.web.bodies import MarkdownRequest
 from rolecall_manager.web.history import History, history_of
-from rolecall_manager.web.markdown import Element, tree_of
 from rolecall_manager.web.state import SLOW, App
 from rolecall_manager.web.transcripts import Transcript, transcript_of
 

@@ -7,6 +7,7 @@ from fastapi import APIRouter, Depends, Query, Request, Response
 from pydantic import create_model
 
 from rolecall import Job, JobOptions, Result, UnknownJob
+from rolecall.client.reports.formats import MEDIA_TYPES, ReportFormat
 from rolecall.protocol.data import Data
 from rolecall.protocol.jobs import JobState
 from rolecall.protocol.views import UNLISTED
@@ -93,10 +94,13 @@ def patch(job: NamedJob) -> Response:
     "/{job_id}/report",
     dependencies=SLOW,
     response_class=Response,
-    responses={200: {"content": {"text/markdown": {}}}},
+    responses={200: {"content": {media_type: {} for media_type in MEDIA_TYPES.values()}}},
 )
-def report(job: NamedJob) -> Response:
-    return Response(printable(job.report()), media_type="text/markdown")
+def report(job: NamedJob, format: ReportFormat = "md") -> Response:
+    if format == "md":
+        return Response(printable(job.report()), media_type="text/markdown")
+    saved = {"content-disposition": f'attachment; filename="report.{format}"'}
+    return Response(job.report_file(format), media_type=MEDIA_TYPES[format], headers=saved)
 
 
 def check_earlier_jobs(app: AppState, after: str | None, field: str) -> None:

@@ -1,8 +1,8 @@
-"""Searching long-term memory, and forgetting."""
+"""Searching and exporting long-term memory, and forgetting."""
 
 from typing import Annotated, Any
 
-from fastapi import APIRouter, HTTPException, Query
+from fastapi import APIRouter, HTTPException, Query, Response
 
 from rolecall import Entry
 from rolecall.errors import UnknownEntry
@@ -20,11 +20,25 @@ def search(
     app: App,
     q: Annotated[str | None, Query(description="Without it, the newest entries.")] = None,
     k: Annotated[int, Query(ge=1, le=1000)] = 5,
+    user: Annotated[str | None, Query(description="Leaves out other users' entries.")] = None,
 ) -> list[dict[str, Any]]:
     """Gives the best matches, however poor."""
     if q and q.strip():
-        return [dict(hit.entry, score=hit.score) for hit in app.client.memory.search(q, k)]
-    return [dict(entry) for entry in app.client.memory.entries(limit=k)]
+        return [dict(hit.entry, score=hit.score) for hit in app.client.memory.search(q, k, user=user)]
+    return [dict(entry) for entry in app.client.memory.entries(limit=k, user=user)]
+
+
+@routes.get("/export", response_class=Response, responses={200: {"content": {"application/jsonl": {}}}})
+def export(app: App, user: str | None = None) -> Response:
+    """Gives all of memory, or one user's own, as `rolecall memory import` reads it."""
+    lines = (f"{line}\n" for line in app.client.memory.export(user=user))
+    return Response("".join(lines), media_type="application/jsonl")
+
+
+@routes.delete("")
+def forget_user(user: str, app: App) -> list[Entry]:
+    """Deletes all of one user's entries, and gives them."""
+    return app.client.memory.forget(user=user)
 
 
 @routes.delete("/{entry_id}")

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from rolecall.client.options import LIST_OPTIONS, OPTIONS
-from rolecall.documents.formats import OFFICE_CONTAINER, Unreadable
-from rolecall.documents.workbooks import UNCALCULATED, visible_sheets
+from rolecall.documents.formats.reader import OFFICE_CONTAINER, Unreadable
+from rolecall.documents.formats.workbooks import UNCALCULATED, visible_sheets
 from rolecall.errors import InputError
 from rolecall.tables import Records, csv_records, field_name, sheet_records
 from rolecall.text import input_text, read_input_bytes

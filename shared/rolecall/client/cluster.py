@@ -1,18 +1,21 @@
 """What an operator does with a cluster: starts, scales, checks, prunes and backs it up."""
 
+import logging
 from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 
 from rolecall.client import backups
 from rolecall.client.session import Session
-from rolecall.errors import InputError
+from rolecall.errors import InputError, Unreachable
 from rolecall.protocol.roles import RoleCard
 from rolecall.protocol.totals import RoleTotals, Sample
 from rolecall.protocol.views import Member
 from rolecall.store import retention
 
 MAX_PROCESSES = 256
+
+log = logging.getLogger("rolecall")
 
 
 class Cluster:
@@ -65,7 +68,13 @@ class Cluster:
             keep, older_than = retention.rules_of(self._session.settings)
         if keep is None and older_than is None:
             raise InputError("Say which jobs to delete, with --older-than 30d or --keep 1000.")
-        return retention.prune(self._services.store.connection, keep, older_than)
+        self._services.wait_for_curations()  # a job stays until its memories are chosen
+        result = retention.prune(self._services.store.connection, keep, older_than)
+        try:
+            self._services.prune_document_index()
+        except Unreachable as error:
+            log.warning("The index of documents is left for the next pruning. %s", error)
+        return result
 
     def back_up(self, file: Path) -> backups.Contents:
         return backups.back_up(self._services, file)

@@ -1,6 +1,6 @@
 """A handle on one job."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain
 from pathlib import Path
 from typing import Any, Unpack, get_args
@@ -9,6 +9,7 @@ from rolecall.client import branches, landing, pull_requests, telling
 from rolecall.client.options import TestingOptions
 from rolecall.client.plan_files import read_plan
 from rolecall.client.reports import report_of
+from rolecall.client.reports.formats import format_named, report_file
 from rolecall.client.saving import save_result
 from rolecall.client.session import Session
 from rolecall.client.submissions import budget_with, check_prices, testing_with
@@ -54,11 +55,20 @@ class Job:
         patch = branches.patch_of(self._session, self._session.record(self.id))
         return report_of(self.status(), patch.summary() if patch else "")
 
-    def save(self, folder: str | Path) -> None:
-        """Writes report.md, changes.patch and files/, replacing an earlier result but no other file."""
-        report, patch = self.report(), branches.patch_of(self._session, self._session.record(self.id))
+    def report_file(self, format: str) -> bytes:
+        """Returns the report as a file in the format md, html or docx."""
+        return report_file(self.report(), self.status(), format_named(format))
+
+    def save(self, folder: str | Path, formats: Sequence[str] = ()) -> None:
+        """Writes report.md, changes.patch and files/, replacing an earlier result but no other file.
+
+        The report is also written in each of the `formats`: html or docx.
+        """
+        wanted = map(format_named, ["md", *([formats] if isinstance(formats, str) else formats)])
+        reports = {format: self.report_file(format) for format in wanted}
+        patch = branches.patch_of(self._session, self._session.record(self.id))
         try:
-            save_result(Path(folder), report, patch)
+            save_result(Path(folder), reports, patch)
         except (OSError, GitError) as error:
             raise InputError(f"Cannot write to {folder}: {error}") from None
 

@@ -6,7 +6,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Literal
 
-from rolecall.client import branches
+from rolecall.client import branches, users
 from rolecall.client.commit_messages import message_of
 from rolecall.client.session import Session
 from rolecall.client.submissions import subfolder_to_send
@@ -87,6 +87,7 @@ def land(
     spec = JobSpec(
         goal=first.spec.goal if len(chosen) == 1 else f"Land the changes of {counted(len(chosen), 'job')}",
         model=first.spec.model,
+        user=users.of_a_landing(job.spec for job in jobs),
         testing=_testing_for(chosen),
         unattended=all(job.spec.unattended for job in chosen),
         priority=max(job.spec.priority for job in chosen),

@@ -116,6 +116,9 @@ class JobOptions(TypedDict, total=False):
         int | str | None, Option("From -10 to 10, or low, normal or high. Higher goes first.", "N", Priority)
     ]
     key: Annotated[str | None, Option("Submitting again with this key gives the same job.", "KEY", Name)]
+    user: Annotated[
+        str | None, Option("Whose job it is: the scope of what it recalls and remembers.", "ID", Name)
+    ]
     no_memory: Annotated[bool | None, Option("Recall nothing and remember nothing.", json=bool)]
 
 

@@ -6,7 +6,7 @@ A manifest lists each saved file with its hash. The next save touches a file onl
 import hashlib
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -18,12 +18,13 @@ from rolecall.text import one_line
 MANIFEST = ".rolecall-manifest.json"
 
 
-def save_result(folder: Path, report: str, patch: Patch | None) -> None:
+def save_result(folder: Path, reports: Mapping[str, bytes], patch: Patch | None) -> None:
     """Replaces an earlier result. Changes nothing if a file of the user's is in the way."""
     folder.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(dir=folder.absolute(), prefix=".rolecall-") as scratch:
         draft = Path(scratch)
-        (draft / "report.md").write_text(report, "utf-8")
+        for format, content in reports.items():
+            (draft / f"report.{format}").write_bytes(content)
         if patch:
             (draft / "changes.patch").write_bytes(patch.text())
             patch.write_files(draft / "files")
@@ -56,7 +57,7 @@ def save_result(folder: Path, report: str, patch: Patch | None) -> None:
 
 def _files_in(folder: Path) -> Iterator[str]:
     """Lists the files in the places that a result takes up. It follows no link."""
-    paths = [folder / name for name in ("report.md", "changes.patch", "files")]
+    paths = [folder / name for name in ("report.md", "report.html", "report.docx", "changes.patch", "files")]
     for path in paths:
         if path.is_dir() and not path.is_symlink():
             paths.extend(path.iterdir())

@@ -11,6 +11,7 @@ from pydantic import TypeAdapter, ValidationError
 from rolecall.client.options import LIST_OPTIONS, TESTING_OPTIONS, JobOptions, TestingOptions
 from rolecall.client.plan_files import read_plan
 from rolecall.client.repository_defaults import with_defaults
+from rolecall.client.users import checked_user
 from rolecall.config import Settings
 from rolecall.errors import InputError
 from rolecall.files.checkouts import subfolder_of
@@ -146,6 +147,7 @@ def _spec(goal: str, options: dict[str, Any], settings: Settings, roles: Collect
         "testing": _testing(options, settings, Testing()),
         "budget": budget_with(Budget(), *limits),
         "memory": not options.get("no_memory"),
+        "user": checked_user(options.get("user")),
         "priority": _PRIORITIES.get(priority, priority),
         "key": options.get("key") or None,
     }

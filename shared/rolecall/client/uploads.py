@@ -3,8 +3,10 @@
 import secrets
 from collections.abc import Sequence
 from functools import cache
+from graphlib import TopologicalSorter
 from pathlib import Path
 
+from rolecall.client import users
 from rolecall.client.targets import target_of, with_issue
 from rolecall.files.snapshots import Snapshot, is_url, take_snapshot, take_surroundings, without_credentials
 from rolecall.forges import open_forge
@@ -74,7 +76,22 @@ def store_jobs(services: Services, submissions: Sequence[Submission]) -> list[st
     for job_id, submission in jobs.items():
         if (key := submission.spec.after) and key in followed:
             jobs[job_id] = submission.but(spec=submission.spec.but(after=known.get(key) or ids[key]))
-    return services.store.jobs.submit(jobs)
+    return services.store.jobs.submit(_with_users(services, jobs))
+
+
+def _with_users(services: Services, jobs: dict[str, Submission]) -> dict[str, Submission]:
+    """Gives each job the user of the one that it continues, which may be a later row of the same batch."""
+    store, specs = services.store.jobs, {job_id: each.spec for job_id, each in jobs.items()}
+    waiting_for = {job_id: [spec.after] for job_id, spec in specs.items() if spec.after}
+    for job_id in TopologicalSorter(waiting_for).static_order():
+        if job_id in waiting_for:
+            [after] = waiting_for[job_id]
+            specs[job_id] = users.continuing(specs[job_id], specs.get(after) or store.get(after).job.spec)
+    repeated = store.ids_of_keys([spec.key for spec in specs.values() if spec.key])
+    by_key = {each.job.spec.key: each.job.spec for each in store.load(list(repeated.values())).values()}
+    for spec in (spec for spec in specs.values() if spec.key):
+        users.check_key(spec, by_key.setdefault(spec.key, spec))
+    return {job_id: each.but(spec=specs[job_id]) for job_id, each in jobs.items()}
 
 
 def _followed_rows(submissions: Sequence[Submission]) -> set[str]:

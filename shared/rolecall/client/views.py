@@ -48,6 +48,8 @@ def result_of(stored: StoredJob, served_roles: Collection[str]) -> Result:
         landed=tuple(each.job for each in job.landing.landed) if job.landing else (),
         left_out=job.landing.left_out if job.landing else (),
         choices=tuple(job.choices),
+        unsupported=job.unsupported,
+        user=spec.user,
     )
 
 

@@ -17,7 +17,7 @@ import httpx
 
 from rolecall.connections import Connection, tls_context
 from rolecall.documents.addresses import check_addresses
-from rolecall.documents.formats import MAX_BYTES, Unreadable, too_large
+from rolecall.documents.formats.reader import MAX_BYTES, Unreadable, too_large
 from rolecall.errors import Interrupted
 from rolecall.models.interface import Stop
 from rolecall.text import one_line, printable

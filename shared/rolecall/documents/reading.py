@@ -3,10 +3,12 @@
 import os
 import re
 from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
 from itertools import chain, count, islice
 from pathlib import Path
 
-from rolecall.documents.formats import MAX_BYTES, Unreadable, parse, too_large
+from rolecall.documents.formats import document_of, extracted
+from rolecall.documents.formats.reader import MAX_BYTES, Unreadable, too_large
 from rolecall.errors import InputError
 from rolecall.paths import expanded
 from rolecall.protocol.documents import Document, Skip
@@ -18,7 +20,18 @@ _LEFT_OUT = ("node_modules", "__pycache__")
 _URL = re.compile(r"https?://(?P<login>[^/?#]*@)?", re.IGNORECASE)
 
 
+@dataclass(frozen=True)
+class ReadFile:
+    document: Document
+    original: bytes | None
+    """This is None if the text is the whole file."""
+
+
 def read_documents(sources: Sequence[str], allowed: Collection[str] = ()) -> Iterator[Document | Skip]:
+    return (each.document if isinstance(each, ReadFile) else each for each in read_files(sources, allowed))
+
+
+def read_files(sources: Sequence[str], allowed: Collection[str] = ()) -> Iterator[ReadFile | Skip]:
     """Yields each document under a unique name. A missing path raises InputError before any is read.
 
     A URL may be on a private host. Its redirects may lead to another only if that is `allowed`.
@@ -86,14 +99,16 @@ def _shown(name: str) -> str:
     return printable(name).replace("\n", " ")
 
 
-def _read(name: str, found: Path | Skip | None, allowed: Collection[str]) -> list[Document | Skip]:
+def _read(name: str, found: Path | Skip | None, allowed: Collection[str]) -> list[ReadFile | Skip]:
     if isinstance(found, Skip):
         return [found]
     try:
-        document, skip = parse(name, _content(found)) if found else _from_the_web(name, allowed)
+        raw, media_type, charset = (_content(found), "", None) if found else _from_the_web(name, allowed)
+        extract = extracted(name, raw, media_type, charset)
     except Unreadable as error:
         return [Skip(name=name, reason=str(error))]
-    return [document, skip] if skip else [document]
+    document, lost = document_of(name, extract)
+    return [ReadFile(document, None if extract.is_text else raw), *lost]
 
 
 def _content(path: Path) -> bytes:
@@ -107,8 +122,8 @@ def _content(path: Path) -> bytes:
         raise Unreadable(f"it cannot be opened ({error.strerror})") from None
 
 
-def _from_the_web(url: str, allowed: Collection[str]) -> tuple[Document, Skip | None]:
+def _from_the_web(url: str, allowed: Collection[str]) -> tuple[bytes, str, str | None]:
     from rolecall.documents.fetching import Fetcher, web_address  # httpx is slow to import
 
     page = Fetcher((*allowed, web_address(url).raw_host.decode())).get(url)
-    return parse(url, page.body, page.media_type, page.charset)
+    return page.body, page.media_type, page.charset

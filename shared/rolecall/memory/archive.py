@@ -11,13 +11,15 @@ from rolecall.protocol.data import problems
 from rolecall.protocol.memories import Entry
 
 NAME = "rolecall-memory"
-VERSION = 1
+VERSION = 2
+"""Version 2 adds users and facts. An export with neither says 1, so that an earlier release reads it."""
 # JSON allows these bare, but str.splitlines and some editors break a line at them.
 _LINE_BREAKS = {code: f"\\u{code:04x}" for code in (0x85, 0x2028, 0x2029)}
 
 
 def lines_of(entries: Sequence[Entry]) -> Iterator[str]:
-    yield json.dumps({"format": NAME, "version": VERSION})
+    is_new = any(entry.user or entry.kind == "fact" for entry in entries)
+    yield json.dumps({"format": NAME, "version": VERSION if is_new else 1})
     for entry in entries:
         yield entry.encode().translate(_LINE_BREAKS)
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 import httpx
+import orjson
 
 from rolecall.connections import tls_context
 from rolecall.errors import InputError, Unreachable
@@ -135,7 +136,7 @@ class Chroma:
         if optional and response.status_code == httpx.codes.NOT_FOUND:
             return None
         if response.is_success and "json" in response.headers.get("content-type", ""):
-            return response.json()
+            return orjson.loads(response.content)
         said = printable(one_line(response.text, 200))
         raise Unreachable(
             f"Chroma at {self.address} answered {response.status_code}: {said}."
@@ -170,12 +171,11 @@ class Collection:
         present = {row.id for row in self.get(ids)}
         return [id for id in ids if id not in present]
 
-    def nearest(self, vector: Vector, count: int, where: Condition | None = None) -> dict[str, float]:
-        """Returns the ids of the nearest rows with their cosines, the nearest first."""
-        found = self._post(
-            "query", query_embeddings=[vector], n_results=count, where=where, include=["distances"]
+    def nearest(self, vector: Vector, count: int, where: Condition | None = None) -> list[str]:
+        """Returns the ids of the nearest rows, the nearest first."""
+        return list(
+            self._post("query", query_embeddings=[vector], n_results=count, where=where, include=[])["ids"][0]
         )
-        return {id: 1 - distance for id, distance in zip(found["ids"][0], found["distances"][0], strict=True)}
 
     def add(self, rows: Sequence[ChromaRow]) -> None:
         """Adds new rows, and leaves those that exist as they are."""

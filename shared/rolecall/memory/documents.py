@@ -1,157 +1,174 @@
-"""Indexes and searches the passages of jobs' documents. Each content is indexed once.
+"""Searches the passages of jobs' documents, by their words and by their meaning.
 
-    PREFIX.documents                   passages as HASH:N, then a row HASH that says they are complete
-    PREFIX.documents-vectors.EMBEDDER  a vector for each passage, written in order
+    PREFIX.documents                   a row HASH for each content that has vectors
+    PREFIX.documents-vectors.EMBEDDER  vectors of its passages, as HASH:N
 
-A job searches only its own documents, and a content never changes. So each process keeps the terms
-of the documents it has searched, and scores all their passages by words.
+Words are counted in the process, which takes about a second for 5 MB. A vector takes far longer, so each
+search adds only so many: first for the passages that the words suggest, and then for the rest.
 """
 
 import heapq
+import logging
 import threading
 from collections import OrderedDict
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
 from rolecall.config import Settings
-from rolecall.errors import InputError
-from rolecall.memory.chroma import Chroma, ChromaRow, Collection, batches
+from rolecall.errors import Unreachable
+from rolecall.memory.chroma import Chroma, ChromaRow, batches
 from rolecall.memory.chunks import chunks
 from rolecall.memory.embedders import Embedder, embedder_of, vector_rows
-from rolecall.memory.entry_store import VECTORS_PER_WRITE
-from rolecall.memory.matching import CANDIDATES, exact_cosines
+from rolecall.memory.matching import CANDIDATES, similarities
 from rolecall.memory.ranking import Scorer, checked_query, weight
 from rolecall.memory.words import terms
 from rolecall.protocol.memories import Passage
 from rolecall.text import well_formed
 
 PASSAGE_CHARACTERS = 1000
-MAX_DOCUMENTS_SEARCHED = 30_000  # Chroma's SQLite takes 32,766 values in a condition
 MAX_PASSAGES_CACHED = 20_000
+EMBEDDED_AT_ONCE = 350
+"""Up to this many passages are all embedded by the first search."""
+EMBEDDED_BY_A_SEARCH = 40
+VECTORS_PER_WRITE = 25
 _VECTORS = "documents-vectors"
+
+Pages = Callable[[str], Sequence[str]]
+"""This returns the pages of the content with a hash."""
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, slots=True)
-class _PassageTerms:
-    """This holds a passage's terms in one string, which takes a tenth of the memory of a Counter."""
-
-    joined: str
+class _Piece:
+    content_hash: str
+    page: int
+    text: str
+    terms: str
+    """In one string, they take a tenth of the memory of a Counter."""
     length: int
 
-    @classmethod
-    def of(cls, text: str) -> "_PassageTerms":
-        found = terms(text)
-        return cls("".join(f"<{term}>" for term in found), len(found))
+
+@dataclass(frozen=True)
+class Matches:
+    passages: list[Passage]
+    share_embedded: float
+    """The rest of the passages could be found only by their words."""
 
 
 class DocumentIndex:
-    """Threads can share it. Any method raises Unreachable while Chroma is down, and can be repeated."""
+    """Threads can share it. While Chroma or the embedder is away, it searches by words alone."""
 
-    def __init__(self, chroma_url: str, settings: Settings, embedder: Embedder | None = None) -> None:
-        self._chroma = Chroma(chroma_url, settings.key_prefix)
+    def __init__(
+        self, chroma_url: Callable[[], str], settings: Settings, embedder: Embedder | None = None
+    ) -> None:
+        self._chroma: Callable[[], Chroma] = lambda: Chroma(chroma_url(), settings.key_prefix)
         self._embedder = embedder or embedder_of(settings)
-        self._cache: OrderedDict[str, dict[str, _PassageTerms]] = OrderedDict()
+        self._cache: OrderedDict[str, dict[str, _Piece]] = OrderedDict()
         self._caching = threading.Lock()
+        self._embedding = [threading.Lock() for _ in range(64)]
 
-    def index(self, content_hash: str, pages: Sequence[str]) -> None:
-        """Indexes the pages. If they are indexed already, this costs only a few look-ups."""
-        texts = self._chroma.open("documents")
-        if not (passage_ids := _passage_ids(texts, [content_hash])):
-            pieces = [
-                (number, piece)
-                for number, page in enumerate(pages, 1)
-                for piece in chunks(well_formed(page), PASSAGE_CHARACTERS)
-            ]
-            passage_ids = {content_hash: _numbered(content_hash, len(pieces))}
-            rows = zip(passage_ids[content_hash], pieces, strict=True)
-            texts.add(
-                [ChromaRow(id, {"document": content_hash, "page": page}, text) for id, (page, text) in rows]
-            )
-            texts.add([ChromaRow(content_hash, {"document": content_hash, "passages": len(pieces)})])
-        self._complete_vectors(texts, passage_ids)
-
-    def missing(self, content_hashes: Sequence[str]) -> list[str]:
-        """Returns the hashes of the documents that are not indexed yet."""
-        return self._chroma.open("documents").missing(content_hashes)
-
-    def search(self, query: str, content_hashes: Sequence[str], k: int = 5) -> list[Passage]:
-        """Returns the best passages. Documents that are not indexed are left out."""
-        query = checked_query(query, k)
-        if len(content_hashes) > MAX_DOCUMENTS_SEARCHED:
-            raise InputError(f"A search covers {MAX_DOCUMENTS_SEARCHED:,} documents at most. Name fewer.")
-        texts = self._chroma.open("documents")
-        passage_ids = _passage_ids(texts, content_hashes)
-        passages = self._terms(texts, passage_ids)
-        if not passages or not query:
-            return []
-        vectors = self._complete_vectors(texts, passage_ids)
-
-        counts: dict[str, dict[str, int]] = {id: {} for id in passages}
+    def search(
+        self,
+        query: str,
+        hashes: Sequence[str],
+        pages: Pages,
+        k: int = 5,
+        check_in: Callable[[], None] = lambda: None,
+    ) -> Matches:
+        """`check_in` is called between slow steps, and may raise to end the search."""
+        query, pieces = checked_query(query, k), self._pieces(hashes, pages, check_in)
+        if not pieces or not query:
+            return Matches([], 1)
+        counts: dict[str, dict[str, int]] = {}
         weights = {}
         for term in set(terms(query)):
             marked = f"<{term}>"
-            holders = [id for id, held in passages.items() if marked in held.joined]
-            weights[term] = weight(term, len(holders), len(passages))
+            holders = [id for id, piece in pieces.items() if marked in piece.terms]
+            weights[term] = weight(term, len(holders), len(pieces))
             for id in holders:
-                counts[id][term] = passages[id].joined.count(marked)
-        scorer = Scorer(
-            weights, fmean(held.length for held in passages.values()), self._embedder.confidence(query)
-        )
+                counts.setdefault(id, {})[term] = pieces[id].terms.count(marked)
+        scorer = Scorer(weights, fmean(piece.length for piece in pieces.values()))
         by_words = heapq.nlargest(
-            CANDIDATES + k, passages, key=lambda id: scorer.words(counts[id], passages[id].length)
+            CANDIDATES + k, counts, key=lambda id: scorer.words(counts[id], pieces[id].length)
+        )
+        try:
+            similar, share = self._by_meaning(query, pieces, by_words, CANDIDATES + k, check_in)
+        except Unreachable as error:
+            log.warning("Searching the documents by words alone: %s", error)
+            similar, share = {}, 0
+        scores = {
+            id: scorer.score(counts.get(id, {}), pieces[id].length, similar.get(id, 0))
+            for id in (*by_words, *similar)
+            if id in pieces
+        }
+        best = ((pieces[id], scores[id]) for id in heapq.nlargest(k, scores, key=scores.__getitem__))
+        return Matches(
+            [
+                Passage(content_hash=each.content_hash, page=each.page, text=each.text, score=score)
+                for each, score in best
+            ],
+            share,
         )
 
-        [vector] = self._embedder.embed([query])
-        cosines = vectors.nearest(vector, CANDIDATES + k, {"document": {"$in": list(passage_ids)}})
-        cosines |= exact_cosines(vectors, vector, [id for id in by_words if id not in cosines])
-        scores = {
-            id: scorer.score(counts[id], passages[id].length, self._embedder.similarity(cosine))
-            for id, cosine in cosines.items()
-            if id in passages
-        }
-        best = texts.get(heapq.nlargest(k, scores, key=scores.__getitem__), "metadatas", "documents")
-        return [
-            Passage(
-                content_hash=row.metadata["document"],
-                page=row.metadata["page"],
-                text=row.text,
-                score=scores[row.id],
-            )
-            for row in sorted(best, key=lambda row: -scores[row.id])
-        ]
+    def keep_only(self, is_held: Callable[[str], bool]) -> None:
+        """Deletes all that is stored for the other contents. A later search would only make it again."""
+        chroma = self._chroma()
+        listed = chroma.open("documents")
+        for gone in batches([id for id in listed.ids({"passages": {"$gte": 0}}) if not is_held(id)]):
+            for collection in (*chroma.of_every_embedder(_VECTORS), listed):
+                collection.delete(collection.ids({"document": {"$in": list(gone)}}))
 
-    def _complete_vectors(self, texts: Collection, passage_ids: dict[str, list[str]]) -> Collection:
-        vectors = self._chroma.open(_VECTORS, embedder=self._embedder.identity)
-        by_last = {ids[-1]: ids for ids in passage_ids.values() if ids}
-        for last in vectors.missing(list(by_last)):
-            for ids in batches(by_last[last], VECTORS_PER_WRITE):
-                rows = texts.get(vectors.missing(ids), "metadatas", "documents")
+    def _by_meaning(
+        self,
+        query: str,
+        pieces: Mapping[str, _Piece],
+        by_words: Sequence[str],
+        count: int,
+        check_in: Callable[[], None],
+    ) -> tuple[dict[str, float], float]:
+        chroma, hashes = self._chroma(), sorted({piece.content_hash for piece in pieces.values()})
+        vectors, own = chroma.open(_VECTORS, embedder=self._embedder.identity), {"document": {"$in": hashes}}
+        with self._embedding[hash(hashes[0]) % len(self._embedding)]:  # a job's tasks would repeat the work
+            done = set(vectors.ids(own))
+            missing = [id for id in dict.fromkeys([*by_words, *pieces]) if id not in done]
+            wanted = missing if len(missing) <= EMBEDDED_AT_ONCE else missing[:EMBEDDED_BY_A_SEARCH]
+            for ids in batches(wanted, VECTORS_PER_WRITE):
+                check_in()
+                owners = {pieces[id].content_hash for id in ids}
+                chroma.open("documents").add(
+                    [ChromaRow(each, {"document": each, "passages": 0}) for each in owners]
+                )
+                rows = [ChromaRow(id, {"document": pieces[id].content_hash}, pieces[id].text) for id in ids]
                 vectors.add(vector_rows(self._embedder, rows))
-        return vectors
+        [vector] = self._embedder.embed([query])
+        candidates = [*vectors.nearest(vector, count, own), *by_words]
+        share = 1 - (len(missing) - len(wanted)) / len(pieces)
+        return similarities(vectors, self._embedder, vector, candidates), share
 
-    def _terms(self, texts: Collection, passage_ids: dict[str, list[str]]) -> dict[str, _PassageTerms]:
+    def _pieces(self, hashes: Sequence[str], pages: Pages, check_in: Callable[[], None]) -> dict[str, _Piece]:
+        found = {}
+        for content_hash in hashes:
+            if (known := self._cache.get(content_hash)) is None:
+                check_in()
+            found[content_hash] = _pieces_of(content_hash, pages(content_hash)) if known is None else known
+        pieces = {id: piece for document in found.values() for id, piece in document.items()}
         with self._caching:
-            known = {content_hash: self._cache.get(content_hash, {}) for content_hash in passage_ids}
-        unread = [
-            id for content_hash, ids in passage_ids.items() for id in ids if id not in known[content_hash]
-        ]
-        read = {row.id: _PassageTerms.of(row.text) for row in texts.get(unread, "documents")}
-        passages = {id: held for document in (*known.values(), read) for id, held in document.items()}
-        with self._caching:
-            for content_hash, ids in passage_ids.items():
-                self._cache[content_hash] = {id: passages[id] for id in ids if id in passages}
+            for content_hash, document in found.items():
+                self._cache[content_hash] = document
                 self._cache.move_to_end(content_hash)
-            excess = sum(map(len, self._cache.values())) - max(MAX_PASSAGES_CACHED, len(passages))
+            excess = sum(map(len, self._cache.values())) - max(MAX_PASSAGES_CACHED, len(pieces))
             while excess > 0:
                 excess -= len(self._cache.popitem(last=False)[1])
-        return passages
+        return pieces
 
 
-def _numbered(content_hash: str, count: int) -> list[str]:
-    return [f"{content_hash}:{number}" for number in range(count)]
-
-
-def _passage_ids(texts: Collection, content_hashes: Sequence[str]) -> dict[str, list[str]]:
-    complete = texts.get(content_hashes, "metadatas")
-    return {row.id: _numbered(row.id, row.metadata["passages"]) for row in complete}
+def _pieces_of(content_hash: str, pages: Sequence[str]) -> dict[str, _Piece]:
+    pieces: dict[str, _Piece] = {}
+    for number, page in enumerate(pages, 1):
+        for text in chunks(well_formed(page), PASSAGE_CHARACTERS):
+            found = terms(text)
+            piece = _Piece(content_hash, number, text, f"<{'><'.join(found)}>", len(found))
+            pieces[f"{content_hash}:{len(pieces)}"] = piece
+    return pieces

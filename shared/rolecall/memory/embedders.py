@@ -1,25 +1,23 @@
-"""Turns text into unit vectors, with a small local model or any OpenAI-compatible endpoint."""
+"""Turns text into unit vectors, with small local models or any OpenAI-compatible endpoint."""
 
 import math
 import operator
-import os
 import threading
 from collections.abc import Sequence
 from functools import cache
 from itertools import combinations
 from statistics import fmean
-from typing import Any, Protocol
+from typing import Protocol
 
 import httpx
 
 from rolecall.config import Settings
-from rolecall.downloads import HubFile, download
 from rolecall.errors import Unreachable
 from rolecall.lazy import lazy
 from rolecall.memory.chroma import ChromaRow, Vector, batches, scheme_and_host, split_login
+from rolecall.memory.chunks import chunks
+from rolecall.memory.encoders import english, multilingual
 from rolecall.memory.words import latin_share
-
-MAX_CHARACTERS_READ = 4000
 
 
 class Embedder(Protocol):
@@ -29,11 +27,8 @@ class Embedder(Protocol):
 
     def embed(self, texts: Sequence[str]) -> list[Vector]: ...
 
-    def similarity(self, cosine: float) -> float:
-        """Rescales a cosine, to about 0 for unrelated texts and 1 for equal ones."""
-
-    def confidence(self, text: str) -> float:
-        """Returns how far the vector of this text can be trusted, from 0 to 1."""
+    def similarity(self, first: Vector, second: Vector) -> float:
+        """Returns about 0 for unrelated texts and 1 for equal ones."""
 
 
 def embedder_of(settings: Settings) -> Embedder:
@@ -58,60 +53,47 @@ def unit(vector: Sequence[float]) -> Vector:
     return [round(value / length, 7) for value in vector]
 
 
-_REPO, _REVISION = "Xenova/all-MiniLM-L6-v2", "751bff37182d3f1213fa05d7196b954e230abad9"
-MODEL = HubFile(
-    _REPO,
-    _REVISION,
-    "onnx/model_quantized.onnx",
-    "afdb6f1a0e45b715d0bb9b11772f032c399babd23bfc31fed1c170afc848bdb1",
-)
-TOKENIZER = HubFile(
-    _REPO, _REVISION, "tokenizer.json", "da0e79933b9ed51798a3ae27893d3c5fa4a201126cef75586296df9b4d2c62a0"
-)
 _loading = threading.Lock()
-# Hundreds of threads may recall at once, and each run holds its own working memory.
-_cores = threading.BoundedSemaphore(os.cpu_count() or 1)
+_english, _multilingual = cache(english.Encoder), cache(multilingual.Encoder)
 
 
 class LocalEmbedder:
-    MAX_TOKENS = 256
-    identity = f"{_REPO}@{MODEL.sha256[:8]}"
+    """A vector is the English model's, and then the multilingual one's. In another script, the first is 0."""
+
+    identity = (
+        f"{english.NAME}@{english.MODEL.sha256[:8]} and {multilingual.NAME}@{multilingual.WEIGHTS.sha256[:8]}"
+    )
+    HALF = 384
+    CHARACTERS_READ = 2000
+    # The multilingual model was trained on sentences, and heeds little but the start of a longer text.
+    PIECE_CHARACTERS = 250
+    LEAST_LATIN_SHARE = 0.4
 
     def embed(self, texts: Sequence[str]) -> list[Vector]:
-        # The model quantises per batch, so in a batch a vector would depend on the other texts.
-        return [self._embed(text[:MAX_CHARACTERS_READ]) for text in texts]
+        return [self._embed(text[: self.CHARACTERS_READ]) for text in texts]
 
-    def similarity(self, cosine: float) -> float:
-        return cosine
-
-    def confidence(self, text: str) -> float:
-        # The model knows English. To it, all Chinese texts are much alike.
-        return max(0.1, latin_share(text) ** 2)
+    def similarity(self, first: Vector, second: Vector) -> float:
+        """Texts in two scripts share no words, so their meaning counts for more."""
+        ends = first[self.HALF :], second[self.HALF :]
+        in_any = cosine(*ends) / math.hypot(*ends[0]) / math.hypot(*ends[1])
+        in_english = [half for half in (first[: self.HALF], second[: self.HALF]) if any(half)]
+        if len(in_english) == 2:
+            # Where only the multilingual model sees a likeness, one of the texts is in another language.
+            like = 2 * cosine(*in_english)
+            return max(like, 1.5 * in_any - 0.2 - max(like, 0))
+        return 1.5 * in_any - 0.1 if in_english else in_any - 0.1
 
     def _embed(self, text: str) -> Vector:
         with _loading:
-            tokenizer, session = _local_model()
-        ids = tokenizer.encode(text, padding=None, truncation=None).ids
-        ids = ids[:-1][: self.MAX_TOKENS - 1] + ids[-1:]
-        inputs = {"input_ids": [ids], "attention_mask": [[1] * len(ids)], "token_type_ids": [[0] * len(ids)]}
-        with _cores:
-            return unit(session.run(None, inputs)[0][0].mean(axis=0).tolist())
-
-
-@cache
-def _local_model() -> tuple[Any, Any]:
-    os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # onnxruntime reads this on import
-    import onnxruntime
-    from tokenizers import Tokenizer
-
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = options.inter_op_num_threads = 1
-    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-    session = onnxruntime.InferenceSession(download(MODEL), options, providers=["CPUExecutionProvider"])
-    return Tokenizer.from_file(str(download(TOKENIZER))).compile(), session
+            first, second = _english(), _multilingual()
+        is_latin = latin_share(text) >= self.LEAST_LATIN_SHARE
+        pieces = [unit(second.encode(piece)) for piece in chunks(text, self.PIECE_CHARACTERS) or [text]]
+        in_any = unit(list(map(sum, zip(*pieces, strict=True))))
+        return unit([*(unit(first.encode(text)) if is_latin else [0.0] * self.HALF), *in_any])
 
 
 class EndpointEmbedder:
+    CHARACTERS_READ = 4000
     TEXTS_PER_REQUEST = 32
     # Models differ widely in the cosine that they give to unrelated texts. These measure it.
     UNRELATED = (
@@ -131,14 +113,11 @@ class EndpointEmbedder:
         return f"{self._settings.embedder} at {scheme_and_host(url)}, {len(self._samples[0])} dimensions"
 
     def embed(self, texts: Sequence[str]) -> list[Vector]:
-        read = [text[:MAX_CHARACTERS_READ] for text in texts]
+        read = [text[: self.CHARACTERS_READ] for text in texts]
         return [vector for batch in batches(read, self.TEXTS_PER_REQUEST) for vector in self._request(batch)]
 
-    def similarity(self, cosine: float) -> float:
-        return (cosine - self._background) / (1 - self._background)
-
-    def confidence(self, text: str) -> float:
-        return 1.0
+    def similarity(self, first: Vector, second: Vector) -> float:
+        return (cosine(first, second) - self._background) / (1 - self._background)
 
     @lazy
     def _samples(self) -> list[Vector]:

@@ -16,7 +16,7 @@ from dataclasses import dataclass, field
 from rolecall.lazy import lazy
 from rolecall.memory.chroma import Chroma, ChromaRow, Collection, Condition, all_of, batches, digest
 from rolecall.memory.embedders import Embedder, vector_rows
-from rolecall.memory.word_index import WordIndex
+from rolecall.memory.word_index import Turn, WordIndex
 from rolecall.protocol.memories import Entry, Kind
 
 ENTRIES_PER_WRITE = 5000
@@ -37,6 +37,8 @@ class Scope:
 
     projects: tuple[str, ...] = ()
     """An entry must be in one of these, where "" means no project. An empty tuple allows all."""
+    users: tuple[str, ...] = ()
+    """The same for users, where "" means shared."""
     kinds: tuple[Kind, ...] = ()
     tags: Mapping[str, str] = field(default_factory=dict)
     current: bool = False
@@ -45,6 +47,7 @@ class Scope:
     def admits(self, entry: Entry) -> bool:
         return (
             (not self.projects or (entry.project or "") in self.projects)
+            and (not self.users or (entry.user or "") in self.users)
             and (not self.kinds or entry.kind in self.kinds)
             and self.tags.items() <= entry.tags.items()
             and not (self.current and entry.superseded_by)
@@ -52,7 +55,14 @@ class Scope:
 
     def fixed_conditions(self) -> list[Condition]:
         choices = {"project": self.projects, "kind": self.kinds}
-        among = [{label: {"$in": list(values)}} for label, values in choices.items() if values]
+        among: list[Condition] = [
+            {label: {"$in": list(values)}} for label, values in choices.items() if values
+        ]
+        # A shared entry has neither label, and Chroma's $ne is true of a label that is missing.
+        owners: list[Condition] = [
+            {"user": user} if user else {"has_user": {"$ne": "yes"}} for user in self.users
+        ]
+        among += [{"$or": owners}] if owners[1:] else owners
         return [*among, *({_TAG + key: value} for key, value in self.tags.items())]
 
     def conditions(self) -> list[Condition]:
@@ -62,14 +72,15 @@ class Scope:
 class EntryStore:
     """Each operation opens its own store, so that no process holds on to a stale view."""
 
-    def __init__(self, chroma: Chroma, embedder: Embedder) -> None:
+    def __init__(self, chroma: Chroma, embedder: Embedder, turn: Turn) -> None:
         self._chroma = chroma
+        self._turn = turn
         self.embedder = embedder
         self.entries = chroma.open("memory")
 
     @lazy
     def words(self) -> WordIndex:
-        return WordIndex(self._chroma.open("memory-words"))
+        return WordIndex(self._chroma.open("memory-words"), self._turn)
 
     @lazy
     def vectors(self) -> Collection:
@@ -132,7 +143,8 @@ class EntryStore:
 def _fixed_metadata(entry: Entry) -> dict[str, str]:
     """Returns the metadata that searches filter by. It never changes, so vectors can carry a copy."""
     tags = {_TAG + key: value for key, value in entry.tags.items()}
-    return {"kind": entry.kind, "project": entry.project or "", **tags}
+    owner = {"user": entry.user, "has_user": "yes"} if entry.user else {}
+    return {"kind": entry.kind, "project": entry.project or "", **owner, **tags}
 
 
 def _row_of(entry: Entry) -> ChromaRow:
@@ -149,6 +161,7 @@ def _entry_of(row: ChromaRow) -> Entry:
         kind=metadata["kind"],
         source=metadata["source"],
         time=metadata["time"],
+        user=metadata.get("user"),
         details=metadata["details"].split(),
         tags={key.removeprefix(_TAG): metadata[key] for key in sorted(metadata) if key.startswith(_TAG)},
         **{name: metadata[name] or None for name in _OPTIONAL},

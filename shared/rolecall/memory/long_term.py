@@ -3,6 +3,8 @@
 import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import nullcontext
+from dataclasses import replace
 
 from rolecall.config import Settings
 from rolecall.errors import InputError
@@ -14,16 +16,19 @@ from rolecall.memory.embedders import Embedder, embedder_of
 from rolecall.memory.entry_store import EntryStore, Scope
 from rolecall.memory.matching import best_matches
 from rolecall.memory.ranking import checked_query, min_relevant_score, recency_factor
+from rolecall.memory.word_index import Turn
 from rolecall.protocol.memories import MAX_LEARNED_CHARACTERS, Entry, Hit, Kind
 from rolecall.text import well_formed
 
 NOTE_CHUNK_CHARACTERS = 1500
 SUPERSEDED_SHARE = 0.5
 NEIGHBOURS = 3
+STANDING_OF_A_USER = 30
 # Counting scans the collection, and a large count matters only roughly, so it is kept for a while.
 LARGE_COUNT = 2000
 SECONDS_A_COUNT_LASTS = 60
-_LEARNED: tuple[Kind, ...] = ("conclusion", "lesson", "preference", "summary")
+_LEARNED: tuple[Kind, ...] = ("conclusion", "lesson", "summary")
+_SAID: tuple[Kind, ...] = ("fact", "preference")
 
 Tags = Mapping[str, str] | None
 
@@ -31,7 +36,10 @@ Tags = Mapping[str, str] | None
 class Memory:
     """Threads can share it. Any method raises Unreachable while Chroma is down, and can be repeated."""
 
-    def __init__(self, chroma_url: str, settings: Settings, embedder: Embedder | None = None) -> None:
+    def __init__(
+        self, chroma_url: str, settings: Settings, embedder: Embedder | None = None, turn: Turn = nullcontext
+    ) -> None:
+        self._turn = turn
         self._chroma = Chroma(chroma_url, settings.key_prefix)
         self._embedder = embedder or embedder_of(settings)
         self._last_count = (0, 0.0)
@@ -46,21 +54,41 @@ class Memory:
         stored = store.get(ids)
         return [stored[id] for id in ids if id in stored]
 
-    def search(self, query: str, k: int = 5, *, tags: Tags = None, project: str | None = None) -> list[Hit]:
-        """Returns the best matches, however poor or old. Without a project, it searches every project."""
-        scope = Scope(projects=("", project) if project else (), tags=tags or {})
+    def search(
+        self,
+        query: str,
+        k: int = 5,
+        *,
+        tags: Tags = None,
+        project: str | None = None,
+        user: str | None = None,
+    ) -> list[Hit]:
+        """Returns the best matches, however poor or old. Without a project or user, it searches every one's.
+
+        The user "" has only what is shared.
+        """
+        users = () if user is None else _seen_by(user)
+        scope = Scope(projects=("", project) if project else (), users=users, tags=tags or {})
         hits = [
             hit.but(score=hit.score * SUPERSEDED_SHARE) if hit.entry.superseded_by else hit
             for hit in self._matches(self._open(), query, scope, k)
         ]
         return _best_first(hits)[:k]
 
-    def recall(self, query: str, *, project: str | None = None, tags: Tags = None, k: int = 5) -> list[Hit]:
-        """Returns what is relevant and current. Without a project, it returns only entries that have none."""
+    def recall(
+        self,
+        query: str,
+        *,
+        project: str | None = None,
+        user: str | None = None,
+        tags: Tags = None,
+        k: int = 5,
+    ) -> list[Hit]:
+        """Returns what is relevant and current. Without a project or user, that is only what has none."""
         now = time.time()
         hits = [
             hit.but(score=hit.score * recency_factor(now - hit.entry.time))
-            for hit in self._relevant(query, _applying_to(project, tags), k)
+            for hit in self._relevant(query, replace(_applying_to(project, user), tags=tags or {}), k)
         ]
         chosen: list[Hit] = []
         for hit in _best_first(hits):
@@ -68,17 +96,23 @@ class Memory:
                 chosen.append(hit)
         return chosen
 
-    def preferences(self, project: str | None = None) -> list[Entry]:
-        """Returns every standing preference that applies, the newest first."""
-        return self._newest(_applying_to(project, kinds=("preference",)).conditions())
+    def standing(self, project: str | None = None, user: str | None = None) -> list[Entry]:
+        """Returns what reaches a job whatever its subject, the newest first.
 
-    def since(self, time: float, *, project: str | None = None) -> list[Entry]:
+        That is the shared preferences, and the latest of what the job's own user has said.
+        """
+        entries = self._newest(replace(_applying_to(project, user), kinds=_SAID).conditions())
+        rules = [entry for entry in entries if entry.kind == "preference" and not entry.user]
+        own = [entry for entry in entries if entry.user == user and (user or entry.kind == "fact")]
+        return [*rules, *own[:STANDING_OF_A_USER]]
+
+    def since(self, time: float, *, project: str | None = None, user: str | None = None) -> list[Entry]:
         """Returns the current entries that apply and were learned at or after `time`, the newest first."""
-        return self._newest([*_applying_to(project).conditions(), {"time": {"$gte": float(time)}}])
+        return self._newest([*_applying_to(project, user).conditions(), {"time": {"$gte": float(time)}}])
 
-    def entries(self, tags: Tags = None, limit: int | None = None) -> list[Entry]:
-        """Returns the entries of every project, superseded or not, the newest first."""
-        return self._newest(Scope(tags=tags or {}).conditions(), limit)
+    def entries(self, tags: Tags = None, limit: int | None = None, user: str | None = None) -> list[Entry]:
+        """Returns all entries, or one user's own, superseded or not, the newest first."""
+        return self._newest(Scope(users=(user,) if user else (), tags=tags or {}).conditions(), limit)
 
     def get(self, ids: Sequence[str]) -> list[Entry]:
         """Returns the entries with these ids, skipping any that does not exist."""
@@ -94,9 +128,9 @@ class Memory:
         store.remove(list(deleted.values()))
         return list(deleted.values())
 
-    def export(self) -> Iterator[str]:
-        """Yields all of memory as JSON lines, without their line ends."""
-        return archive.lines_of(list(self._open().select()))
+    def export(self, user: str | None = None) -> Iterator[str]:
+        """Yields all of memory, or one user's own, as JSON lines without their line ends."""
+        return archive.lines_of(list(self._open().select(Scope(users=(user,) if user else ()).conditions())))
 
     def restore(self, lines: Iterable[str]) -> int:
         """Adds an export's entries as they are, and says how many were new. One bad line refuses all."""
@@ -109,27 +143,28 @@ class Memory:
         return self._open().put(pieces)
 
     def neighbours(self, entry: Entry) -> list[Entry]:
-        """Returns earlier entries of the same project and subject, which this one might contradict.
+        """Returns the earlier entries of the same project and user which this one might contradict.
 
-        Notes are the user's words, and only a preference can replace a preference.
+        What a job learned is compared with what others learned on its subject. What the user said is compared
+        with the latest that they said too, on any subject. Nothing but the user replaces a note.
         """
-        facts = tuple(kind for kind in _LEARNED if kind != "preference")
-        kinds = (entry.kind,) if entry.kind == "preference" else facts
-        scope = Scope(projects=(entry.project or "",), kinds=kinds, current=True)
-        entry = _with_id_and_time(entry, time.time())
-        return [
-            hit.entry
-            for hit in self._relevant(entry.text, scope, NEIGHBOURS + 1)
-            if hit.entry.id != entry.id and hit.entry.time <= entry.time
-        ][:NEIGHBOURS]
+        entry, is_said = _with_id_and_time(entry, time.time()), entry.kind in _SAID
+        scope = _beside(entry, _SAID if is_said else _LEARNED)
+        found = [hit.entry for hit in self._relevant(entry.text, scope, NEIGHBOURS + 1)][: NEIGHBOURS + 1]
+        found += self._newest(scope.conditions(), STANDING_OF_A_USER) if is_said else []
+        earlier = {other.id: other for other in found if other.id != entry.id and other.time <= entry.time}
+        return list(earlier.values())[: None if is_said else NEIGHBOURS]
 
     def supersede(self, old_id: str, new_id: str) -> bool:
-        """Marks the old entry and its summary, if any. Both must exist, and the new one be current."""
+        """Marks the old entry and its summary, if any. Both must be one user's, and the new one current."""
         store = self._open()
         found = store.get([old_id, new_id])
-        if len(found) < 2 or found[new_id].superseded_by:
+        if len(found) < 2 or found[new_id].superseded_by or found[old_id].user != found[new_id].user:
             return False
         stale = _summaries_of(store, [found[old_id]]) | {old_id: found[old_id]}
+        if found[old_id].kind in _SAID and (job := found[old_id].job):  # its job's goal says it again
+            repeats = Scope(kinds=("conclusion",), tags={"verified": "false"}).conditions()
+            stale |= {entry.id: entry for entry in store.select([*repeats, {"job": job}])}
         stale.pop(new_id, None)
         _release_details(store, stale)
         store.entries.update_metadata(
@@ -143,9 +178,9 @@ class Memory:
         self._open().entries.update_metadata({entry.id: metadata for entry in entries if entry.superseded_by})
         return self.get([entry.id for entry in entries])
 
-    def stale_groups(self, before: float) -> list[list[Entry]]:
-        """Groups old conclusions and lessons that no summary covers, by project, kind, tags and subject."""
-        conditions = Scope(kinds=("conclusion", "lesson"), current=True).conditions()
+    def stale_groups(self, before: float, user: str | None = None) -> list[list[Entry]]:
+        """Groups a user's old conclusions and lessons that no summary covers, where they are alike."""
+        conditions = Scope(users=(user or "",), kinds=("conclusion", "lesson"), current=True).conditions()
         conditions += [{"rolled_into": ""}, {"time": {"$lt": float(before)}}]
         alike = defaultdict(list)
         for entry in self._open().select(conditions):
@@ -154,14 +189,15 @@ class Memory:
 
     def roll_up(self, group: Sequence[Entry], summary_text: str) -> Entry | None:
         """Stores and returns the group's summary, or None if a member has changed meanwhile."""
-        if not summary_text.strip() or len({entry.project for entry in group}) != 1:
-            raise InputError("A summary needs a text, and entries that are all of one project.")
+        if not summary_text.strip() or len({(entry.project, entry.user) for entry in group}) != 1:
+            raise InputError("A summary needs a text, and entries that are all of one project and user.")
         details = tuple(sorted({entry.id for entry in group}))
         summary = Entry(
             text=well_formed(summary_text[:MAX_LEARNED_CHARACTERS]),
             kind="summary",
             source="roll-up",
             project=group[0].project,
+            user=group[0].user,
             tags=dict(set.intersection(*(set(entry.tags.items()) for entry in group))),
             time=max(entry.time for entry in group),
             details=details,
@@ -184,7 +220,7 @@ class Memory:
         return f"{held} in Chroma at {self._chroma.address}; embedder {self._embedder.identity}"
 
     def _open(self) -> EntryStore:
-        return EntryStore(self._chroma, self._embedder)
+        return EntryStore(self._chroma, self._embedder, self._turn)
 
     def _matches(self, store: EntryStore, query: str, scope: Scope, wanted: int) -> list[Hit]:
         query = checked_query(query, wanted)
@@ -202,8 +238,9 @@ class Memory:
     def _merge_or_put(self, store: EntryStore, entry: Entry) -> str:
         if not store.entries.missing([entry.id]):
             return entry.id
-        scope = Scope(projects=(entry.project or "",), kinds=(entry.kind,), tags=entry.tags, current=True)
-        for hit in self._matches(store, entry.text, scope, 5):
+        for hit in self._matches(
+            store, entry.text, replace(_beside(entry, (entry.kind,)), tags=entry.tags), 5
+        ):
             if same_meaning(hit.entry.text, entry.text):
                 latest = float(max(hit.entry.time, entry.time))
                 store.entries.update_metadata({hit.entry.id: {"time": latest}})
@@ -236,8 +273,16 @@ def _chunked(entry: Entry) -> list[Entry]:
     return [entry.but(text=text, id=f"{entry.id[:120]}-{number}") for number, text in enumerate(texts, 1)]
 
 
-def _applying_to(project: str | None, tags: Tags = None, kinds: tuple[Kind, ...] = ()) -> Scope:
-    return Scope(projects=("", project) if project else ("",), kinds=kinds, tags=tags or {}, current=True)
+def _applying_to(project: str | None, user: str | None) -> Scope:
+    return Scope(projects=("", project) if project else ("",), users=_seen_by(user), current=True)
+
+
+def _seen_by(user: str | None) -> tuple[str, ...]:
+    return ("", user) if user else ("",)
+
+
+def _beside(entry: Entry, kinds: tuple[Kind, ...]) -> Scope:
+    return Scope(projects=(entry.project or "",), users=(entry.user or "",), kinds=kinds, current=True)
 
 
 def _best_first(hits: list[Hit]) -> list[Hit]:

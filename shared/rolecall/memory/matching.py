@@ -6,7 +6,7 @@ from functools import lru_cache
 from statistics import fmean
 
 from rolecall.memory.chroma import Collection, Vector, all_of
-from rolecall.memory.embedders import cosine
+from rolecall.memory.embedders import Embedder
 from rolecall.memory.entry_store import EntryStore, Scope
 from rolecall.memory.ranking import Scorer, weight
 from rolecall.memory.word_index import Postings
@@ -29,28 +29,28 @@ def best_matches(store: EntryStore, size: int, query: str, scope: Scope, wanted:
 
     # Chroma filters by scanning every row, so it is asked to only when the scope rules out too much.
     count = CANDIDATES + wanted
-    cosines = store.vectors.nearest(vector, count)
-    entries = _in_scope(store, [*cosines, *by_words[:count]], scope)
-    sides = (list(cosines), by_words[:count])
+    nearest = store.vectors.nearest(vector, count)
+    entries = _in_scope(store, [*nearest, *by_words[:count]], scope)
+    sides = (nearest, by_words[:count])
     if size > len(entries) and any(_too_few(side, entries, count, wanted) for side in sides):
         entries |= _in_scope(store, _candidates_in_scope(store, scope, vector, by_words, count), scope)
     if not entries:
         return []
 
-    cosines |= exact_cosines(store.vectors, vector, [id for id in entries if id not in cosines])
+    similar = similarities(store.vectors, store.embedder, vector, list(entries))
     counts = {id: _term_counts(entry.text) for id, entry in entries.items()}
-    scorer = Scorer(
-        weights, fmean(held.total() for held in counts.values()), store.embedder.confidence(query)
-    )
-    hits = []
-    for id, entry in entries.items():
-        similarity = store.embedder.similarity(cosines[id]) if id in cosines else 0
-        hits.append(Hit(entry=entry, score=scorer.score(counts[id], counts[id].total(), similarity)))
+    scorer = Scorer(weights, fmean(held.total() for held in counts.values()))
+    hits = [
+        Hit(entry=entry, score=scorer.score(counts[id], counts[id].total(), similar.get(id, 0)))
+        for id, entry in entries.items()
+    ]
     return sorted(hits, key=lambda hit: (-hit.score, -hit.entry.time, hit.entry.id))
 
 
-def exact_cosines(vectors: Collection, query: Vector, ids: Sequence[str]) -> dict[str, float]:
-    return {row.id: cosine(query, row.vector) for row in vectors.get(ids, "embeddings")}
+def similarities(
+    vectors: Collection, embedder: Embedder, query: Vector, ids: Sequence[str]
+) -> dict[str, float]:
+    return {row.id: embedder.similarity(query, row.vector) for row in vectors.get(ids, "embeddings")}
 
 
 @lru_cache(maxsize=1000)

@@ -46,8 +46,6 @@ class Scorer:
     weights: Mapping[str, float]
     """This maps each term of the query to its weight."""
     usual_length: float
-    confidence: float
-    """This says how well the embedder reads the language of the query, from 0 to 1."""
 
     def words(self, counts: Mapping[str, int], length: int) -> float:
         """Returns the BM25 score, as a share of what is expected of a good match."""
@@ -62,10 +60,10 @@ class Scorer:
         return matched and matched / self._expected
 
     def score(self, counts: Mapping[str, int], length: int, similarity: float) -> float:
-        """Returns a score from 0 to 1. Words count up to twice as much where the embedder cannot help."""
-        by_meaning = MEANING_SHARE * self.confidence * max(similarity, 0)
-        by_words = (1 - MEANING_SHARE) * (2 - self.confidence) * self.words(counts, length)
-        return math.tanh(by_meaning + by_words)
+        """Returns a score from 0 to 1."""
+        return math.tanh(
+            MEANING_SHARE * max(similarity, 0) + (1 - MEANING_SHARE) * self.words(counts, length)
+        )
 
     @lazy
     def _expected(self) -> float:

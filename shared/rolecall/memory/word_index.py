@@ -3,16 +3,18 @@
 Chroma answers every condition, `$contains` included, by scanning its collection. Only a look-up by id
 costs the same at any size, so a term is a row, with the list of its holders in a label.
 
-Chroma has no transactions, but it merges a row's metadata one by one. A writer puts its new list in a
-slot of its own choosing and clears the slots that it read. Writers at once thus leave a list each,
-readers join them, and the next writer makes them one again. (A label for each holder would be simpler,
-but Chroma records every label's name in a schema that it loads for each request.)
+Chroma has no transactions, so writers take turns. A turn can run out under a frozen process, but Chroma
+merges a row's metadata one by one: a writer puts its new list in a slot of its own choosing and clears the
+slots that it read. Writers at once thus leave a list each, readers join them, and the next writer makes
+them one again. (A label for each holder would be simpler, but Chroma records every label's name in a schema
+that it loads for each request.)
 """
 
 import secrets
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 
 from rolecall.memory.chroma import ChromaRow, Collection, batches, digest
@@ -22,7 +24,9 @@ from rolecall.protocol.memories import Entry
 # A commoner term lists only its latest holders and counts the rest, which bounds the cost of a search.
 MAX_LISTED = 500
 SLOTS = 256
-# Two writers at once can pick one slot, and then one loses that term. Threads, at least, can take turns.
+
+Turn = Callable[[], AbstractContextManager[object]]
+"""This makes its caller the only writer among all processes."""
 _writing = threading.Lock()
 
 
@@ -58,6 +62,7 @@ class Postings:
 @dataclass(frozen=True)
 class WordIndex:
     rows: Collection
+    turn: Turn
 
     def postings(self, wanted: Iterable[str]) -> dict[str, Postings]:
         ids = {term: digest(term) for term in wanted}
@@ -79,7 +84,7 @@ class WordIndex:
                 by_term[term].append(entry.id)
         by_row = {digest(term): entry_ids for term, entry_ids in by_term.items()}
         for ids in batches(list(by_row)):
-            with _writing:
+            with _writing, self.turn():
                 known = self._slots(ids)
                 metadata = {}
                 for id in ids:

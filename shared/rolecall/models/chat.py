@@ -12,7 +12,7 @@ from rolecall.models.apis import Api, Constraint, Target, ollama, openai_chat, o
 from rolecall.models.calls import UNREADABLE, DraftCall
 from rolecall.models.endpoints import is_ollama_cloud
 from rolecall.models.failures import Complaint, understood
-from rolecall.models.history import without_reasoning
+from rolecall.models.history import images_in, without_images, without_reasoning
 from rolecall.models.interface import Endpoint, ModelError, Profile, Request, Stop, Tokens
 from rolecall.models.quirks import Quirk, Quirks
 from rolecall.models.replies import Draft
@@ -73,7 +73,11 @@ class Chat:
         return Profile(self._api(target).NAME, target.quirks.window or target.window, self._reasons)
 
     def ask(self, request: Request, stop: Stop, constraint: Constraint | None = None) -> Draft:
-        self.profile(stop)  # Ollama is told its window in every request
+        profile = self.profile(stop)  # Ollama is told its window in every request
+        if not profile.may_see and images_in(request.turns):
+            self._target = replace(
+                self._target, quirks=self._target.quirks | Quirks(frozenset({Quirk.NO_IMAGES}))
+            )
         if request.temperature is None and self._target.settings.temperature is not None:
             request = replace(request, temperature=self._target.settings.temperature)
         received: list[Json] = []
@@ -118,7 +122,8 @@ class Chat:
                     )
                     quirks = replace(target.quirks, window=window) if has_room else None
                 else:
-                    quirks = target.quirks.after(complaint, body, sent.reply_limit)
+                    blind = target.quirks.without_images(complaint) if images_in(sent.turns) else None
+                    quirks = blind or target.quirks.after(complaint, body, sent.reply_limit)
             # Raised out here, so that the complaint, which may hold the key, is not kept as the context.
             if quirks is None or quirks.contradict(target.settings):
                 raise failure
@@ -182,6 +187,8 @@ def _written_in(value: object, key: str = "") -> str:
 
 def _within_limits(request: Request, target: Target) -> Request:
     quirks = target.quirks
+    if Quirk.NO_IMAGES in quirks:
+        request = replace(request, turns=without_images(request.turns))
     room = quirks.window and max(quirks.window - estimate_tokens(request), SHORTEST_FITTED_REPLY)
     limit = min(
         filter(None, (request.reply_limit, target.settings.max_output_tokens, quirks.max_tokens, room))

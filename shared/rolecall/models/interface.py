@@ -9,6 +9,7 @@ from typing import Any, Literal, Protocol
 from pydantic import Field
 
 from rolecall.errors import RolecallError
+from rolecall.images import Image
 from rolecall.protocol.data import Data
 from rolecall.protocol.journal import JournalEntry
 
@@ -76,6 +77,7 @@ class UserMessage:
     """Text from the user's side."""
 
     text: str
+    images: tuple[Image, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -87,6 +89,7 @@ class Observation:
     failed: bool = False
     command_failed: bool = False
     """True if the call ran a command, and that did not exit with status 0."""
+    images: tuple[Image, ...] = ()
 
 
 Turn = UserMessage | Reply | Observation
@@ -121,6 +124,7 @@ class Profile:
     reasons: bool
     is_cloud: bool = False
     """An Ollama server passes it on to Ollama's cloud."""
+    may_see: bool = True
 
     def reply_limit(self, cut_offs: int) -> int:
         """Each reply that was cut off makes the limit four times as high, within half the window."""

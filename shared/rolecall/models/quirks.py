@@ -78,6 +78,11 @@ class Quirk(Enum):
         r"role 'user' after role 'tool'",
         "takes no message after a tool's result, so the two are joined",
     )
+    NO_IMAGES = (
+        "",
+        r"image|vision|multi-?modal|content.{0,40}string",
+        "takes no images, so they are left out",
+    )
     NO_TOOLS = ("tools", _refusing(r"\btools\b(?![.\[]\d)|(tool|function) (call(ing|s)|use)\b"), "")
 
 
@@ -112,6 +117,13 @@ class Quirks:
             [f"has a window of {self.window:,} tokens, which replies are fitted to"] if self.window else []
         )
         return phrases
+
+    def without_images(self, complaint: Complaint) -> "Quirks | None":
+        """Returns these quirks and that one, if the complaint about a request with images is about them."""
+        is_refusal = complaint.status in (400, 404, 415, 422, 500) and not complaint.is_overflow
+        if is_refusal and re.search(Quirk.NO_IMAGES.value[1], complaint.words):
+            return replace(self, known=self.known | {Quirk.NO_IMAGES})
+        return None
 
     def after(self, complaint: Complaint, body: Json, reply_limit: int) -> "Quirks | None":
         """Returns these quirks and one more, if the complaint about this body shows one."""

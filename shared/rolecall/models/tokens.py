@@ -8,6 +8,7 @@ PER_REQUEST = 64
 PER_TURN = 24
 PER_CALL = 32
 PER_TOOL = 24
+PER_IMAGE = 2500
 
 _DIGITS = b"0123456789"
 _ESCAPED = b'"\\\n\r\t'
@@ -26,7 +27,7 @@ def estimate_tokens(request: Request) -> int:
         parts += (tool.name, tool.description, to_json(tool.parameters))
     for turn in request.turns:
         parts += _parts(turn)
-        overhead += PER_CALL * len(turn.calls) if isinstance(turn, Reply) else 0
+        overhead += PER_CALL * len(turn.calls) if isinstance(turn, Reply) else PER_IMAGE * len(turn.images)
     return overhead + tokens_in("".join(parts))
 
 

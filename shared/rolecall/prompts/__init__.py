@@ -1,16 +1,17 @@
 """Prompts are templates in each package's prompts/ folder. An undefined variable is an error."""
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from functools import cache, partial
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from rolecall.protocol.evidence import Finding
+from rolecall.citing.marks import renumbered
 from rolecall.protocol.job_spec import Past
 from rolecall.protocol.messages import Input
+from rolecall.protocol.task_results import BaseResult, citable_in, cited_by, findings_in
 from rolecall.text import clip, one_line
 
 INPUT_CHARACTERS = 120_000
@@ -26,10 +27,30 @@ def compile_templates(package: str) -> None:
         environment.get_template(name)
 
 
-def shown_inputs(inputs: Sequence[Input], mark: Callable[[Finding], str] = lambda finding: "-") -> str:
-    """Formats other tasks' results for a prompt. They share a fixed amount of room."""
-    each = max(INPUT_CHARACTERS // len(inputs), 500) if inputs else 0
-    return render("rolecall", "inputs", inputs=inputs, each=each, mark=mark) if inputs else ""
+def shown_inputs(inputs: Sequence[Input], numbered: bool = True) -> str:
+    """Formats other tasks' results for a prompt. They share a fixed amount of room, and one numbering."""
+    if not inputs:
+        return ""
+    listed = citable_in([each.result for each in inputs])
+    marks = {finding: f"[{number}]" if numbered else "-" for number, finding in enumerate(listed, 1)}
+    own = set(findings_in(each.result for each in inputs))
+
+    def summary_of(result: BaseResult) -> str:
+        return (
+            renumbered(result.summary, cited_by(result), listed if numbered else ())
+            if listed
+            else result.summary
+        )
+
+    return render(
+        "rolecall",
+        "inputs",
+        inputs=inputs,
+        each=max(INPUT_CHARACTERS // len(inputs), 500),
+        marks=marks,
+        summary_of=summary_of,
+        passed_on=[finding for finding in listed if finding not in own],
+    )
 
 
 def shown_past(past: Past | None) -> str:

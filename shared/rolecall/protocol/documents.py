@@ -5,14 +5,24 @@ from typing import Literal
 
 from rolecall.protocol.data import Data
 
+HAS_AN_IMAGE = "[This page has an image.]"
 
-class Document(Data):
+
+class _Described(Data):
+    paged: bool = False
+    """Whether a reader sees these pages too, so that a citation can name one."""
+    places: tuple[str, ...] = ()
+    """What each page is called, if it is a sheet, a slide, a cell or a section."""
+    date: str | None = None
+
+    def place_of(self, page: int) -> str | None:
+        return self.places[page - 1] if self.places else f"page {page}" if self.paged else None
+
+
+class Document(_Described):
     name: str
     """Its URL, or its path within the folder that the user named."""
     pages: tuple[str, ...]
-    paged: bool = False
-    """Whether a reader sees these pages too, so that a citation can name one."""
-    date: str | None = None
 
     @property
     def text(self) -> str:
@@ -20,7 +30,7 @@ class Document(Data):
 
 
 class Skip(Data):
-    """A document, or some pages of one, that could not be read."""
+    """A document, or a part of one, that could not be read."""
 
     name: str
     reason: str
@@ -42,13 +52,16 @@ class Content(_Stored):
     pages: tuple[str, ...]
 
 
-class Listed(Data):
+class Listed(_Described):
     content_hash: str
-    paged: bool = False
-    date: str | None = None
+    original: str | None = None
+    """The blob with the file itself, for code and for its images, if that is more than its text."""
+    is_text: bool = False
+    """True if the text is the whole file."""
 
 
 class Manifest(_Stored):
     """The blob `documents-HASH`: a job's documents, by name."""
 
     documents: dict[str, Listed] = {}
+    skipped: tuple[Skip, ...] = ()

@@ -23,6 +23,19 @@ class Finding(Data):
     problem: str | None = None
     page: int | None = None
     date: str | None = None
+    place: str | None = None
+    """Says where the quotation is, in a source with sheets, slides, cells or chapters."""
+    code: str | None = None
+    """If this is set, the finding is computed: the quotation is what this Python prints."""
+    follows: bool | None = None
+    """A model's judgement of whether the claim follows from the quotation. `verified` ignores it."""
+
+
+class Unsupported(Data):
+    """A sentence of an answer that its findings do not bear out."""
+
+    sentence: str
+    problem: str
 
 
 class Issue(Data):

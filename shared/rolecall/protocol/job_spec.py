@@ -114,6 +114,8 @@ class JobSpec(Data):
     falls_back: bool = True
     """False if no `fallback` may answer for a model, as when models are compared."""
     memory: bool = True
+    user: str | None = None
+    """Whose job it is. It recalls the shared memory and this user's, and adds only to this user's."""
     panel: bool = False
     approve: bool = False
     unattended: bool = False

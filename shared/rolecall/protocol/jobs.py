@@ -7,7 +7,7 @@ from pydantic import model_validator
 from rolecall.protocol import format_1
 from rolecall.protocol.choices import Choice
 from rolecall.protocol.data import Data
-from rolecall.protocol.evidence import Check, Finding, Label, SuiteRun
+from rolecall.protocol.evidence import Check, Finding, Label, SuiteRun, Unsupported
 from rolecall.protocol.job_spec import JobSpec, Submission
 from rolecall.protocol.plans import Plan
 from rolecall.protocol.statements import Statement
@@ -150,6 +150,8 @@ class JobRecord(Data):
     heard: int = 0
     """How many of those statements an agent has acted on."""
     answer: str | None = None
+    unsupported: tuple[Unsupported, ...] = ()
+    """The sentences that are marked in the answer."""
     verified: bool = False
     error: str | None = None
     ended: float | None = None
@@ -177,6 +179,12 @@ class JobRecord(Data):
     def find(self, kind: TaskKind) -> TaskRecord | None:
         """Returns the job's current task of a kind that it has only one of, such as "plan"."""
         return next((task for task in self.tasks.values() if task.kind == kind and not task.retired), None)
+
+    @property
+    def is_curating(self) -> bool:
+        """True if the job has ended, and what it leaves in memory is still being decided."""
+        task = self.find("curate") if self.state in ENDED else None
+        return task is not None and task.state == "queued"
 
     @property
     def baseline(self) -> SuiteRun | None:

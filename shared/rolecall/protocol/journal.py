@@ -58,6 +58,8 @@ class ToolResult(JournalEntry):
     whole: str | None = None
     """The name of the attachment that holds the whole text, if `text` was cut."""
 
+    images: tuple[str, ...] = ()
+    """The names of the attachments that hold its images."""
     note: str = ""
     """What an agent should know about the files that the tool changed."""
 

@@ -11,9 +11,10 @@ from rolecall.protocol.data import Data
 MAX_NOTE_CHARACTERS = 10_000_000
 MAX_LEARNED_CHARACTERS = 20_000
 MAX_TAGS = 64
+MAX_USER_CHARACTERS = 200
 YEAR_9999 = 253_370_764_800
 
-Kind = Literal["note", "conclusion", "lesson", "preference", "summary"]
+Kind = Literal["note", "conclusion", "lesson", "preference", "fact", "summary"]
 _Label = Annotated[str, Field(max_length=4096)]
 _Id = Annotated[str, Field(pattern=r"^[\w.:-]{0,128}$")]
 
@@ -35,6 +36,8 @@ class Entry(Data):
     """The summary that stands for this entry."""
     details: tuple[_Id, ...] = ()
     """The entries that this summary stands for."""
+    user: Annotated[str, Field(min_length=1, max_length=MAX_USER_CHARACTERS)] | None = None
+    """Only this user's jobs recall the entry. One with no user is shared."""
 
     @field_validator("text")
     @classmethod
@@ -52,6 +55,7 @@ class Entry(Data):
     def content_id(self) -> str:
         """Returns an id made from the content, so that repeating a write changes nothing."""
         content = [self.text, self.kind, self.source, self.job, self.project, self.tags, self.details]
+        content += [self.user] if self.user else []
         return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:16]
 
 
@@ -59,6 +63,14 @@ class MemoryWrite(Data):
     """An entry on its way to Chroma, with the older ones that it contradicts."""
 
     entry: Entry
+    supersedes: tuple[str, ...] = ()
+
+
+class Lasting(Data):
+    """Something that the user said, which will still matter in later jobs."""
+
+    text: str
+    kind: Literal["fact", "preference"]
     supersedes: tuple[str, ...] = ()
 
 

@@ -36,6 +36,8 @@ class Assignment(Data):
     task: AnyTask
     as_written: bool = False
     """True if the user wrote the instruction, and not a planner."""
+    may_be_the_answer: bool = False
+    """True if the task's text may reach the user as it is."""
     round: int = 1
     model: str
     inputs: tuple[Input, ...] = ()

@@ -32,7 +32,9 @@ class Duties(Data):
 
 
 BUILT_IN_CARDS = {
-    RESEARCHER: RoleCard(description="Reads files, documents and the web; reports findings with quotations."),
+    RESEARCHER: RoleCard(
+        description="Reads files, documents and the web, computes over documents, and reports findings."
+    ),
     DEVELOPER: RoleCard(description="Changes files and runs commands.", writes=True),
     TESTER: RoleCard(description="Adds tests for the work it needs, and runs them.", gate=True, writes=True),
     REVIEWER: RoleCard(

@@ -1,6 +1,6 @@
 """What each kind of task hands back."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Annotated, Any, Literal
 
 from pydantic import Field
@@ -10,6 +10,7 @@ from rolecall.protocol.data import Data
 from rolecall.protocol.evidence import Check, Finding, Issue, SuiteRun, Verdict
 from rolecall.protocol.job_spec import JobSpec
 from rolecall.protocol.landing import Landed, LeftOut
+from rolecall.protocol.memories import Lasting
 from rolecall.protocol.plans import Plan
 
 
@@ -34,6 +35,8 @@ class WorkResult(BaseResult):
     files: Files = Field(default_factory=Files)
     remarks: tuple[str, ...] = ()
     """Notes for the job's report on how the work was done."""
+    given: tuple[Finding, ...] = ()
+    """The findings that it was shown, if its summary cites any. Its own are numbered on from these."""
 
 
 class AgentOutput(WorkResult):
@@ -130,6 +133,9 @@ class DeliverResult(BaseResult):
 class CurateResult(BaseResult):
     kind: Literal["curate"] = "curate"
     supersedes: tuple[str, ...] = ()
+    """The entries that the job's conclusion contradicts."""
+    keeps_answer: bool = True
+    said: tuple[Lasting, ...] = ()
 
 
 CheckedResult = TestResult | VerifyResult | ChooseResult
@@ -172,3 +178,16 @@ def findings_in(results: Iterable[BaseResult | None]) -> list[Finding]:
     """Returns each finding once, in order."""
     outputs = (result for result in results if isinstance(result, AgentOutput))
     return list(dict.fromkeys(finding for output in outputs for finding in output.findings))
+
+
+def cited_by(result: BaseResult) -> list[Finding]:
+    """Returns the findings that the numbers in a task's summary name, in their order."""
+    given = result.given if isinstance(result, WorkResult) else ()
+    return [*given, *(result.findings if isinstance(result, AgentOutput) else ())]
+
+
+def citable_in(results: Sequence[BaseResult]) -> list[Finding]:
+    """Returns the findings that a task is shown with these results, in the order that it numbers them."""
+    return list(
+        dict.fromkeys([*findings_in(results), *(each for result in results for each in cited_by(result))])
+    )

@@ -162,10 +162,12 @@ class ContinueTask(ManagerTask):
 
 
 class CurateTask(ManagerTask):
-    """The model says which memories the job's `conclusion` contradicts. The result is a CurateResult."""
+    """Once the job has ended, the model says what is worth keeping. The result is a CurateResult."""
 
     kind: Literal["curate"] = "curate"
     conclusion: str = ""
+    """The text that memory would keep of the job's answer."""
+    is_verified: bool = False
 
 
 class DeliverTask(ManagerTask):

@@ -6,7 +6,7 @@ from pydantic import Field
 
 from rolecall.protocol.choices import Choice
 from rolecall.protocol.data import Data
-from rolecall.protocol.evidence import Check, Finding, Issue, Label, SuiteRun, Verdict
+from rolecall.protocol.evidence import Check, Finding, Issue, Label, SuiteRun, Unsupported, Verdict
 from rolecall.protocol.job_spec import Budget
 from rolecall.protocol.jobs import JobState, Rating, TaskState
 from rolecall.protocol.landing import LeftOut
@@ -143,6 +143,9 @@ class Result(Data):
     left_out: tuple[LeftOut, ...] = ()
     choices: tuple[Choice, ...] = ()
     """How each change that had candidates or a blind tester was chosen."""
+    unsupported: tuple[Unsupported, ...] = ()
+    """The sentences of the answer that its findings do not bear out."""
+    user: str | None = None
 
 
 UNLISTED = {"tasks", "findings", "tests_before", "tests_after", "choices"}

@@ -29,10 +29,11 @@ class Attempt:
         """Counts the user's statements that the task has been shown."""
         self._blobs = store.blobs
         self._leaving = leaving
+        self._is_logged = message.payload.task.kind != "curate"  # the job's log has ended by then
         self._adaptations: set[str] = set()
 
     def claim(self, lease_seconds: float) -> bool:
-        if claimed := self.lease.claim(lease_seconds, self._event("start", {})):
+        if claimed := self.lease.claim(lease_seconds, self._event("start", {}) if self._is_logged else ""):
             self.is_claimed, (self.crashes, self.stored_journal) = True, claimed
         return self.is_claimed
 
@@ -45,11 +46,12 @@ class Attempt:
 
     def note(self, action: str, **payload: Any) -> None:
         """Adds a line to the job's log. It changes nothing, so the scheduler never sees it."""
-        self.lease.pending.events.append(self._event(action, payload))
+        if self._is_logged:
+            self.lease.pending.events.append(self._event(action, payload))
 
     def note_adaptation(self, reason: str) -> None:
         """Says what was changed to suit a model. The job's log has it once, however many tasks say it."""
-        if reason not in self._adaptations:
+        if self._is_logged and reason not in self._adaptations:
             self._adaptations.add(reason)
             name = hashlib.sha256(reason.encode()).hexdigest()[:12]
             self.lease.pending.unique_events[name] = self._event("adapt", {"reason": reason})

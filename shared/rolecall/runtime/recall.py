@@ -3,12 +3,14 @@
 import logging
 from collections.abc import Sequence
 from datetime import UTC, datetime
+from functools import cache, partial
 
 from rolecall.errors import RolecallError
-from rolecall.prompts import as_data
+from rolecall.prompts import render
 from rolecall.protocol.data import Data
 from rolecall.protocol.memories import Entry
 from rolecall.runtime.context import TaskContext
+from rolecall.store.memories import Curation
 from rolecall.text import one_line
 
 LONGEST_QUERY = 2000
@@ -42,12 +44,42 @@ def recall_for(context: TaskContext) -> list[Entry]:
 
 
 def _ask_memory(context: TaskContext) -> Recalled:
-    job, task, memory = context.job, context.assignment.task, context.memory()
+    job, task = context.job, context.assignment.task
+    wait_for_earlier_jobs(context, with_previous_turn=False)  # the prompt has that turn word for word
+    if context.settings.embedder == "local":
+        _say_if_downloading(context)
+    memory = context.memory()
     subjects = {job.goal, task.instruction} if context.assignment.as_written else {job.goal}
-    hits = [hit for text in subjects if text for hit in memory.recall(text[:LONGEST_QUERY], project=job.repo)]
+    hits = [
+        hit
+        for text in filter(None, subjects)
+        for hit in memory.recall(text[:LONGEST_QUERY], project=job.repo, user=job.user)
+    ]
     best = {hit.entry.id: hit.entry for hit in sorted(hits, key=lambda hit: -hit.score)}
-    relevant = [entry for entry in best.values() if entry.kind != "preference"]
-    return Recalled(entries=(*memory.preferences(job.repo), *relevant[:RECALLED]))
+    standing = memory.standing(job.repo, job.user)
+    relevant = [entry for entry in best.values() if entry not in standing]
+    return Recalled(entries=(*standing, *relevant[:RECALLED]))
+
+
+def _say_if_downloading(context: TaskContext) -> None:
+    from rolecall.memory.encoders.multilingual import DOWNLOAD_NOTICE, is_downloaded
+
+    if not is_downloaded():
+        context.attempt.note("wait", reason=DOWNLOAD_NOTICE)
+        context.attempt.checkpoint()
+
+
+def wait_for_earlier_jobs(context: TaskContext, with_previous_turn: bool) -> None:
+    """Waits until memory has what was learned from this user's jobs that ended before this one was sent."""
+    store, job = context.store, context.job
+    created = cache(partial(store.jobs.created, context.job_id))
+
+    def is_earlier(curation: Curation) -> bool:
+        if curation.job in (job.after, context.job_id):
+            return with_previous_turn and curation.job == job.after
+        return curation.user == (job.user or "") and curation.began <= created()
+
+    store.memories.wait_for(is_earlier, context.attempt.sleep)
 
 
 def note_recalled(context: TaskContext, entries: Sequence[Entry]) -> list[Entry]:
@@ -59,9 +91,14 @@ def note_recalled(context: TaskContext, entries: Sequence[Entry]) -> list[Entry]
 
 def shown_memories(entries: Sequence[Entry]) -> str:
     """Formats the entries for a prompt. They are fenced as data, since they may hold anything."""
-    lines = [
-        f"[{entry.kind}, {datetime.fromtimestamp(entry.time, UTC):%Y-%m-%d}, source:"
-        f" {entry.source}] {entry.text}"
-        for entry in entries
-    ]
-    return as_data("\n\n".join(lines), "memory") if lines else ""
+    shared, own = (
+        [_line(entry) for entry in entries if bool(entry.user) is has_user] for has_user in (False, True)
+    )
+    return render("rolecall", "memory", shared=shared, own=own) if entries else ""
+
+
+def _line(entry: Entry) -> str:
+    kind = "wish" if entry.user and entry.kind == "preference" else entry.kind
+    return (
+        f"[{kind}, {datetime.fromtimestamp(entry.time, UTC):%Y-%m-%d}, source: {entry.source}] {entry.text}"
+    )

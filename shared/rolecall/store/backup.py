@@ -24,7 +24,7 @@ ITEMS_AT_ONCE = 500
 KEPT = set(
     b"jobs state open ended deadlines batch followers heirs schedules job-keys job events journal journals"
     b" attachments blob holders inbox attempt roles ready sent waiting leases spend pace totals outcomes"
-    b" watches watched started samples memories notices set-aside".split()
+    b" watches watched started samples curating memories notices set-aside".split()
 )
 _BULKY = (b"blob:", b"attachments:")
 

@@ -107,7 +107,9 @@ def _delivery(entry_id: bytes, fields: dict[bytes, bytes]) -> Delivery:
 
 
 def _packed(change: Change) -> dict[str, Any]:
-    encoded = [message.encode() for message in change.messages]
+    job, encoded = change.after, [message.encode() for message in change.messages]
+    # The log ends with the job's end, so the task that follows that stays out of it.
+    unlogged = {task.id for task in job.tasks.values() if task.kind == "curate"}
     assigned = [
         {
             "id": message.attempt,
@@ -120,11 +122,13 @@ def _packed(change: Change) -> dict[str, Any]:
         if isinstance(message, Assign)
     ]
     return {
-        "job": change.after.id,
+        "job": job.id,
         "version": change.version,
         "new_version": change.new_version,
         "fields": changed_fields(change.before, change.after),
-        "log": encoded,
+        "log": [
+            text for each, text in zip(change.messages, encoded, strict=True) if each.task not in unlogged
+        ],
         "assigned": assigned,
         "withdrawn": [message.attempt for message in change.messages if isinstance(message, Withdraw)],
         "memories": [write.encode() for write in change.memories],
@@ -135,7 +139,9 @@ def _packed(change: Change) -> dict[str, Any]:
             if isinstance(message, End)
             for outcome in (message.payload.state, *["verified"] * message.payload.verified)
         ],
-        "ended": change.after.state in ENDED,
-        "deadline": change.after.spec.budget.deadline,
+        "ended": job.state in ENDED,
+        "has_new_end": change.before.ended != job.ended,
+        "curating": job.is_curating and f"{job.id} {job.spec.user or ''}",
+        "deadline": job.spec.budget.deadline,
         "causes": change.causes,
     }

@@ -149,6 +149,10 @@ class Jobs:
                 found += [job_id for job_id, is_open in zip(page, flags, strict=True) if is_open]
         return found
 
+    def created(self, job_id: str) -> float:
+        with self._redis.client() as client:
+            return float(client.hget(self._redis.key("job", job_id), "created") or 0)
+
     def count_open(self) -> int:
         with self._redis.client() as client:
             return int(client.scard(self._redis.key("open")))

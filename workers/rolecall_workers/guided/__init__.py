@@ -32,6 +32,7 @@ class Policy:
 
     draws_lessons = True
     judges_behaviour = True
+    judges_support = True
 
     def __init__(self, context: WorkerContext) -> None:
         self._context = context
@@ -54,6 +55,7 @@ class Policy:
 class GuidedPolicy(Policy):
     draws_lessons = False
     judges_behaviour = False
+    judges_support = False
 
     def role_guide(self) -> Guide | None:
         task = self._context.assignment.task

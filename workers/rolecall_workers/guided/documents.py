@@ -9,16 +9,16 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+from rolecall.citing.figures import missing_figures
 from rolecall.errors import Feedback
 from rolecall.memory.words import terms
 from rolecall.models.interface import Reply, Request, UserMessage
 from rolecall.prompts import as_data
 from rolecall.runtime.agent import FINISH
 from rolecall.runtime.conversation import Conversation
+from rolecall.runtime.documents import JobDocuments, room_for_documents
 from rolecall.runtime.narrow_requests import SYSTEM, fixed, narrow
 from rolecall_workers.context import WorkerContext
-from rolecall_workers.research.citations import missing_figures
-from rolecall_workers.research.documents import JobDocuments, room_for_documents
 from rolecall_workers.research.passages import best_excerpts
 
 SHARE_OF_WINDOW = 0.75
@@ -88,7 +88,7 @@ def _passages(context: WorkerContext, queries: Sequence[str]) -> list[Text]:
     for query in queries:
         best = (
             (each.source, each.text)
-            for each in best_excerpts(context, query, len(found) + PASSAGES_OF_A_SEARCH)
+            for each in best_excerpts(context, query, len(found) + PASSAGES_OF_A_SEARCH)[0]
         )
         found += [text for text in best if text not in found][:PASSAGES_OF_A_SEARCH]
     return found

@@ -5,39 +5,24 @@ must not start or end inside a word or a number, and must have the same numbers 
 """
 
 import re
-import unicodedata
 from bisect import bisect_right
 from dataclasses import dataclass
 from itertools import accumulate, pairwise
 
+from rolecall.citing.characters import LETTER, normalize
+from rolecall.citing.figures import figures_in, missing_figures
 from rolecall.lazy import lazy
+from rolecall.protocol.documents import HAS_AN_IMAGE
 from rolecall.protocol.evidence import Finding
-from rolecall_workers.research.figures import UNSPACED, figures_in, unsupported
 
 SHORTEST_QUOTE = 4
 LONGEST_QUOTE = 5000
 MAX_NEAR_MATCHES = 1000
 CONTEXT_CHARACTERS = 64
 
-_ALIKE = str.maketrans(
-    dict.fromkeys("‘’‚‛′", "'") | dict.fromkeys("“”„‟″", '"') | dict.fromkeys("‐‑‒–−", "-") | {"⁄": "/"}
-)
-_INVISIBLE = re.compile("[\u00ad\u200b-\u200f\u2060\ufeff]")
-_LETTER = f"(?:[^\\W\\d_{UNSPACED}]|[\u0300-\u036f])"
-_RAISED = "[⁰¹²³⁴-⁹⁺⁻]"
-_NUMBER_SIGN = "[₀-₉¼-¾⅐-⅞①-⒛]"
-# These apply before NFKC, which would make 102 of 10², and join two numbers at a Chinese comma.
-_KEPT_APART = (
-    (re.compile(rf"(?<=\d)(?={_RAISED})"), "^"),
-    (
-        re.compile(rf"(?<=\d)(?={_NUMBER_SIGN})|(?:(?<={_RAISED})|(?<={_NUMBER_SIGN})|(?<=[0-9]，))(?=\d)"),
-        " ",
-    ),
-    (re.compile(rf"[—―]|(?<={_LETTER})–(?={_LETTER})"), " - "),
-)
 # Each matches at a place inside a word: un|safe, non-|toxic, un-\n|safe, can|'t.
-_INSIDE_A_WORD = re.compile(rf"(?<={_LETTER})(?:{_LETTER}|'t\b|-\n{_LETTER})")
-_AFTER_A_HYPHEN = re.compile(rf"(?:(?<={_LETTER}-)|(?<={_LETTER}-\n)){_LETTER}")
+_INSIDE_A_WORD = re.compile(rf"(?<={LETTER})(?:{LETTER}|'t\b|-\n{LETTER})")
+_AFTER_A_HYPHEN = re.compile(rf"(?:(?<={LETTER}-)|(?<={LETTER}-\n)){LETTER}")
 
 
 @dataclass(frozen=True)
@@ -45,11 +30,12 @@ class Source:
     pages: tuple[str, ...]
     paged: bool = False
     date: str | None = None
+    places: tuple[str, ...] = ()
 
     def page_of(self, quote: str) -> int | None:
         """Returns the page where the quotation starts, counting from 1, or None. It may span pages."""
         text, starts = self._joined
-        quote = normalize(quote)
+        quote = self._normalized(quote)
         pattern, place = _pattern(quote), 0
         for _ in range(MAX_NEAR_MATCHES):
             if not quote or not (match := pattern.search(text, place)):
@@ -59,15 +45,21 @@ class Source:
             place = match.start() + 1
         return None
 
+    def _normalized(self, text: str) -> str:
+        """In a PDF or a workbook, the bars between cells are ours, and a quotation may do without them."""
+        return normalize(
+            text.replace("|", " ").replace(HAS_AN_IMAGE, "") if self.paged or self.places else text
+        )
+
     @lazy
     def _joined(self) -> tuple[str, list[int]]:
-        pages = [f"{text}\n" if (text := normalize(page)) else "" for page in self.pages]
+        pages = [f"{text}\n" if (text := self._normalized(page)) else "" for page in self.pages]
         return "".join(pages), list(accumulate(map(len, pages), initial=0))
 
 
 def checked(finding: Finding, source: Source | None) -> Finding:
     """Returns the finding as verified, or else with its problem."""
-    finding = finding.but(page=None, date=None)
+    finding = finding.but(page=None, date=None, place=None)
     if source is None:
         problem = f"The source {finding.source!r} is no file, document, fetched page or note of this job."
     elif len(finding.quote) > LONGEST_QUOTE:
@@ -77,24 +69,11 @@ def checked(finding: Finding, source: Source | None) -> Finding:
     elif (page := source.page_of(finding.quote)) is None:
         problem = f"The quotation is not in {finding.source}, word for word and in one piece."
     else:
-        finding = finding.but(page=page if source.paged else None, date=source.date)
+        place = source.places[page - 1] if source.places else None
+        finding = finding.but(page=page if source.paged else None, place=place, date=source.date)
         missing = ", ".join(missing_figures(finding.claim, finding.quote))
         problem = f"The claim has figures that the quotation does not: {missing}." if missing else ""
     return finding.but(verified=not problem, problem=problem or None)
-
-
-def missing_figures(claim: str, quote: str) -> list[str]:
-    return unsupported(normalize(claim), normalize(quote))
-
-
-def normalize(text: str) -> str:
-    """Normalises characters that read the same, and reduces white space to one space or line end."""
-    if not text.isascii():
-        text = unicodedata.normalize("NFC", _INVISIBLE.sub("", text))
-        for pattern, separator in _KEPT_APART:
-            text = pattern.sub(separator, text)
-        text = unicodedata.normalize("NFKC", text).translate(_ALIKE)
-    return "\n".join(filter(None, (" ".join(line.split()) for line in text.splitlines())))
 
 
 def _pattern(quote: str) -> re.Pattern[str]:

@@ -9,7 +9,7 @@ from urllib.parse import urlencode
 
 from rolecall.config.tables import WebSearchSettings
 from rolecall.documents.fetching import Fetcher, web_address
-from rolecall.documents.formats import Unreadable
+from rolecall.documents.formats.reader import Unreadable
 from rolecall.errors import Feedback, InputError
 from rolecall.models.interface import Stop
 from rolecall.text import one_line

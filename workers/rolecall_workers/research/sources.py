@@ -6,10 +6,11 @@ from datetime import UTC, datetime
 from rolecall.documents.reading import is_web_address
 from rolecall.errors import RolecallError
 from rolecall.protocol.evidence import Finding
+from rolecall.runtime.documents import JobDocuments
 from rolecall.text import decode
 from rolecall_workers.context import WorkerContext
 from rolecall_workers.research.citations import Source, checked
-from rolecall_workers.research.documents import JobDocuments
+from rolecall_workers.research.computing import Reruns
 
 NOTES_COMPARED = 20
 
@@ -17,11 +18,14 @@ NOTES_COMPARED = 20
 class Sources:
     def __init__(self, context: WorkerContext) -> None:
         self._context = context
+        self._reruns = Reruns(context)
         self._read: dict[str, list[Source]] = {}
 
     def check(self, finding: Finding) -> Finding:
         """Looks for the quotation in every source of that name, since a file and a document may share one."""
         name = finding.source.strip().removeprefix("./")
+        if finding.code:
+            return self._reruns.check(finding.but(source=name))
         if name not in self._read:
             self._read[name] = list(self._named(name))
         finding, outcome = finding.but(source=name), None
@@ -34,7 +38,7 @@ class Sources:
     def _named(self, name: str) -> Iterator[Source]:
         library = JobDocuments(self._context)
         if document := library.document(name) or (library.fetched(name) if is_web_address(name) else None):
-            yield Source(document.pages, document.paged, document.date)
+            yield Source(document.pages, document.paged, document.date, document.places)
         blob = self._context.workspace.listing().get(name)
         if blob and (text := decode(self._context.history.repository.read(blob))):
             yield Source((text,))
@@ -45,7 +49,7 @@ class Sources:
         if not job.memory:
             return []
         try:
-            hits = self._context.memory().search(quote, NOTES_COMPARED, project=job.repo)
+            hits = self._context.memory().search(quote, NOTES_COMPARED, project=job.repo, user=job.user or "")
         except RolecallError:
             return []
         return [

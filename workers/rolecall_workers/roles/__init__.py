@@ -22,7 +22,8 @@ def load_role(name: str, settings: Settings) -> Role:
         prompt=own.prompt or role.prompt,
         tool_names=tool_names,
         max_steps=own.max_steps or role.max_steps,
-        cites=role.cites or not (own.gate or has_own_findings or set(RESEARCH).isdisjoint(tool_names)),
+        cites=role.cites
+        or not (own.gate or has_own_findings or {*RESEARCH, "run_python"}.isdisjoint(tool_names)),
         works_on_a_copy=role.works_on_a_copy and own.tools is None,
         output=OutputSchema(own.output, name) if own.output else None,
         is_stock=not (own.prompt or own.output or own.tools is not None),

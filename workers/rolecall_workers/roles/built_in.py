@@ -9,7 +9,7 @@ ROLES = {
         "You are the researcher on a team. Find out what the task asks from the sources at hand, and not"
         " from what you assume. Back each claim with a quotation: the team's code looks for it in the"
         " source. Say what you could not find. Write in the language of the goal.",
-        (*READING, *RESEARCH, "ask_user"),
+        (*READING, *RESEARCH, "run_python", "ask_user"),
         cites=True,
     ),
     DEVELOPER: Role(

@@ -37,7 +37,7 @@ def unconfined(view: View, command: Command) -> Confinement:
 
 
 def landlock(view: View, command: Command) -> Confinement:
-    readable = [str(path) for path in view.around_holes()]
+    readable = [str(path) for path in (*view.around_holes(), *command.readable)]
     return Confinement(landlock=(str(command.root.resolve()), readable, command.network))
 
 
@@ -59,6 +59,8 @@ def bubblewrap(view: View, command: Command) -> Confinement:
     holes = [path for path in view.holes() if os.access(path, os.F_OK)]
     for path in holes:
         words += ["--tmpfs", path] if path.is_dir() else ["--ro-bind", "/dev/null", path]
+    for path in command.readable:
+        words += ["--ro-bind", path, path]
     words += ["--bind", root, root]
     # /proc is read-only too, because root needs no capability to write to /proc/sys.
     for path in [Path("/"), Path("/proc"), Path("/dev"), *filter(Path.is_dir, holes)]:
@@ -102,6 +104,7 @@ def macos(view: View, command: Command) -> Confinement:
     """Builds a Seatbelt profile, whose last matching rule wins. Paths are parameters, never rule text."""
     rules = [("allow file-read* file-map-executable", path) for path in view.readable]
     rules += [("deny file-read-data file-read-xattr file-map-executable", path) for path in view.hidden]
+    rules += [("allow file-read* file-read-data file-read-xattr", path) for path in command.readable]
     own = "file-read* file-read-data file-read-xattr file-map-executable file-write*"
     rules += [(f"allow {own} network-bind network-outbound", command.root.resolve())]
     profile = _SEATBELT + (_SEATBELT_NETWORK if command.network else "")

@@ -33,6 +33,8 @@ class Command:
     path_first: tuple[Path, ...] = ()
     network: bool = False
     limits: Limits = Limits()
+    readable: tuple[Path, ...] = ()
+    """Further folders that it may read. No command can write to them, and their paths hold no link."""
 
     @property
     def tmp(self) -> Path:

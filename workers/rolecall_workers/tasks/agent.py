@@ -11,16 +11,18 @@ from rolecall.errors import TaskFailed
 from rolecall.files.overview import overview
 from rolecall.prompts import render, shown_inputs, shown_past, today
 from rolecall.protocol.journal import Prompt
-from rolecall.protocol.task_results import AgentOutput, AgentResult
+from rolecall.protocol.task_results import AgentOutput, AgentResult, citable_in
 from rolecall.protocol.tasks import BaseTask, GateTask, MergeTask
 from rolecall.runtime.agent import FINISH, Agent, Finish
 from rolecall.runtime.arguments import parsed, schema_of
+from rolecall.runtime.checked_answers import with_answer_check
+from rolecall.runtime.documents import JobDocuments, room_for_documents, whole_text
 from rolecall.runtime.recall import recall_for, shown_memories
 from rolecall.text import one_line, well_formed
 from rolecall_workers.checks.suite import test_command
 from rolecall_workers.context import WorkerContext
 from rolecall_workers.guided import policy_for
-from rolecall_workers.research.documents import JobDocuments, room_for_documents, whole_text
+from rolecall_workers.research.support import judged
 from rolecall_workers.roles.project_rules import project_rules
 from rolecall_workers.roles.role import Role
 from rolecall_workers.tasks.findings import finish_with_findings
@@ -51,6 +53,8 @@ _NO_WEB_SEARCH = "The research was done without web search, which is not configu
 
 def run(context: WorkerContext, task: BaseTask, role: Role) -> AgentResult:
     result = run_agent(context, role, finish_with_findings(context) if role.cites else WITH_SUMMARY)
+    if result.findings and policy_for(context).judges_support:
+        result = result.but(findings=judged(context, result.findings))
     if role.cites and not context.settings.web_search:
         return result.but(remarks=(*result.remarks, _NO_WEB_SEARCH))
     return result
@@ -73,7 +77,11 @@ def run_agent(
     policy, attempt = policy_for(context), context.attempt
     guide = policy.vote_guide(choices) if choices else policy.role_guide() if role.is_stock else None
     shaped = role.output.added_to(finish) if role.output and not choices else finish
-    finish = policy.finish_under(guide, shaped)
+    finish = with_answer_check(
+        context,
+        policy.finish_under(guide, shaped),
+        lambda: context.assignment.may_be_the_answer and not context.workspace.has_changes,
+    )
     if context.assignment.clean_start and policy.draws_lessons:
         attempt.lesson = _lesson(context)
     prompt = context.journal.once(Prompt, lambda: _prompt(context, role, brief))
@@ -105,6 +113,7 @@ def _toolbox(context: WorkerContext, role: Role, shows_notes: bool) -> Toolbox |
     """Any tool may give a long output, so an agent with tools can read on from its first step."""
     needs_reader = role.tools and all(tool.spec.name != READ_OUTPUT.id for tool in role.tools)
     tools = [*role.tools, *([READ_OUTPUT] if needs_reader else []), *[REPLAN] * context.assignment.may_replan]
+    tools = [tool for tool in tools if context.job.documents or tool.id != "run_python"]
     return Toolbox(context, tools, shows_notes) if tools else None
 
 
@@ -129,9 +138,12 @@ def _prompt(context: WorkerContext, role: Role, brief: str) -> Prompt:
         files=overview(context.workspace.listing()),
         test_command=test_command(context) if role.runs_commands else None,
         command_rules=rules_for(context.job) if role.runs_commands and not is_guided else "",
-        documents=overview(documents.listed),
+        documents=documents.shown(with_names=not whole),
+        computes="run_python" in role.tool_names and context.job.documents,
         whole_documents=list(map(whole_text, whole)),
         searches=reads,
+        cites=role.cites,
+        findings_given=len(citable_in([each.result for each in assignment.inputs])),
         past=shown_past(context.job.past),
         inputs="" if brief else shown_inputs(assignment.inputs),
         diff=context.workspace.diff() if isinstance(assignment.task, GateTask) else "",

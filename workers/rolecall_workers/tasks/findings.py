@@ -15,6 +15,7 @@ from rolecall_workers.context import WorkerContext
 from rolecall_workers.research.sources import Sources
 
 MAX_FINDINGS = 100
+MAX_CODE_CHARACTERS = 20_000
 
 _SENT_BACK = "Some findings did not pass the check."
 
@@ -24,6 +25,11 @@ class Claim(BaseModel):
     source: str = Field(description="The URL or path, as it was shown to you.")
     quote: str = Field(description="Copied word for word from the source. It holds the claim's figures.")
     confidence: float = Field(ge=0, le=1)
+    code: str | None = Field(
+        default=None,
+        max_length=MAX_CODE_CHARACTERS,
+        description="For a computed figure: the whole script, which is run again and must print the quote.",
+    )
 
 
 class Research(BaseModel):

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from rolecall.errors import TaskFailed
-from rolecall.protocol.task_results import AgentResult, ComputedResult, data_of
+from rolecall.protocol.task_results import AgentResult, ComputedResult, cited_by, data_of
 from rolecall.protocol.tasks import TallyTask, VoteTask
 from rolecall.text import one_line
 from rolecall_workers.context import WorkerContext
@@ -40,7 +40,9 @@ def tally(context: WorkerContext, task: TallyTask, role: Role) -> ComputedResult
         for voter, choice in ballots.items()
         if choice != winner
     ]
-    return ComputedResult(summary=results[winner].summary, remarks=tuple(remarks))
+    return ComputedResult(
+        summary=results[winner].summary, remarks=tuple(remarks), given=tuple(cited_by(results[winner]))
+    )
 
 
 def _vote_among(choices: Sequence[str], context: WorkerContext, role: Role) -> AgentResult:

@@ -23,6 +23,7 @@ BUILT_IN = {
         writing.run_command,
         remembering.recall,
         research.search_docs,
+        research.run_python,
         research.fetch_url,
         escalating.ask_user,
     )

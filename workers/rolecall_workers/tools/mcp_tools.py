@@ -1,5 +1,6 @@
 """The tools of an MCP server, named as `mcp:SERVER` for all or `mcp:SERVER/TOOL` for one."""
 
+import base64
 import json
 import re
 from functools import cache
@@ -10,7 +11,9 @@ from mcp import types
 from rolecall.config import Settings
 from rolecall.errors import Feedback, InputError
 from rolecall.models.interface import ToolSpec
+from rolecall.protocol.journal import ToolResult
 from rolecall_workers.context import WorkerContext
+from rolecall_workers.tools.images import with_images
 from rolecall_workers.tools.mcp_session import Session
 from rolecall_workers.tools.tool import Tool, settings_under
 
@@ -61,14 +64,17 @@ def _tool(session: Session, server: str, offered: types.Tool, settings: Settings
     is_harmless = bool(hints and (hints.read_only_hint or hints.idempotent_hint))
     own = settings_under(_table_names(server, offered.name), settings, safe_to_repeat=is_harmless)
 
-    def run(context: WorkerContext, arguments: dict[str, Any]) -> str:
+    def run(context: WorkerContext, arguments: dict[str, Any]) -> ToolResult | str:
         result = session.call(offered.name, arguments, own.timeout, context.attempt.stop)
         text = "\n".join(map(_text_of, result.content))
         if not text and result.structured_content is not None:
             text = json.dumps(result.structured_content, ensure_ascii=False)
         if result.is_error:
             raise Feedback(f"{offered.name} failed: {text}")
-        return text
+        images = [
+            base64.b64decode(each.data) for each in result.content if isinstance(each, types.ImageContent)
+        ]
+        return with_images(context, text, images) if images else text
 
     name, description = _name_for_models(offered.name), offered.description or ""
     description = description if name == offered.name else f"{offered.name}: {description}"
@@ -83,4 +89,6 @@ def _text_of(block: types.ContentBlock) -> str:
         return block.resource.text
     if isinstance(block, types.ResourceLink):
         return f"{block.name}: {block.uri}"
+    if isinstance(block, types.ImageContent):
+        return "[image]"
     return f"[{block.type} content, which cannot be shown]"

@@ -13,8 +13,11 @@ from pydantic_core import to_json
 
 from rolecall.config import Settings
 from rolecall.errors import InputError, Interrupted
+from rolecall.images import is_image
 from rolecall.models.interface import Stop
+from rolecall.protocol.journal import ToolResult
 from rolecall_workers.context import WorkerContext
+from rolecall_workers.tools.images import with_images
 from rolecall_workers.tools.tool import Tool, described, settings_under
 
 _threads = ThreadPoolExecutor(sys.maxsize, "tool")
@@ -42,9 +45,12 @@ def python_tool(reference: str, settings: Settings) -> Tool:
         )
     own = settings_under([spec.name, *table_names(reference)], settings, safe_to_repeat=False)
 
-    def run(context: WorkerContext, arguments: dict[str, Any]) -> str:
+    def run(context: WorkerContext, arguments: dict[str, Any]) -> ToolResult | str:
         values, seconds = parse(arguments), own.timeout
         result = _within(seconds, context.attempt.stop, lambda: _awaited(function(**values), seconds))
+        raw = result._repr_png_() if hasattr(result, "_repr_png_") else result  # as Pillow's images have
+        if isinstance(raw, bytes) and is_image(raw):
+            return with_images(context, "", [raw])
         return result if isinstance(result, str) else to_json(result, fallback=str).decode()
 
     return Tool(reference, spec, run, own)

@@ -10,10 +10,13 @@ from pydantic import PositiveInt
 from rolecall.errors import Feedback, NotPermitted
 from rolecall.files.overview import overview
 from rolecall.files.text_files import with_line_feeds
+from rolecall.images import is_image
 from rolecall.prompts import as_data
+from rolecall.protocol.journal import ToolResult
+from rolecall.runtime.documents import JobDocuments, lines_of
 from rolecall.text import counted, decode
 from rolecall_workers.context import WorkerContext
-from rolecall_workers.research.documents import JobDocuments, lines_of
+from rolecall_workers.tools.images import image_named, with_images
 
 FILES_LISTED = 200
 IGNORED_FILES_SEEN = 100_000
@@ -61,14 +64,18 @@ def _ignored_notice(context: WorkerContext, path: str) -> str | None:
 
 def read_file(
     context: WorkerContext, path: str, start_line: PositiveInt = 1, lines: PositiveInt = PAGE_LINES
-) -> str:
-    """Read a text file or a document. A long one comes in pages."""
-    name = path.strip().removeprefix("./")
-    document = JobDocuments(context).document(name)
-    text = None if document and name not in context.workspace.listing() else decode(content_of(context, path))
-    if text is not None:
-        text = with_line_feeds(text)
-        return _page(path, text.removesuffix("\n").split("\n") if text else [], start_line, lines)
+) -> str | ToolResult:
+    """Read a text file or a document, or look at an image. A long one comes in pages."""
+    name, library = path.strip().removeprefix("./"), JobDocuments(context)
+    is_file, document = name in context.workspace.listing(), library.document(name)
+    if not is_file and (image := image_named(library, name)):
+        return with_images(context, path, [image])
+    if is_file or not document:
+        if is_image(content := content_of(context, path)):
+            return with_images(context, path, [content])
+        if (text := decode(content)) is not None:
+            text = with_line_feeds(text)
+            return _page(path, text.removesuffix("\n").split("\n") if text else [], start_line, lines)
     if document:
         return as_data(_page(path, lines_of(document), start_line, lines), "document")
     raise Feedback(f"{path} is a binary file.")
@@ -95,6 +102,9 @@ def content_of(context: WorkerContext, path: str) -> bytes:
     if file.is_dir():
         raise Feedback(f"{path} is a folder. Use list_files.")
     if not file.is_file():
+        name = path.strip().removeprefix("./")
+        if skip := next((each for each in JobDocuments(context).skipped if each.name == name), None):
+            raise Feedback(f"{name} is one of the user's documents, but it was skipped: {skip.reason}.")
         names = _names(context)
         alike = [name for name in names if Path(name).name == file.name] or difflib.get_close_matches(
             path, names[:5000]

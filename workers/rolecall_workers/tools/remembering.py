@@ -18,7 +18,10 @@ RESULTS_SHOWN = 3
 
 def recall(context: WorkerContext, query: str, since: date | None = None) -> str:
     """Ask what this job and earlier ones have found. With `since`, get all learned from that date on."""
-    found = [shown_inputs(_from_this_job(context, query)), _from_earlier_jobs(context, query, since)]
+    found = [
+        shown_inputs(_from_this_job(context, query), numbered=False),
+        _from_earlier_jobs(context, query, since),
+    ]
     return "\n\n".join(filter(None, found)) or "Nothing relevant is remembered."
 
 
@@ -51,9 +54,11 @@ def _from_earlier_jobs(context: WorkerContext, query: str, since: date | None) -
     try:
         memory = context.memory()
         if since:
-            entries = memory.since(datetime.combine(since, time(), UTC).timestamp(), project=job.repo)
+            entries = memory.since(
+                datetime.combine(since, time(), UTC).timestamp(), project=job.repo, user=job.user
+            )
         else:
-            entries = [hit.entry for hit in memory.recall(query, project=job.repo)]
+            entries = [hit.entry for hit in memory.recall(query, project=job.repo, user=job.user)]
     except Unreachable:
         return "Memory of earlier jobs cannot be reached just now. Go on without it."
     return shown_memories(note_recalled(context, entries))

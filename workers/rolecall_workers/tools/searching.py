@@ -6,9 +6,9 @@ from itertools import chain
 
 from rolecall.errors import Feedback
 from rolecall.files.text_files import with_line_feeds
+from rolecall.runtime.documents import JobDocuments, lines_of
 from rolecall.text import decode
 from rolecall_workers.context import WorkerContext
-from rolecall_workers.research.documents import JobDocuments, lines_of
 from rolecall_workers.tools.reading import as_prefix, files_under, prefix_of, why_empty
 
 MATCHES_SHOWN = 100

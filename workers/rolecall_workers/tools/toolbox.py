@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterable
 
 from rolecall.errors import Feedback, NotPermitted, TaskFailed
+from rolecall.images import Image
 from rolecall.models.interface import Call, Observation
 from rolecall.protocol.journal import ToolIntent, ToolResult
 from rolecall.text import clip, one_line, well_formed
@@ -34,7 +35,8 @@ class Toolbox:
             return Observation(call, f"There is no tool {call.name}.", failed=True)
         result = run_tool(self._context, tool, call)
         text = f"{result}\n{result.note}" if result.note and self._shows_notes else str(result)
-        return Observation(call, text, result.failed, bool(result.command and result.command.failed))
+        images = tuple(Image(self._context.attempt.attachment(name)) for name in result.images)
+        return Observation(call, text, result.failed, bool(result.command and result.command.failed), images)
 
 
 def run_tool(context: WorkerContext, tool: Tool, call: Call) -> ToolResult:

@@ -16,8 +16,10 @@ from rolecall.files.repository import Blob, Changes
 from rolecall.lazy import lazy
 from rolecall.protocol.task_results import Files
 from rolecall.runtime.context import TaskContext
+from rolecall.runtime.documents import JobDocuments
 from rolecall.text import decode
 from rolecall_workers.sandbox import Outcome
+from rolecall_workers.workspace.documents import write_documents
 from rolecall_workers.workspace.folders import Folder, run_in, task_folder
 from rolecall_workers.workspace.git_folder import add_git_folder
 from rolecall_workers.workspace.preparation import Preparation
@@ -158,7 +160,16 @@ class Workspace(ExitStack):
             self._add_git_folder = None
         if self._committed and self.preparation.failure:  # an agent may go on, to mend it
             return Outcome(1, self.preparation.failure, None, 0)
-        return self.preparation.explained(run_in(folder, self._context, script, seconds, network, env or {}))
+        documents = self.documents if self._context.job.documents else None
+        outcome = run_in(folder, self._context, script, seconds, network, env or {}, documents=documents)
+        return self.preparation.explained(outcome)
+
+    @lazy
+    def documents(self) -> Path:
+        """Returns a folder with the job's documents. It lies outside every folder that commands can write."""
+        folder = self.enter_context(task_folder()).work
+        write_documents(JobDocuments(self._context), folder)
+        return folder
 
     @property
     def is_open(self) -> bool:
@@ -172,6 +183,7 @@ class Workspace(ExitStack):
         """Drops the folder, so that the next use makes a new one from the commit."""
         self.close()
         vars(self).pop("_opened", None)
+        vars(self).pop("documents", None)
 
     def save(self, written: Path | None = None) -> None:
         """Commits what changed: the one file that was `written`, or else whatever a scan finds."""

@@ -103,6 +103,7 @@ def run_in(
     network: bool,
     env: Mapping[str, str],
     is_setup: bool = False,
+    documents: Path | None = None,
 ) -> Outcome:
     sandbox = context.shared("sandbox", lambda: open_sandbox(context.settings))
     programs = (folder.work / ".venv/bin", folder.work / "node_modules/.bin", folder.venv / "bin")
@@ -116,7 +117,8 @@ def run_in(
         script=script,
         root=folder.root,
         cwd=folder.work,
-        env={**managers, **python, **env},
+        env={**managers, **python, **env} | ({"ROLECALL_DOCS": str(documents)} if documents else {}),
+        readable=(documents,) if documents else (),
         path_first=programs,
         network=network,
         limits=Limits(seconds=seconds),

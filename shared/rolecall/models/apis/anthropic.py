@@ -63,10 +63,13 @@ def _messages(request: Request, target: Target) -> list[Json]:
     for turn in turns_to_send(request):
         if isinstance(turn, Reply):
             messages.append({"role": "assistant", "content": _assistant_blocks(turn, target)})
-        elif messages and messages[-1]["role"] == "user":
-            messages[-1]["content"].append(_user_block(turn))
-        else:
-            messages.append({"role": "user", "content": [_user_block(turn)]})
+            continue
+        if not messages or messages[-1]["role"] != "user":
+            messages.append({"role": "user", "content": []})
+        messages[-1]["content"].append(_user_block(turn))
+        for image in turn.images if isinstance(turn, UserMessage) else ():
+            source = {"type": "base64", "media_type": image.media_type, "data": image.base64}
+            messages[-1]["content"].append({"type": "image", "source": source})
     return messages
 
 

@@ -35,7 +35,9 @@ def profile_in(shown: Json, target: Target, is_cloud: bool) -> Profile:
     usual = int(in_modelfile[1]) if in_modelfile else (is_cloud and trained) or DEFAULT_WINDOW
     window = target.settings.context_window or usual
     thinks = "thinking" in str(shown.get("capabilities"))
-    return Profile(NAME, min(window, trained or window), thinks, is_cloud)
+    return Profile(
+        NAME, min(window, trained or window), thinks, is_cloud, "vision" in str(shown.get("capabilities"))
+    )
 
 
 def body(request: Request, target: Target, constraint: Constraint | None) -> Json:
@@ -66,7 +68,8 @@ def _message(turn: Turn, target: Target) -> Json:
             "content": or_nothing(turn.text),
         }
     if not isinstance(turn, Reply):
-        return {"role": "user", "content": or_nothing(turn.text)}
+        images = {"images": [image.base64 for image in turn.images]} if turn.images else {}
+        return {"role": "user", "content": or_nothing(turn.text), **images}
     message: Json = {"role": "assistant", "content": turn.text if turn.calls else or_nothing(turn.text)}
     if turn.model == target.name and turn.echo:
         message |= turn.echo

@@ -11,7 +11,7 @@ from rolecall.models.calls import UNREADABLE, DraftCall
 from rolecall.models.events import DONE, Broken
 from rolecall.models.failures import Complaint
 from rolecall.models.history import or_nothing, turns_to_send
-from rolecall.models.interface import Call, Observation, Reply, Request, Tokens
+from rolecall.models.interface import Call, Observation, Reply, Request, Tokens, UserMessage
 from rolecall.models.quirks import Quirk
 from rolecall.models.replies import Draft
 from rolecall.models.wire import Json, as_count, as_object, as_objects, as_text, from_json, joined, to_json
@@ -68,6 +68,7 @@ def _messages(system: str, request: Request, target: Target) -> list[Json]:
     messages: list[Json] = [{"role": first_role, "content": system}] if system.strip() else []
     # Many chat templates demand that the two sides take turns.
     joinable = ("user", "tool") if Quirk.NO_USER_AFTER_TOOL in target.quirks else ("user",)
+    images: dict[int, list[Json]] = defaultdict(list)
     for turn in turns_to_send(request):
         if isinstance(turn, Reply):
             messages.append(_assistant(turn, target))
@@ -78,8 +79,18 @@ def _messages(system: str, request: Request, target: Target) -> list[Json]:
             messages[-1]["content"] += f"\n\n{turn.text}"
         else:
             messages.append({"role": "user", "content": or_nothing(turn.text)})
+        if isinstance(turn, UserMessage) and turn.images:
+            images[len(messages) - 1] += (
+                {"type": "image_url", "image_url": {"url": each.url}} for each in turn.images
+            )
     if "claude" in target.model and Quirk.NO_CACHE_CONTROL not in target.quirks:
         _mark_for_caching(messages)
+    for place, parts in images.items():
+        text = messages[place]["content"]
+        messages[place]["content"] = [
+            *([{"type": "text", "text": text}] if isinstance(text, str) else text),
+            *parts,
+        ]
     return messages
 
 

@@ -63,6 +63,12 @@ def _items(request: Request, target: Target) -> list[Json]:
         elif isinstance(turn, Observation):
             output = or_nothing(turn.text)
             items.append({"type": "function_call_output", "call_id": turn.call.id, "output": output})
+        elif turn.images:
+            images = (
+                {"type": "input_image", "image_url": each.url, "detail": "auto"} for each in turn.images
+            )
+            parts = [{"type": "input_text", "text": turn.text}, *images]
+            items.append({"type": "message", "role": "user", "content": parts})
         else:
             items.append({"type": "message", "role": "user", "content": or_nothing(turn.text)})
     return items

@@ -13,6 +13,7 @@ from filelock import FileLock
 from rolecall.downloads import HubFile, Progress, download, no_progress
 from rolecall.errors import Unreachable
 from rolecall.models.local import DESCRIPTION, weights_of
+from rolecall.safetensors import tensors_in
 
 _FILES = [
     HubFile(f"HuggingFaceTB/{DESCRIPTION}", "31b70e2e869a7173562077fd711b654946d38674", name, sha256)
@@ -46,7 +47,7 @@ def fetch_default_model(progress: Progress = no_progress) -> Path:
 def convert(sources: dict[str, Path], target: Path, progress: Progress) -> None:
     """From the hub's files of a Llama-shaped model with 16-bit weights and SmolLM's tokenizer."""
     config = json.loads(sources["config.json"].read_bytes())
-    tensors = _tensors(sources["model.safetensors"])
+    tensors = tensors_in(sources["model.safetensors"], np.uint16)
     writer = gguf.GGUFWriter(target, "llama")
     _describe_model(writer, config)
     _describe_tokenizer(writer, sources)
@@ -74,18 +75,6 @@ def convert(sources: dict[str, Path], target: Path, progress: Progress) -> None:
         done += tensor.nbytes
         progress(f"Converting {DESCRIPTION}", done, total)
     writer.close()
-
-
-def _tensors(path: Path) -> dict[str, "np.memmap[Any, Any]"]:
-    """A safetensors file is the length of a JSON header, the header, and the data."""
-    with path.open("rb") as file:
-        length = int.from_bytes(file.read(8), "little")
-        header = json.loads(file.read(length))
-    header.pop("__metadata__", None)
-    return {
-        name: np.memmap(path, np.uint16, "r", 8 + length + facts["data_offsets"][0], tuple(facts["shape"]))
-        for name, facts in header.items()
-    }
 
 
 def _describe_model(writer: gguf.GGUFWriter, config: dict[str, Any]) -> None:

@@ -3,7 +3,7 @@
 -- stored for those.
 local function store(change)
   local job = key('job', change.job)
-  local stored = call('HMGET', job, 'version', 'rank')
+  local stored = call('HMGET', job, 'version', 'rank', 'curating')
   if stored[1] ~= change.version then return false end
   for _, entry in ipairs(change.causes) do
     if #call('XRANGE', key('inbox'), entry, entry) == 0 then return false end
@@ -35,10 +35,17 @@ local function store(change)
   for _, memory in ipairs(change.memories) do call('RPUSH', key('memories'), memory) end
   for _, notice in ipairs(change.notices) do call('ZADD', key('notices', notice[1]), exact(now), notice[2]) end
   for _, outcome in ipairs(change.outcomes) do call('HINCRBY', key('outcomes'), outcome, 1) end
+  if change.curating then
+    call('HSET', job, 'curating', change.curating)
+    call('ZADD', key('curating'), 'NX', exact(now), change.curating)
+  elseif stored[3] then
+    call('HDEL', job, 'curating')
+    call('ZREM', key('curating'), stored[3])
+  end
   if change.ended then
     call('SREM', key('open'), change.job)
     call('ZREM', key('deadlines'), change.job)
-    call('ZADD', key('ended'), exact(now), change.job)
+    if change.has_new_end then call('ZADD', key('ended'), exact(now), change.job) end
     for _, message in ipairs(call('LRANGE', key('followers', change.job), 0, -1)) do to_manager(message) end
     call('DEL', key('followers', change.job))
   elseif call('ZREM', key('ended'), change.job) == 1 then

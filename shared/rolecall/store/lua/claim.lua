@@ -9,7 +9,7 @@ if not attempt.token then
   call('HSET', key('job', attempt.job), 'running:' .. attempt.task, 1)
   call('HINCRBY', key('job', attempt.job), 'attempts:' .. attempt.task, 1)
   if call('HSETNX', key('job', attempt.job), 'claimed', 1) == 1 then relist(attempt.job) end
-  log(attempt.job, args.event)
+  if args.event ~= '' then log(attempt.job, args.event) end
 end
 call('ZADD', key('leases', attempt.role), exact(now + args.lease), attempt.id)
 return {tonumber(call('HGET', attempt.key, 'crashes') or 0), call('LRANGE', attempt.journal, 0, -1)}

@@ -7,6 +7,7 @@
 --   state:STATE          zset    the jobs that users see in this state, as in `jobs`
 --   open                 set     jobs that have not ended
 --   ended                zset    jobs that have ended, by time
+--   curating             zset    "JOB USER" for ended jobs whose memories are still being chosen, by time
 --   deadlines            zset    open jobs that have a deadline, by time
 --   batch:BATCH          zset    a batch's jobs, as in `jobs`
 --   followers:JOB        list    submit messages that are held back until this job ends
@@ -21,7 +22,7 @@
 --                                said, statements (what the user has said since, and its count);
 --                                running:TASK, attempts:TASK (claims); the totals of a spend hash;
 --                                broke (which budget has run out); draft (the latest journalled files);
---                                state, listed, claimed, words, key, batch, after (for the indexes);
+--                                state, listed, claimed, words, key, batch, after, curating (for the indexes);
 --                                blob:NAME (those that it holds); count:ROLE/NAME; rating, rated; pull_request;
 --                                ordered (an order for it is in the inbox); logged:NAME (events that are said once)
 --   events:JOB           stream  the job's log
@@ -142,6 +143,7 @@ local function resend(attempt, reason)
   end_lease(attempt)
   make_ready(attempt.id, attempt.role, attempt.rank)
   call('HINCRBY', key('totals', attempt.role), 'resent', 1)
+  if call('HEXISTS', key('job', attempt.job), 'curating') == 1 then return end
   log(attempt.job, cjson.encode({
     sender = 'manager', receiver = attempt.role, action = 'resend', job = attempt.job, task = attempt.task,
     payload = {reason = reason},

@@ -12,12 +12,12 @@ end
 
 -- An unfinished job reads the one that it continues, and `apply` reads a whole line of changes.
 local function is_needed(id)
-  local draft, after, ordered = unpack(call('HMGET', key('job', id), 'draft', 'after', 'ordered'))
+  local draft, after, ordered, curating = unpack(call('HMGET', key('job', id), 'draft', 'after', 'ordered', 'curating'))
   local has_changes = draft or (after and call('EXISTS', key('job', after)) == 1)
   for _, heir in ipairs(call('SMEMBERS', key('heirs', id))) do
     if has_changes or call('SISMEMBER', key('open'), heir) == 1 then return true end
   end
-  return spared[id] or ordered
+  return spared[id] or ordered or curating
 end
 
 local function delete(id)

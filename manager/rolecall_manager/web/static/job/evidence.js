@@ -86,15 +86,18 @@ export function sources({ job }) {
       empty("No sources", "A researcher's findings appear here, each with its quotation."),
     );
   const verified = job.findings.filter((finding) => finding.verified).length;
-  return card(
-    "Findings",
-    h("small", `${verified} of ${job.findings.length} quotations found in their source`),
-    h("ol.rows.findings", job.findings.map(finding)),
-  );
+  return [
+    job.unsupported.map(({ sentence, problem }) => notice("bad", `“${sentence}” ${problem}`)),
+    card(
+      "Findings",
+      h("small", `${verified} of ${job.findings.length} quotations found in their source`),
+      h("ol.rows.findings", job.findings.map(finding)),
+    ),
+  ];
 }
 
-function finding({ claim, quote, source, page, date, confidence, verified, problem }) {
-  const place = /^https?:\/\//i.test(source)
+function finding({ claim, quote, source, page, place, date, confidence, verified, problem, code, follows }) {
+  const origin = /^https?:\/\//i.test(source)
     ? h("a", { href: source, target: "_blank", rel: "noreferrer" }, source)
     : h("code", source);
   return h(
@@ -106,12 +109,15 @@ function finding({ claim, quote, source, page, date, confidence, verified, probl
       h(
         "div.facts",
         badge(verified ? "verified" : "unverified"),
-        place,
-        page && h("span", `page ${page}`),
+        origin,
+        (page || place) && h("span", place ?? `page ${page}`),
+        code && h("span", "computed"),
         date && h("span", date),
         h("span", `the model's confidence: ${percent(confidence)}`),
       ),
+      code && output(code),
       problem && h("small", problem),
+      follows === false && notice("warn", "A model judges that the claim does not follow from this."),
     ),
   );
 }

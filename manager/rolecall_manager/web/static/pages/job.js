@@ -173,6 +173,18 @@ function actions({ page, path, job, opened, toggle, steer }) {
       icon("download"),
       "Report",
     ),
+    job.findings.length > 0 &&
+      Object.entries({ html: "HTML", docx: "Word" }).map(([format, label]) =>
+        h(
+          "button",
+          {
+            onclick: () =>
+              page.act("report", () => download(`${path}/report?format=${format}`, `${job.id}.${format}`)),
+          },
+          icon("download"),
+          label,
+        ),
+      ),
     h(
       "button",
       { "aria-expanded": opened.has("retry"), onclick: () => toggle("retry") },

@@ -33,6 +33,7 @@ export default function memory(page) {
       entry.superseded_by && h("span.badge.warn", "Superseded"),
       entry.score != null && h("span", `${percent(entry.score)} match`),
       entry.job ? h("a", { href: jobLink(entry.job) }, entry.job) : h("span", entry.source),
+      entry.user && h("span", `of ${entry.user}`),
       entry.project && h("span", { title: entry.project }, lastPart(entry.project)),
       Object.entries(entry.tags).map(([name, value]) => h("code", `${name}=${value}`)),
       h("span", { title: moment(entry.time) }, ago(entry.time)),

@@ -154,6 +154,7 @@ const more = ({ roles }) =>
         field("Most steps of an agent", amount("max_steps", "Its role's own", 1)),
         field("Setup command", text("setup", "None, auto, or such as pip install -e .")),
         field("Key", text("key", "The same key gives the same job")),
+        field("User", text("user", "None, so its memories are shared")),
       ),
       field("Further models for candidates", list("candidate_model", "One a line")),
       field("Checks", list("check", "Lint, types or a build that must pass too, one command a line")),

@@ -2,16 +2,19 @@
 
 import hashlib
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 
 from rolecall.documents import Document, load_manifest, load_pages
 from rolecall.errors import JobFailed
+from rolecall.files.overview import overview
 from rolecall.models.tokens import tokens_in
-from rolecall.protocol.documents import Listed
+from rolecall.protocol.documents import Listed, Skip
 from rolecall.runtime.context import TaskContext
+from rolecall.text import one_line
 
 MAX_TOKENS_READ_WHOLE = 24_000
+SKIPS_SHOWN = 30
 
 _TOKENS_AROUND = 12
 _LINE = re.compile(r".{1,1500}(?:\s|$)|.{1,1500}")
@@ -29,6 +32,21 @@ class JobDocuments:
     def listed(self) -> Mapping[str, Listed]:
         name = self._context.job.documents
         return _manifest(name, self._context.store.blobs).documents if name else {}
+
+    @property
+    def skipped(self) -> Sequence[Skip]:
+        name = self._context.job.documents
+        return _manifest(name, self._context.store.blobs).skipped if name else ()
+
+    def shown(self, with_names: bool = True) -> str:
+        """Tells a model which documents there are, and what could not be read."""
+        skipped = [one_line(str(each), 300) for each in self.skipped[:SKIPS_SHOWN]]
+        skipped += [f"{more:,} more were skipped."] if (more := len(self.skipped) - SKIPS_SHOWN) > 0 else []
+        return "\n".join(filter(None, [overview(self.listed) if with_names else "", *skipped]))
+
+    def original(self, name: str) -> bytes | None:
+        blob = self.listed[name].original if name in self.listed else None
+        return b"".join(self._context.store.blobs.chunks(blob)) if blob else None
 
     def pages(self, content_hash: str) -> tuple[str, ...]:
         return _pages(content_hash, self._context.store.blobs)
@@ -60,7 +78,11 @@ class JobDocuments:
     def _named(self, name: str) -> Document:
         listed = self.listed[name]
         return Document(
-            name=name, pages=self.pages(listed.content_hash), paged=listed.paged, date=listed.date
+            name=name,
+            pages=self.pages(listed.content_hash),
+            paged=listed.paged,
+            places=listed.places,
+            date=listed.date,
         )
 
 
@@ -75,20 +97,20 @@ def whole_text(document: Document) -> str:
 
 
 def lines_of(document: Document) -> list[str]:
-    """Returns the lines, with each page's number. A long line is folded, so that none is cut."""
+    """Returns the lines, with each page's place. A long line is folded, so that none is cut."""
     lines = []
     for number, page in enumerate(document.pages, 1):
-        lines += [f"[page {number}]"] if document.paged else []
+        lines += [f"[{place}]"] if (place := document.place_of(number)) else []
         lines += (
             piece for line in page.removesuffix("\n").split("\n") for piece in _LINE.findall(line) or [""]
         )
     return lines
 
 
-def heading(name: str, date: str | None, page: int | None = None) -> str:
-    return "\n".join(
-        f"{label}: {value}" for label, value in (("source", name), ("page", page), ("date", date)) if value
-    )
+def heading(name: str, date: str | None, place: str | None = None) -> str:
+    kind, _, which = (place or "").partition(" ")
+    facts = (("source", name), (kind, which), ("date", date))
+    return "\n".join(f"{label}: {value}" for label, value in facts if value)
 
 
 def _attachment_for(url: str) -> str:

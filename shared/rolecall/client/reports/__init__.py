@@ -1,28 +1,34 @@
 """A job's report, in Markdown."""
 
+import re
 from collections.abc import Iterator, Sequence
+from textwrap import indent
 
-from rolecall.client.choice_tables import paragraphs_of
-from rolecall.client.conclusions import conclusions
+from rolecall.citing.sentences import sentences_in
+from rolecall.client.reports.choice_tables import paragraphs_of
+from rolecall.client.reports.conclusions import conclusions
+from rolecall.client.reports.headings import words_for
 from rolecall.protocol.evidence import Check, Finding
 from rolecall.protocol.views import Result, Usage
 from rolecall.text import clip, counted, one_line
 
+TITLE_CHARACTERS = 120
+
 
 def report_of(result: Result, diff_summary: str) -> str:
-    link = result.pull_request
+    link, (title, answer), words = result.pull_request, _title_and_answer(result), words_for(result.goal)
     opening = [
-        f"# {one_line(result.goal.splitlines()[0] if result.issue else result.goal, 120)}",
+        f"# {title}",
         f"Job {result.id}: **{standing(result)}**",
         link and f"{'Draft pull request' if link.draft else 'Pull request'}: {link.url}",
         result.error,
-        result.answer,
+        answer,
     ]
     parts = [
         part
-        for title, paragraphs in {"": opening, **sections_of(result, diff_summary)}.items()
+        for heading, paragraphs in {"": opening, **sections_of(result, diff_summary)}.items()
         if any(paragraphs)
-        for part in (title and f"## {title}", *paragraphs)
+        for part in (heading and f"## {words.get(heading, heading)}", *paragraphs)
         if part
     ]
     return "\n\n".join(parts) + "\n"
@@ -32,8 +38,12 @@ def sections_of(result: Result, diff_summary: str) -> dict[str, Sequence[str | N
     """Returns the paragraphs that follow the answer, by heading. Some may be empty."""
     notes = [*result.remarks, *([f"The plan: {result.plan_reason}"] if result.plan_reason else [])]
     return {
+        "Not verified": ["\n".join(f'- "{each.sentence}" {each.problem}' for each in result.unsupported)],
         "Sources": [
-            "\n".join(_citation(number, finding) for number, finding in enumerate(result.findings, 1))
+            "\n".join(
+                _citation(number, finding) for number, finding in enumerate(result.findings, 1)
+            ).rstrip(),
+            _judgement(result.findings),
         ],
         "Changes": [_fenced(diff_summary)] if diff_summary else [],
         "Tests": list(_tests(result)),
@@ -62,12 +72,34 @@ def spending(usage: Usage) -> str:
     )
 
 
+def _title_and_answer(result: Result) -> tuple[str, str | None]:
+    """The title is the answer's own, if it has one, and otherwise the start of the goal."""
+    first, _, rest = (result.answer or "").lstrip().partition("\n")
+    if first.startswith("# ") and not re.search(r"^# ", rest, re.MULTILINE):
+        return one_line(first[2:], 200), rest.strip()
+    line = result.goal.splitlines()[0]
+    sentence = next((line[: each.end] for each in sentences_in(line)), line)
+    return one_line(line if len(line) <= TITLE_CHARACTERS else sentence, TITLE_CHARACTERS), result.answer
+
+
 def _citation(number: int, finding: Finding) -> str:
-    place = ", ".join(
-        filter(None, [finding.source, f"page {finding.page}" if finding.page else None, finding.date])
+    page = f"page {finding.page}" if finding.page else finding.place
+    place = ", ".join(filter(None, [finding.source, page, finding.date, finding.code and "computed"]))
+    line = f'- [{number}] {one_line(finding.claim, 1000)} ({place}): "{one_line(finding.quote, 1000)}"'
+    if not finding.verified:
+        line += f" **Unverified:** {one_line(finding.problem or '', 1000)}"
+    if finding.follows is False:
+        line += " **A model judges that the claim does not follow from this.**"
+    return f"{line}\n\n{indent(_fenced(finding.code), '  ')}\n" if finding.code else line
+
+
+def _judgement(findings: Sequence[Finding]) -> str | None:
+    if not (judged := [finding.follows for finding in findings if finding.follows is not None]):
+        return None
+    return (
+        f"A model judged that {sum(judged)} of {counted(len(judged), 'claim')} follow from their evidence."
+        " That is its opinion, and no part of being verified."
     )
-    mark = "" if finding.verified else f" **Unverified:** {finding.problem}"
-    return f'- [{number}] {one_line(finding.claim, 1000)} ({place}): "{one_line(finding.quote, 1000)}"{mark}'
 
 
 def _tests(result: Result) -> Iterator[str]:

@@ -1,6 +1,7 @@
-"""A model's Markdown as a tree of a few harmless elements. No HTML is ever made, so none can be parsed."""
+"""A model's Markdown as a tree of a few harmless elements. No HTML in it is ever parsed."""
 
 import re
+from collections.abc import Iterator
 
 from markdown_it import MarkdownIt
 from pydantic import BaseModel
@@ -14,6 +15,15 @@ class Element(BaseModel):
     tag: str
     attributes: dict[str, str] = {}
     children: list["Element | str"] = []
+
+    @property
+    def text(self) -> str:
+        return "".join(child if isinstance(child, str) else child.text for child in self.children)
+
+    def all(self, *tags: str) -> Iterator["Element"]:
+        """Yields the elements below this one that have one of the tags."""
+        for child in (child for child in self.children if isinstance(child, Element)):
+            yield from [child] if child.tag in tags else child.all(*tags)
 
 
 def tree_of(text: str) -> Element:

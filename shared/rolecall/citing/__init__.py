@@ -1,0 +1,1 @@
+"""Checks an answer's citations and figures against its findings. Nothing here does I/O."""
