@@ -34,7 +34,9 @@ def with_figures(paragraph: str) -> list[str]:
 
 
 def passes(sentences: list[tuple[str, int | None]], quotes: list[str]) -> bool:
-    findings = [Finding(claim=each, quote=each, source="a", confidence=1, verified=True) for each in quotes]
+    findings = [
+        Finding(claim=each, quote=each, source="article.txt", confidence=1, verified=True) for each in quotes
+    ]
     answer = "\n\n".join(f"{text} [{number}]" if number else text for text, number in sentences)
     return not AnswerCheck(answer, findings).unsupported
 

@@ -1,6 +1,7 @@
 import json
 import threading
 
+from support.cluster import eventually
 from support.model_server import call, say
 from support.scripts import (
     FIXED,
@@ -39,7 +40,10 @@ def test_a_planned_job_passes_through_all_four_roles_and_ends_verified(cluster, 
     ]
     assert {(each["state"], each["attempts"]) for each in result["tasks"]} == {("finished", 1)}
     assert result["findings"][0]["verified"]
-    assert result["usage"]["model_calls"] == len(model.requests) == 8
+    assert len(model.requests) == 8
+    eventually(
+        lambda: cluster.json("status", result["id"])["usage"]["model_calls"] == 9
+    )  # with memory's call
     assert result["usage"]["input_tokens"] == sum(len(request.raw) // 4 for request in model.requests)
     assert all(
         line in done.stderr

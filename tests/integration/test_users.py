@@ -51,7 +51,9 @@ def test_only_what_rests_on_the_users_own_words_is_kept(client, chat, model):
     goal = "Hi! Use Python 3.12, and note that our budget is $1.5 million. 以后请用公制单位。"
     model.judge = lambda request: keeping(
         {"text": "The budget is $1.5 million.", "quote": "our budget is $1.5 million"},
-        {"text": "以后请用公制单位。", "kind": "preference"},
+        {"text": "以后请用公制单位。", "kind": "preference", "replaces": None},
+        {"text": "Refunds are free.", "quote": "a"},
+        {"quote": "Hi!"},
         {"text": "Use Python 3.13.", "quote": "Use Python", "kind": "preference"},
         {"text": "Refunds need no approval.", "quote": "Refunds need no approval."},
     )
@@ -85,6 +87,15 @@ def test_a_newer_fact_supersedes_the_older_and_the_conclusion_that_repeats_it(cl
     assert current(client) == [("fact", "I moved to Shanghai.")]
     chat("Where do I live?", user="ann")
     assert "Beijing" not in model.requests[-1].text
+
+
+def test_a_forgotten_fact_takes_the_conclusions_that_repeat_it(client, chat, model):
+    model.judge = lambda request: keeping({"text": "I live on Elm Street."}, keep_conclusion=True)
+    chat("I live on Elm Street.", user="ann")
+    model.respond = lambda request: say("You live on Elm Street.")
+    chat("What is my address again?", user="ann")
+    [fact] = [entry for entry in client.memory.entries() if entry.kind == "fact"]
+    assert (len(client.memory.forget([fact.id])), client.memory.entries()) == (3, [])
 
 
 def test_a_users_wish_is_no_rule_and_replaces_none(client, chat, model):
@@ -168,7 +179,11 @@ def test_no_entry_of_one_user_reaches_anothers_prompt(client, chat, model, tmp_p
         return finish(f"The parcel went to {' '.join(marks(request))} street.", findings=[finding])
 
     def judge(request):
-        kept = {"text": f"The parcel goes to {' '.join(marks(request))}.", "quote": "parcel", "replaces": [1]}
+        kept = {
+            "text": f"The parcel goes to {' '.join(marks(request))}, {'very ' * len(owners)}soon.",
+            "quote": "parcel",
+            "replaces": [1],
+        }
         return keeping(kept, keep_conclusion=True, conclusion_replaces=[3, 4, 5])
 
     model.respond, model.judge, owners = respond, judge, {}

@@ -31,7 +31,7 @@ def test_an_image_follows_the_results_in_a_form_that_the_providers_sdk_knows(any
 
 
 def test_a_model_that_writes_its_calls_as_text_sees_it_too(talk_to, server):
-    with_an_image(talk_to("openai:m", actions="text")).ask(say("Red."))
+    with_an_image(talk_to("openai:m", actions="schema")).ask(say("Red."))
     assert IMAGE.url in server.requests[-1].raw.decode()
 
 

@@ -158,3 +158,17 @@ def test_a_number_is_not_made_of_the_ends_of_two_pages():
 def test_a_claims_figures_must_stand_in_its_quotation(claim, quote, missing):
     problem = missing and f"The claim has figures that the quotation does not: {missing}."
     assert check(quote, quote, claim=claim).problem == problem
+
+
+@pytest.mark.parametrize(
+    ("source", "quote", "true", "false"),
+    [
+        (Source(("Ohio | 480 | 433",), paged=True), "Ohio 480 433", "480", "480,433"),
+        (Source(("Ohio | 98 452 | 41 181",), paged=True), "Ohio | 98 452 | 41 181", "41,181", "181"),
+        (Source(("North,120,340,560",), is_csv=True), "North,120,340,560", "120", "120,340,560"),
+        (Source(('3,45,"1,772"',), is_csv=True), '3,45,"1,772"', "45 and 1772", "3.45"),
+    ],
+)
+def test_a_tables_figures_are_those_of_its_own_cells(source, quote, true, false):
+    findings = (Finding(claim=claim, source="a", quote=quote, confidence=1) for claim in (true, false))
+    assert [checked(finding, source).verified for finding in findings] == [True, False]

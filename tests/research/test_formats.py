@@ -9,6 +9,7 @@ import pytest
 
 from rolecall.documents.formats import extracted, parse
 from rolecall.documents.formats.reader import OFFICE_CONTAINER, Unreadable
+from rolecall.documents.formats.spreadsheets import shown
 from support import sample_documents as samples
 
 ROWS = [["Day", "Trips", "Late"], [], [datetime(2024, 3, 5), 1772, 0.072], ["=Total", 0.1, 1]]
@@ -88,6 +89,24 @@ def test_a_pdfs_table_keeps_its_rows_and_gaps_in_whatever_order_it_is_drawn(by_c
     ]
     document, _ = parse("a.pdf", samples.placed(*(sorted(cells) if by_column else cells)))
     assert document.text == "\n".join(map(" | ".join, rows))
+
+
+def test_a_superscript_does_not_join_the_number_before_it():
+    power = (
+        b'<w:r><w:t>10</w:t></w:r><w:r><w:rPr><w:vertAlign w:val="superscript"/></w:rPr><w:t>6</w:t></w:r>'
+    )
+    assert parse("a.docx", changed(samples.word("X"), b"<w:r><w:t>X</w:t></w:r>", power))[0].text == "10^6"
+    assert "10^6" in parse("a.epub", changed(samples.book(), b"1,772", b"10<sup>6</sup>"))[0].text
+    power = b'10</a:t></a:r><a:r><a:rPr baseline="30000"/><a:t>6'
+    assert "10^6" in parse("a.pptx", changed(samples.deck(), b"1,772", power))[0].text
+
+
+@pytest.mark.parametrize(
+    ("style", "text"),
+    [("[$R$-416] #,##0", "R$5"), ("[$CHF] 0", "5 CHF"), ('0.0"%"', "5%"), ("[$-409]0", "5"), ('"$"0', "$5")],
+)
+def test_a_cell_keeps_its_currency(style, text):
+    assert shown(5, style) == text
 
 
 def test_two_columns_of_prose_are_no_table():

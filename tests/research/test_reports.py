@@ -101,6 +101,7 @@ def test_whether_a_claim_follows_is_reported_as_a_models_judgement(research, mod
     ("code", "quote", "problem"),
     [
         (MEAN, "mean 3.5", None),
+        ("open('t.csv'); print('mean 9')", "mean 9", "written in the code"),
         (MEAN, "mean 4.5", "It prints: mean 3.5"),
         ("print('mean', 7 / 2)", "mean 3.5", "prints the same without t.csv"),
         ("open('t.csv'); print('mean 3.5')", "mean 3.5", "written in the code"),
@@ -201,6 +202,8 @@ def test_the_example_gives_a_report_with_a_computed_figure_in_each_format(run, m
     ("goal", "heading"),
     [
         ("Fix add.", "Sources"),
+        ("Summarize Los Angeles sales", "Sources"),
+        ("東京都の人口統計調査結果報告書を要約", "出典"),
         ("What is the history of 北京?", "Sources"),
         ("比较 Python 和 Rust 的性能", "来源"),
         ("東京の人口はどれくらいですか", "出典"),

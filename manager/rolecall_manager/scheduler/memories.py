@@ -7,6 +7,7 @@ after the end, so that nobody waits for it.
 from collections.abc import Iterator
 
 from rolecall.citing.marks import without_marks
+from rolecall.citing.sentences import CODE
 from rolecall.protocol.jobs import JobRecord, TaskRecord
 from rolecall.protocol.memories import Entry, Kind, MemoryWrite
 from rolecall.protocol.messages import Fail, Report
@@ -56,7 +57,7 @@ def memories_of(job: JobRecord) -> list[MemoryWrite]:
         writes.append(MemoryWrite(entry=entry, supersedes=judged.supersedes if is_verified else ()))
     writes += [MemoryWrite(entry=_entry(job, lesson, "lesson")) for lesson in _lessons(job)]
     return writes + [
-        MemoryWrite(entry=_entry(job, each.text, each.kind), supersedes=each.supersedes)
+        MemoryWrite(entry=_entry(job, each.text, each.kind, each.is_general), supersedes=each.supersedes)
         for each in judged.said
     ]
 
@@ -70,7 +71,7 @@ def _conclusion(job: JobRecord) -> tuple[str, bool]:
     answer, is_verified = job.answer or "", job.verified
     if job.unsupported or not all(finding.verified for finding in job.findings):
         answer, is_verified = " ".join(finding.claim for finding in job.findings if finding.verified), True
-    answer = one_line(without_marks(answer) if job.findings else answer, ANSWER_CHARACTERS)
+    answer = one_line(without_marks(CODE.sub("", answer)) if job.findings else answer, ANSWER_CHARACTERS)
     text = f"{one_line(job.spec.goal, 300)}\n{'Verified' if is_verified else 'Not verified'}: {answer}"
     return text if answer else "", is_verified
 
@@ -82,13 +83,13 @@ def _lessons(job: JobRecord) -> Iterator[str]:
             yield f"{one_line(job.spec.goal, 200)}\nLesson: {task.lessons[-1]}"
 
 
-def _entry(job: JobRecord, text: str, kind: Kind) -> Entry:
+def _entry(job: JobRecord, text: str, kind: Kind, is_general: bool = False) -> Entry:
     return Entry(
         text=text,
         kind=kind,
         source=f"job {job.id}",
         job=job.id,
-        project=job.spec.repo,
+        project=None if is_general else job.spec.repo,
         user=job.spec.user,
         time=job.ended or 0,
     )

@@ -44,7 +44,7 @@ def concluded(job: JobRecord, now: float) -> JobRecord:
         assert task.latest
         text, cited = task.latest.summary, findings if task.kind == "answer" else cited_by(task.latest)
         if findings and not job.files:  # the answer to a change rests on the tests
-            check = AnswerCheck(text, cited, findings)
+            check = AnswerCheck(text, cited, findings, job.spec.goal)
             text, unsupported = check.marked(), [*unsupported, *check.unsupported]
         texts.append(heading + (renumbered(text, cited, findings) if findings else text))
     job = job.but(

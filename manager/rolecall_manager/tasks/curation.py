@@ -3,14 +3,17 @@
 It is shown only the entries of the job's own user, and is paid out of the job's budget.
 """
 
-from collections.abc import Sequence
-from typing import Literal
+import re
+from collections.abc import Callable, Sequence
+from typing import Annotated, Literal, TypeVar
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, OnErrorOmit, ValidationError, WrapValidator
+from pydantic_core import PydanticUseDefault
 
 from rolecall.citing.characters import normalize
 from rolecall.citing.figures import missing_figures
 from rolecall.errors import Unreachable
+from rolecall.memory.words import terms
 from rolecall.prompts import render
 from rolecall.protocol.journal import JournalEntry
 from rolecall.protocol.memories import Entry, Kind, Lasting
@@ -39,31 +42,48 @@ class MemoriesToJudge(JournalEntry):
     def known(self) -> tuple[Entry, ...]:
         return (*self.said, *self.learned)
 
-    def ids_among(self, allowed: Sequence[Entry], numbers: Sequence[int]) -> tuple[str, ...]:
-        return tuple(
-            each.id for number, each in enumerate(self.known, 1) if number in numbers and each in allowed
-        )
+    def among(self, allowed: Sequence[Entry], numbers: Sequence[int]) -> list[Entry]:
+        return [each for number, each in enumerate(self.known, 1) if number in numbers and each in allowed]
+
+
+def _or_default(value: object, validate: Callable[[object], object]) -> object:
+    try:
+        return validate(value)
+    except ValidationError:
+        raise PydanticUseDefault from None
+
+
+T = TypeVar("T")
+OnErrorDefault = Annotated[T, WrapValidator(_or_default)]
+"""One slip of the model's, such as null for a list, must not lose the rest of its judgement."""
 
 
 class Kept(BaseModel):
     text: str
-    kind: Literal["fact", "preference"] = "fact"
-    quote: str = ""
-    replaces: list[int] = []
+    kind: OnErrorDefault[Literal["fact", "preference"]] = "fact"
+    quote: OnErrorDefault[str] = ""
+    replaces: OnErrorDefault[list[int]] = []
 
     def rests_on(self, words: str) -> bool:
         """The answer, or a page behind it, must not be able to put words into the user's mouth."""
         quote, said = (
-            " ".join(normalize(text).casefold().split()) for text in (self.quote or self.text, words)
+            " ".join(re.findall(r"\w+", normalize(text).casefold()))
+            for text in (self.quote or self.text, words)
         )
-        has_text = 0 < len(self.text.strip()) <= LONGEST_KEPT
-        return has_text and bool(quote) and quote in said and not missing_figures(self.text, words)
+        is_quoted = quote in said and not set(terms(quote)).isdisjoint(terms(self.text))
+        return is_quoted and len(self.text) <= LONGEST_KEPT and not missing_figures(self.text, words)
+
+    def as_lasting(self, found: MemoriesToJudge) -> Lasting:
+        old = found.among(found.said, self.replaces)
+        is_general = any(not each.project and each.kind == self.kind for each in old)
+        ids = tuple(each.id for each in old)
+        return Lasting(text=self.text.strip(), kind=self.kind, is_general=is_general, supersedes=ids)
 
 
 class Judgement(BaseModel):
-    keep: list[Kept]
-    keep_conclusion: bool = True
-    conclusion_replaces: list[int] = []
+    keep: OnErrorDefault[list[OnErrorOmit[Kept]]] = []
+    keep_conclusion: OnErrorDefault[bool] = True
+    conclusion_replaces: OnErrorDefault[list[int]] = []
 
 
 def run(context: TaskContext, task: CurateTask) -> CurateResult:
@@ -71,18 +91,12 @@ def run(context: TaskContext, task: CurateTask) -> CurateResult:
     found = context.journal.once(MemoriesToJudge, lambda: _memories_to_judge(context, task, words))
     result = by_rule(context.job, context.assignment.said)
     if (words or found.learned) and (judgement := _judged(context, task, words, found)):
-        said = [
-            Lasting(
-                text=each.text.strip(), kind=each.kind, supersedes=found.ids_among(found.said, each.replaces)
-            )
-            for each in judgement.keep
-            if each.rests_on(words)
-        ]
+        said = [each.as_lasting(found) for each in judgement.keep if each.rests_on(words)]
         result = CurateResult(
             summary="A model judged what to keep.",
             said=tuple(said[:MAX_KEPT]),
             keeps_answer=judgement.keep_conclusion,
-            supersedes=found.ids_among(found.learned, judgement.conclusion_replaces),
+            supersedes=tuple(each.id for each in found.among(found.learned, judgement.conclusion_replaces)),
         )
     for group in found.stale:
         if summary := one_line(_ask(context, render("rolecall_manager", "roll_up", entries=group)), 2000):
@@ -93,9 +107,10 @@ def run(context: TaskContext, task: CurateTask) -> CurateResult:
 def _judged(context: TaskContext, task: CurateTask, words: str, found: MemoriesToJudge) -> Judgement | None:
     reply = _ask(context, render("rolecall_manager", "curation", task=task, words=words, known=found.known))
     try:
-        return Judgement.model_validate_json(reply[reply.find("{") : reply.rfind("}") + 1])
+        judgement = Judgement.model_validate_json(reply[reply.find("{") : reply.rfind("}") + 1])
     except ValidationError:
         return None
+    return judgement if judgement.model_fields_set else None
 
 
 def _memories_to_judge(context: TaskContext, task: CurateTask, words: str) -> MemoriesToJudge:

@@ -1,7 +1,7 @@
-"""Says whether a figure can be worked out from others, in the way that its sentence says.
+"""Says whether a figure can be worked out from others.
 
-Among enough sums and ratios, any figure would turn up by chance. So each operation needs a word that names
-it, unless the figure has so many digits that chance is ruled out.
+Among enough sums and ratios, any figure would turn up by chance. So an operation needs its operands in the
+sentence, or a word near the figure that names it. Where many results lie close to the figure, none counts.
 """
 
 import re
@@ -11,27 +11,25 @@ from decimal import Decimal
 from itertools import combinations
 
 from rolecall.citing.figures import Figure, quantities_in
+from rolecall.citing.number_words import FALLING, RISING
 
-MAX_OPERANDS = 12
+FEW_OPERANDS, MAX_OPERANDS = 3, 12
 DIGITS_BEYOND_CHANCE = 4
+CHANCE = Decimal("0.05")
+ROUGHEST = Decimal("0.1")
 
 _CUES = {
     "sum": r"total|together|combined|\bsum|\bin all|overall|\bboth|between them"
-    r"|合计|[一总]共|共[有计]|总[计数和额]|之和",
-    "rise": r"\bmore|higher|larger|longer|later|older|exceed|increas"
-    r"|\bup\b|\br[io]se|gr[eo]w|gain|增|涨|上升|[多高]",
-    "fall": r"fewer|\bless|lower|smaller|shorter|earlier|decreas"
-    r"|\bdown\b|f[ae]ll|drop|declin|\blos[ts]|减|降|跌|[少低]",
-    "gap": r"differ|\bgap|\bremain|\bleav|\brest\b|apart|\blast(ed|s)|\bspan|\baged?\b|差|剩|其余",
+    r"|合计|[一总]共|共[有计]|总[计数]",
+    "rise": RISING,
+    "fall": FALLING,
+    "gap": r"differ|\bgap|\bremain|\bleav|\brest\b|apart|\blast(ed|s)|\bspan|\baged?\b|\bmiss|差|剩|其余",
     "mean": r"average|\bmean|平均",
-    "ratio": r"\bper\b|\beach\b|times|ratio|-?fold|\d ?[x×]|每|人均|倍",
+    "ratio": r"\bper\b|\beach\b|times|ratio|-?fold|^ ?[x×]|每|人均|倍",
 }
-_ABOUT = re.compile(
-    r"about|around|rough|approx|near|almost|\bover\b|\bunder\b|than|some"
-    r"|close to|[~≈]|约|近|余|多|左右|超过|不到",
-    re.IGNORECASE,
-)
-_NEARBY = 16
+_ABOUT = re.compile(r"about|around|rough|approx|near|almost|some|close to|[~≈]|约|近|左右", re.IGNORECASE)
+_OVER = re.compile(r"(\bover|more than|above|at least|超过) ?[$€£¥]?$", re.IGNORECASE)
+_UNDER = re.compile(r"(\bunder|(less|fewer) than|below|at most|不到) ?[$€£¥]?$", re.IGNORECASE)
 _PERCENT = re.compile(r" ?(%|per ?cent(?!age point))", re.IGNORECASE)
 _YEAR = re.compile(r"1[5-9]\d\d|20\d\d")
 
@@ -44,38 +42,58 @@ class Operand:
 
 
 def operands_in(text: str) -> list[Operand]:
-    return [
-        Operand(amount, _unit(each, text))
-        for each in quantities_in(text)
-        if (amount := each.amount) is not None
-    ]
+    found = ((each.amount, _unit(each, text)) for each in quantities_in(text))
+    return list(dict.fromkeys(Operand(amount, unit) for amount, unit in found if amount is not None))
 
 
-def is_worked_out(figure: Figure, sentence: str, given: Sequence[Operand]) -> bool:
-    """Says whether the figure is one of `given` rounded, or their sum, difference, mean, ratio or product."""
+def is_worked_out(figure: Figure, sentence: str, cited: Sequence[Operand], stated: Sequence[Operand]) -> bool:
+    """`stated` are the sentence's own figures that its findings hold, and `cited` all of those findings'."""
     amount, unit = figure.amount, _unit(figure, sentence)
-    if (
-        amount is None
-        or unit == "year"
-        or sentence[figure.end : figure.end + 2].lstrip().startswith(("月", "日"))
-    ):
+    before = sentence[max(figure.start - 80, 0) : figure.start]
+    after = re.split(r"\d", sentence[figure.end : figure.end + 25])[0]
+    if not amount or unit == "year" or after.lstrip().startswith(("月", "日")):
         return False
-    cues = {name for name, words in _CUES.items() if re.search(words, sentence, re.IGNORECASE)}
-    places = -len(figure.value.partition(".")[2])
-    step = (amount / Decimal(figure.value) if amount else Decimal(1)).scaleb(places)
-    is_rough = _ABOUT.search(sentence, max(figure.start - _NEARBY, 0), figure.end + 4)
-    if is_rough and amount and not places:  # its last zeros may be rounded too
-        step = Decimal(1).scaleb(int(amount.normalize().as_tuple().exponent))
-    is_precise = len(amount.normalize().as_tuple().digits) >= DIGITS_BEYOND_CHANCE
-    given = list(dict.fromkeys(given))
-    if any(abs(each.amount - amount) <= step / 2 for each in given if each.unit == unit):
+    low, high = _range_of(figure, amount, before, after)
+    if any(low <= each.amount <= high for each in cited if each.unit == unit):
         return True
+    digits = len(amount.normalize().as_tuple().digits)
     # A source's own percentage that the sentence does not give is what the figure should have been.
-    unstated = {each for each in given if each.unit == unit == "percent"} - set(operands_in(sentence))
-    if len(given) > MAX_OPERANDS or (unstated and not is_precise):
+    if unit == "percent" and digits < 3 and any(each.unit == unit and each not in stated for each in cited):
         return False
-    results = _results(given, unit, set(_CUES) if is_precise else cues)
-    return any(abs(abs(result) - abs(amount)) <= step / 2 for result in results)
+    named = {
+        name for name, words in _CUES.items() if any(re.search(words, each, re.I) for each in (before, after))
+    }
+    named = named - {"rise"} | {"fall"} if amount < 0 else named
+    directions = named & {"rise", "fall"} or {"rise", "fall", "share"}
+    unnamed = set(_CUES) - {"rise", "fall"} | directions
+    for operands, cues in (
+        (stated, unnamed if len(stated) <= FEW_OPERANDS else named),
+        (cited, unnamed if digits >= DIGITS_BEYOND_CHANCE else named),
+    ):
+        results = (
+            {abs(each) for each in _results(operands, unit, cues)} if len(operands) <= MAX_OPERANDS else set()
+        )
+        close = [each for each in results if abs(amount) / 3 < each < abs(amount) * 3]
+        is_telling = len(close) <= 2 or len(close) * (high - low) <= CHANCE * (
+            abs(amount) * 3 - abs(amount) / 3
+        )
+        if is_telling and any(low <= each.copy_sign(amount) <= high for each in close):
+            return True
+    return False
+
+
+def _range_of(figure: Figure, amount: Decimal, before: str, after: str) -> tuple[Decimal, Decimal]:
+    """Returns the least and the most that the figure can stand for, as its words qualify it."""
+    coarse = (
+        figure.step if "." in figure.value else Decimal(1).scaleb(int(amount.normalize().as_tuple().exponent))
+    )
+    if _OVER.search(before) or after.startswith(("多", "余")):
+        return amount, amount + coarse
+    if _UNDER.search(before):
+        return amount - coarse, amount
+    is_rough = _ABOUT.search(before[-16:] + after[:4])
+    margin = max(figure.step / 2, min(coarse / 2, ROUGHEST * abs(amount)) if is_rough else 0)
+    return amount - margin, amount + margin
 
 
 def _unit(figure: Figure, text: str) -> str:
@@ -92,8 +110,8 @@ def _results(given: Sequence[Operand], unit: str, cues: set[str]) -> Iterator[De
     groups = [*combinations(same, 2), *combinations(same, 3), same] if same[1:] else []
     if "sum" in cues:
         yield from (sum(group, Decimal()) for group in groups)
-    if "mean" in cues:
-        yield from (sum(group, Decimal()) / len(group) for group in groups)
+    if "mean" in cues and groups:
+        yield sum(same, Decimal()) / len(same)
     if cues & {"rise", "fall", "gap"}:
         units = [unit] if unit else ["", "percent", "year"]  # percentage points and years are plain numbers
         yield from (high - low for each in units for low, high in combinations(of(each), 2))
@@ -102,6 +120,7 @@ def _results(given: Sequence[Operand], unit: str, cues: set[str]) -> Iterator[De
         yield from _percentages(pairs, cues)
     elif "ratio" in cues:
         yield from (result for low, high in pairs for result in (high / low, low / high, low * high))
+        yield from (share * whole / 100 for share in of("percent") for whole in same)
 
 
 def _percentages(pairs: Sequence[tuple[Decimal, Decimal]], cues: set[str]) -> Iterator[Decimal]:
@@ -110,7 +129,6 @@ def _percentages(pairs: Sequence[tuple[Decimal, Decimal]], cues: set[str]) -> It
             yield 100 * (high - low) / low
         if "fall" in cues:
             yield 100 * (high - low) / high
-        if "sum" in cues:
-            yield from (100 * part / (low + high) for part in (low, high))
-        if not cues & {"rise", "fall"} or cues >= set(_CUES):
+        if "share" in cues or not cues & {"rise", "fall"}:
             yield 100 * low / high
+            yield from (100 * part / (low + high) for part in (low, high) if "sum" in cues)

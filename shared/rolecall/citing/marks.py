@@ -9,7 +9,9 @@ MAX_RANGE = 100
 
 CODE_BLOCK = r"^ {0,3}(?P<fence>`{3,}|~{3,}).*\n(?s:.*?)(?:^ {0,3}(?P=fence)[`~]*[ \t]*$|\Z)"
 _NUMBERS = r"\d{1,3}(?: *[-–,，、;] *\d{1,3}){0,50}"
-MARK = re.compile(rf"[\[【]\^?(?P<numbers>{_NUMBERS})[\]】](?!\((?:https?:|#))")
+MARK = re.compile(
+    rf"[\[【]\^?(?P<numbers>{_NUMBERS})(?P<page>, (?:pp?\.|page|slide) ?[\d–-]+)?[\]】](?!\((?:https?:|#))"
+)
 _CODE_OR_MARK = re.compile(rf"{CODE_BLOCK}|`[^`\n]+`|{MARK.pattern}", re.MULTILINE)
 
 
@@ -27,6 +29,12 @@ def numbers_of(mark: re.Match[str]) -> list[int]:
     ]
 
 
+def with_fences_closed(text: str) -> str:
+    *_, last = [None, *re.finditer(CODE_BLOCK, text, re.MULTILINE)]
+    is_open = last and not re.search(rf"\n {{0,3}}{last['fence']}[`~]*[ \t]*\Z", last[0])
+    return f"{text}\n{last['fence']}" if last and is_open else text
+
+
 def without_marks(text: str) -> str:
     return _CODE_OR_MARK.sub(lambda match: "" if match["numbers"] else match[0], text).replace(" .", ".")
 
@@ -42,6 +50,6 @@ def renumbered(text: str, cited: Sequence[Finding], listed: Sequence[Finding]) -
 
     def replaced(match: re.Match[str]) -> str:
         numbers = dict.fromkeys(map(number_for, numbers_of(match))) if match["numbers"] else None
-        return f"[{', '.join(numbers)}]" if numbers else match[0]
+        return f"[{', '.join(numbers)}{match['page'] or ''}]" if numbers else match[0]
 
     return text if list(cited) == list(listed) else _CODE_OR_MARK.sub(replaced, text)

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
+from itertools import chain
 
 from rolecall.config import Settings
 from rolecall.errors import InputError
@@ -17,6 +18,7 @@ from rolecall.memory.entry_store import EntryStore, Scope
 from rolecall.memory.matching import best_matches
 from rolecall.memory.ranking import checked_query, min_relevant_score, recency_factor
 from rolecall.memory.word_index import Turn
+from rolecall.memory.words import terms
 from rolecall.protocol.memories import MAX_LEARNED_CHARACTERS, Entry, Hit, Kind
 from rolecall.text import well_formed
 
@@ -103,8 +105,11 @@ class Memory:
         """
         entries = self._newest(replace(_applying_to(project, user), kinds=_SAID).conditions())
         rules = [entry for entry in entries if entry.kind == "preference" and not entry.user]
-        own = [entry for entry in entries if entry.user == user and (user or entry.kind == "fact")]
-        return [*rules, *own[:STANDING_OF_A_USER]]
+        own = (
+            [entry for entry in entries if (entry.user, entry.kind) == (user, kind)][:STANDING_OF_A_USER]
+            for kind in (_SAID if user else ("fact",))
+        )
+        return [*rules, *chain.from_iterable(own)]
 
     def since(self, time: float, *, project: str | None = None, user: str | None = None) -> list[Entry]:
         """Returns the current entries that apply and were learned at or after `time`, the newest first."""
@@ -120,9 +125,10 @@ class Memory:
         return [found[id] for id in ids if id in found]
 
     def forget(self, ids: Sequence[str]) -> list[Entry]:
-        """Deletes and returns the entries, and any summary that repeats one of them."""
+        """Deletes and returns the entries, and any summary or unverified conclusion that repeats one."""
         store = self._open()
         deleted = store.get(ids)
+        deleted = _repeats_of(store, deleted.values()) | deleted
         deleted = _summaries_of(store, deleted.values()) | deleted
         _release_details(store, deleted)
         store.remove(list(deleted.values()))
@@ -146,13 +152,20 @@ class Memory:
         """Returns the earlier entries of the same project and user which this one might contradict.
 
         What a job learned is compared with what others learned on its subject. What the user said is compared
-        with the latest that they said too, on any subject. Nothing but the user replaces a note.
+        with the latest that they said too, on any subject, and with unverified conclusions.
+        Nothing but the user replaces a note.
         """
         entry, is_said = _with_id_and_time(entry, time.time()), entry.kind in _SAID
-        scope = _beside(entry, _SAID if is_said else _LEARNED)
-        found = [hit.entry for hit in self._relevant(entry.text, scope, NEIGHBOURS + 1)][: NEIGHBOURS + 1]
-        found += self._newest(scope.conditions(), STANDING_OF_A_USER) if is_said else []
-        earlier = {other.id: other for other in found if other.id != entry.id and other.time <= entry.time}
+        scope = _beside(entry, _LEARNED)
+        found = [] if is_said else self._relevant(entry.text, scope, NEIGHBOURS + 1)
+        others = [hit.entry for hit in found[: NEIGHBOURS + 1]]
+        if is_said:
+            said = replace(scope, projects=("", entry.project or ""), kinds=_SAID)
+            unverified = replace(scope, tags={"verified": "false"})
+            for each in (said, unverified):
+                others += (hit.entry for hit in self._relevant(entry.text, each, NEIGHBOURS)[:NEIGHBOURS])
+            others = [*self._newest(said.conditions(), STANDING_OF_A_USER), *others]
+        earlier = {other.id: other for other in others if other.id != entry.id and other.time <= entry.time}
         return list(earlier.values())[: None if is_said else NEIGHBOURS]
 
     def supersede(self, old_id: str, new_id: str) -> bool:
@@ -161,10 +174,8 @@ class Memory:
         found = store.get([old_id, new_id])
         if len(found) < 2 or found[new_id].superseded_by or found[old_id].user != found[new_id].user:
             return False
-        stale = _summaries_of(store, [found[old_id]]) | {old_id: found[old_id]}
-        if found[old_id].kind in _SAID and (job := found[old_id].job):  # its job's goal says it again
-            repeats = Scope(kinds=("conclusion",), tags={"verified": "false"}).conditions()
-            stale |= {entry.id: entry for entry in store.select([*repeats, {"job": job}])}
+        stale = _repeats_of(store, [found[old_id]], unless=found[new_id]) | {old_id: found[old_id]}
+        stale = _summaries_of(store, stale.values()) | stale
         stale.pop(new_id, None)
         _release_details(store, stale)
         store.entries.update_metadata(
@@ -291,6 +302,25 @@ def _best_first(hits: list[Hit]) -> list[Hit]:
 
 def _covers(chosen: Entry, other: Entry) -> bool:
     return other.rolled_into == chosen.id or same_meaning(chosen.text, other.text)
+
+
+def _repeats_of(store: EntryStore, entries: Iterable[Entry], unless: Entry | None = None) -> dict[str, Entry]:
+    """Returns the unverified conclusions that repeat what a user said: its job's, and any with its words."""
+    said = [(entry, set(terms(entry.text))) for entry in entries if entry.kind in _SAID]
+    users = tuple({entry.user or "" for entry, _ in said})
+    scope = Scope(users=users, kinds=("conclusion",), tags={"verified": "false"})
+    repeats = {}
+    for other in store.select(scope.conditions()) if said else ():
+        held = set(terms(other.text))
+        for entry, words in said:
+            is_repeat = (entry.job and other.job == entry.job) or (len(words) > 1 and words <= held)
+            if (
+                is_repeat
+                and other.user == entry.user
+                and not (unless and unless.job and other.job == unless.job)
+            ):
+                repeats[other.id] = other
+    return repeats
 
 
 def _summaries_of(store: EntryStore, entries: Iterable[Entry]) -> dict[str, Entry]:

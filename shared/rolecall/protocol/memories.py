@@ -71,6 +71,8 @@ class Lasting(Data):
 
     text: str
     kind: Literal["fact", "preference"]
+    is_general: bool = False
+    """True if it holds for every project, as the entry that it replaces did."""
     supersedes: tuple[str, ...] = ()
 
 

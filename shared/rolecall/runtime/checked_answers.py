@@ -40,7 +40,7 @@ def with_answer_check(context: TaskContext, finish: Finish[R], is_checked: Calla
             raise Feedback(entry.message)
         cited = [*given, *cited_by(result)]
         may_go_back = cited and not (has_gone_back or journal.is_replaying) and is_checked()
-        if may_go_back and (wrong := AnswerCheck(result.summary, cited).unsupported):
+        if may_go_back and (wrong := AnswerCheck(result.summary, cited, goal=context.job.goal).unsupported):
             has_gone_back = True
             lines = (f"- {each.sentence}\n  {each.problem}" for each in wrong[:PROBLEMS_SHOWN])
             raise Feedback(journal.record(AnswerSentBack(message="\n".join([_SENT_BACK, *lines]))).message)

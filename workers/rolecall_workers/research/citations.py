@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from itertools import accumulate, pairwise
 
 from rolecall.citing.characters import LETTER, normalize
-from rolecall.citing.figures import figures_in, missing_figures
+from rolecall.citing.figures import figures_in, missing_figures, quantities_in
 from rolecall.lazy import lazy
 from rolecall.protocol.documents import HAS_AN_IMAGE
 from rolecall.protocol.evidence import Finding
@@ -23,6 +23,7 @@ CONTEXT_CHARACTERS = 64
 # Each matches at a place inside a word: un|safe, non-|toxic, un-\n|safe, can|'t.
 _INSIDE_A_WORD = re.compile(rf"(?<={LETTER})(?:{LETTER}|'t\b|-\n{LETTER})")
 _AFTER_A_HYPHEN = re.compile(rf"(?:(?<={LETTER}-)|(?<={LETTER}-\n)){LETTER}")
+_CSV_COMMA = re.compile(r'("[^"\n]*")|,')
 
 
 @dataclass(frozen=True)
@@ -31,30 +32,36 @@ class Source:
     paged: bool = False
     date: str | None = None
     places: tuple[str, ...] = ()
+    is_csv: bool = False
 
-    def page_of(self, quote: str) -> int | None:
-        """Returns the page where the quotation starts, counting from 1, or None. It may span pages."""
-        text, starts = self._joined
-        quote = self._normalized(quote)
-        pattern, place = _pattern(quote), 0
+    def find(self, quote: str) -> tuple[int, str] | None:
+        """Returns the page where the quotation starts, counting from 1, and the words that it stands for.
+
+        Those are its own, unless it has run a table's cells together.
+        """
+        (text, starts), is_table = self._joined, self.paged or bool(self.places) or self.is_csv
+        plain = normalize(quote.replace("|", " ").replace(HAS_AN_IMAGE, "") if is_table else quote)
+        pattern, place = _pattern(plain, r"[\s|]*" if is_table else r"\s?"), 0
         for _ in range(MAX_NEAR_MATCHES):
-            if not quote or not (match := pattern.search(text, place)):
+            if not plain or not (match := pattern.search(text, place)):
                 break
-            if _is_whole(text, *match.span()) and _has_numbers_of(quote, text, *match.span()):
-                return bisect_right(starts, match.start())
+            has_cells = is_table and (self.is_csv or "|" in match[0])
+            if _is_whole(text, *match.span()) and _has_numbers_of(
+                match[0] if has_cells else plain, text, *match.span()
+            ):
+                is_run_together = has_cells and _values(match[0]) != _values(normalize(quote))
+                return bisect_right(starts, match.start()), match[0] if is_run_together else quote
             place = match.start() + 1
         return None
 
-    def _normalized(self, text: str) -> str:
-        """In a PDF or a workbook, the bars between cells are ours, and a quotation may do without them."""
-        return normalize(
-            text.replace("|", " ").replace(HAS_AN_IMAGE, "") if self.paged or self.places else text
-        )
-
     @lazy
     def _joined(self) -> tuple[str, list[int]]:
-        pages = [f"{text}\n" if (text := self._normalized(page)) else "" for page in self.pages]
-        return "".join(pages), list(accumulate(map(len, pages), initial=0))
+        pages = (
+            _CSV_COMMA.sub(lambda found: found[1] or ", ", page) if self.is_csv else page
+            for page in self.pages
+        )
+        texts = [f"{text}\n" if (text := normalize(page.replace(HAS_AN_IMAGE, ""))) else "" for page in pages]
+        return "".join(texts), list(accumulate(map(len, texts), initial=0))
 
 
 def checked(finding: Finding, source: Source | None) -> Finding:
@@ -66,24 +73,29 @@ def checked(finding: Finding, source: Source | None) -> Finding:
         problem = f"The quotation is over {LONGEST_QUOTE:,} characters. Quote less."
     elif len("".join(normalize(finding.quote).split())) < SHORTEST_QUOTE:
         problem = "The quotation is too short to show anything."
-    elif (page := source.page_of(finding.quote)) is None:
+    elif (found := source.find(finding.quote)) is None:
         problem = f"The quotation is not in {finding.source}, word for word and in one piece."
     else:
+        page, quote = found
         place = source.places[page - 1] if source.places else None
-        finding = finding.but(page=page if source.paged else None, place=place, date=source.date)
+        finding = finding.but(quote=quote, page=page if source.paged else None, place=place, date=source.date)
         missing = ", ".join(missing_figures(finding.claim, finding.quote))
         problem = f"The claim has figures that the quotation does not: {missing}." if missing else ""
     return finding.but(verified=not problem, problem=problem or None)
 
 
-def _pattern(quote: str) -> re.Pattern[str]:
+def _pattern(quote: str, gap: str) -> re.Pattern[str]:
     """Returns a pattern for the quotation that allows a space anywhere, and hyphens at line ends."""
     characters = "".join(quote.split())
     rest = (
-        (r"(?:-\n|\s)?" if (before + this).isalpha() else r"\s?") + re.escape(this)
+        (rf"(?:-\n|{gap})" if (before + this).isalpha() else gap) + re.escape(this)
         for before, this in pairwise(characters)
     )
     return re.compile(re.escape(characters[:1]) + "".join(rest))
+
+
+def _values(text: str) -> list[str]:
+    return [figure.value for figure in quantities_in(text)]
 
 
 def _is_whole(text: str, start: int, end: int) -> bool:

@@ -96,14 +96,15 @@ class Reruns:
 def _problem_of(finding: Finding, rerun: Rerun) -> str | None:
     if rerun.error:
         return rerun.error
-    if not Source((rerun.output,)).page_of(finding.quote):
+    if not Source((rerun.output,)).find(finding.quote):
         return (
             f"Run again, the code does not print the quotation. It prints: {clip(rerun.output.strip(), 300)}"
         )
-    if Source((rerun.output_without_source,)).page_of(finding.quote):
+    if Source((rerun.output_without_source,)).find(finding.quote):
         return f"The code prints the same without {finding.source}, so the figure does not come from there."
     claim = normalize(finding.claim)
     has_long_figure = any(len(figure.value) > 1 for figure in quantities_in(claim))
-    if has_long_figure and not Offer.of(normalize(finding.code or "")).lacks(claim):
+    code = normalize(finding.code or "")
+    if Source((code,)).find(finding.quote) or (has_long_figure and not Offer.of(code).lacks(claim)):
         return "Every figure of the claim is written in the code, and none is computed by it."
     return None

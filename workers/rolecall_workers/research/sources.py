@@ -38,10 +38,16 @@ class Sources:
     def _named(self, name: str) -> Iterator[Source]:
         library = JobDocuments(self._context)
         if document := library.document(name) or (library.fetched(name) if is_web_address(name) else None):
-            yield Source(document.pages, document.paged, document.date, document.places)
+            yield Source(
+                document.pages,
+                document.paged,
+                document.date,
+                document.places,
+                _is_csv(name, document.pages[0]),
+            )
         blob = self._context.workspace.listing().get(name)
         if blob and (text := decode(self._context.history.repository.read(blob))):
-            yield Source((text,))
+            yield Source((text,), is_csv=_is_csv(name, text))
 
     def _notes(self, name: str, quote: str) -> list[Source]:
         """Returns the user's notes of that name. Models wrote the rest of memory, so it is no source."""
@@ -58,3 +64,8 @@ class Sources:
             if (entry.kind, entry.source, entry.superseded_by) == ("note", name, None)
             and entry.project in (None, job.repo)
         ]
+
+
+def _is_csv(name: str, text: str) -> bool:
+    """With another separator, a comma may be a decimal one."""
+    return name.lower().endswith(".csv") and max(",;\t", key=text[:2000].partition("\n")[0].count) == ","

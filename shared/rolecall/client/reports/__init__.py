@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from textwrap import indent
 
+from rolecall.citing.marks import with_fences_closed
 from rolecall.citing.sentences import sentences_in
 from rolecall.client.reports.choice_tables import paragraphs_of
 from rolecall.client.reports.conclusions import conclusions
@@ -22,7 +23,7 @@ def report_of(result: Result, diff_summary: str) -> str:
         f"Job {result.id}: **{standing(result)}**",
         link and f"{'Draft pull request' if link.draft else 'Pull request'}: {link.url}",
         result.error,
-        answer,
+        answer and with_fences_closed(answer),
     ]
     parts = [
         part
@@ -85,12 +86,18 @@ def _title_and_answer(result: Result) -> tuple[str, str | None]:
 def _citation(number: int, finding: Finding) -> str:
     page = f"page {finding.page}" if finding.page else finding.place
     place = ", ".join(filter(None, [finding.source, page, finding.date, finding.code and "computed"]))
-    line = f'- [{number}] {one_line(finding.claim, 1000)} ({place}): "{one_line(finding.quote, 1000)}"'
+    line = f'- [{number}] {_literal(finding.claim)} ({place}): "{_literal(finding.quote)}"'
     if not finding.verified:
         line += f" **Unverified:** {one_line(finding.problem or '', 1000)}"
     if finding.follows is False:
         line += " **A model judges that the claim does not follow from this.**"
     return f"{line}\n\n{indent(_fenced(finding.code), '  ')}\n" if finding.code else line
+
+
+def _literal(text: str) -> str:
+    """Two stars would be taken for emphasis, and 5*3 and 2*4 would become 53 and 24."""
+    text = one_line(text, 1000)
+    return text.replace("*", r"\*") if text.count("*") > 1 else text
 
 
 def _judgement(findings: Sequence[Finding]) -> str | None:

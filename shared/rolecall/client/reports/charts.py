@@ -1,7 +1,6 @@
 """Finds the columns of a table that suit a bar chart. A chart shows nothing that its table lacks."""
 
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 from rolecall.citing.answers import MARK
@@ -12,6 +11,8 @@ from rolecall.markdown import Element
 
 LEAST_BARS, MOST_BARS = 2, 30
 CHARTS_OF_A_TABLE = 3
+
+_NO_AMOUNT = re.compile(r"(19|20)\d\d$|[A-Za-z]+\.? ?\d(?<![A-Z]{3} \d)")
 
 
 @dataclass(frozen=True)
@@ -38,15 +39,24 @@ def charts_of(table: Element) -> list[Chart]:
     return [chart for chart in charts if len(chart.bars) == len(rows)][:CHARTS_OF_A_TABLE]
 
 
-def _bars(rows: list[list[str]], place: int) -> Iterator[Bar]:
-    """Yields a bar for each cell that is one figure in the first cell's unit, and is no year."""
-    units = set()
-    for row in rows:
-        figures = quantities_in(text := normalize(row[place]))
-        if len(figures) != 1 or figures[0].amount is None or re.fullmatch(r"(19|20)\d\d", text):
-            return
-        units.add(
-            (text[: figures[0].start] + text[figures[0].end :]).lower().replace(figures[0].scale, "").strip()
-        )
-        if len(units) == 1:
-            yield Bar(row[0], float(figures[0].amount), row[place])
+def _bars(rows: list[list[str]], place: int) -> list[Bar]:
+    """Returns none unless each cell is one figure in one unit, and is neither a year nor a name like Q1."""
+    texts = [normalize(row[place]) for row in rows]
+    found = [quantities_in(text) for text in texts]
+    if any(len(each) != 1 or each[0].amount is None for each in found) or any(map(_NO_AMOUNT.match, texts)):
+        return []
+    figures = [each[0] for each in found]
+    # Among whole numbers, 12.400 may have a German separator.
+    if any(re.search(r"\.\d{3}\b", text) for text in texts) and not all("." in text for text in texts):
+        return []
+    units = {
+        re.sub(r"[-+$€£¥\s]", "", text[: figure.start] + text[figure.end :])
+        .lower()
+        .removeprefix(figure.scale)
+        for text, figure in zip(texts, figures, strict=True)
+    }
+    is_one_scale = len({figure.scale for figure in figures}) == 1  # then "m" may as well be metres
+    amounts = (float(figure.value if is_one_scale else figure.scaled()) for figure in figures)
+    return [
+        Bar(row[0], amount, row[place]) for row, amount in zip(rows, amounts, strict=True) if len(units) == 1
+    ]

@@ -57,11 +57,15 @@ class _Writer:
                 level = int(element.tag[1])
                 self.file.add_heading(element.text, max(level - 1, 1) if self.file.paragraphs else 0)
             case "ul" | "ol":
+                kind = "List Bullet" if element.tag == "ul" else "List"
+                deeper = (
+                    f"{kind} {3 if style[-1].isdigit() else 2}"
+                    if style and style.startswith("List")
+                    else kind
+                )
                 # Word's own numbering would run on from one list to the next.
                 for number, item in enumerate(element.all("li"), int(element.attributes.get("start", 1))):
-                    self.blocks(
-                        item, *(("List Bullet", "") if element.tag == "ul" else ("List", f"{number}. "))
-                    )
+                    self.blocks(item, deeper, f"{number}. " * (element.tag == "ol"))
             case "pre":
                 font = self.file.add_paragraph().add_run(element.text.rstrip()).font
                 font.name, font.size = "Consolas", Pt(9)

@@ -9,10 +9,27 @@ from typing import Any
 from urllib.parse import unquote
 
 from rolecall.documents.formats.plain import decoded
-from rolecall.documents.formats.reader import Extract, Unreadable
+from rolecall.documents.formats.reader import Extract, Unreadable, raised
 
-_BLOCKS = ("p", "div", "h1", "h2", "h3", "h4", "h5", "h6", "li", "blockquote", "pre", "table", "dt", "dd")
+_BLOCKS: tuple[str, ...] = (
+    "p",
+    "div",
+    "h1",
+    "h2",
+    "h3",
+    "h4",
+    "h5",
+    "h6",
+    "li",
+    "blockquote",
+    "pre",
+    "table",
+    "dt",
+    "dd",
+)
+_BLOCKS += ("section", "article", "aside", "header", "footer", "figure", "figcaption", "caption")
 _AFTER = dict.fromkeys(_BLOCKS, "\n\n") | {"br": "\n", "tr": "\n", "td": " | ", "th": " | "}
+_AFTER |= dict.fromkeys(("mn", "mi", "mo", "mrow"), " ")
 
 
 def read(raw: bytes) -> Extract:
@@ -54,6 +71,12 @@ def _section(archive: zipfile.ZipFile, name: str, extract: Extract) -> tuple[str
     for element in page.iter():
         if element.tag == "img" and (source := _beside(name, element.get("src", ""))) in archive.NameToInfo:
             element.text = extract.image(partial(archive.read, source), element.get("alt"))
+        if element.tag == "sup":
+            element.text = "^" * (raised(element.text_content()) != element.text_content()) + (
+                element.text or ""
+            )
+        elif element.tag in ("mfrac", "msup") and len(element) == 2:
+            element[1].text = {"mfrac": "/", "msup": "^"}[element.tag] + (element[1].text or "")
         if element.tag != "pre" and element.text:
             element.text = re.sub(r"\s+", " ", element.text)
         element.tail = _AFTER.get(element.tag, "") + re.sub(r"\s+", " ", element.tail or "")

@@ -55,7 +55,9 @@ class _Run:
             and abs(self.middle - other.middle) < self.height / 2
         ):
             return False
-        self.text += " " * (is_spaced or gap > SPACE) + other.text
+        is_power = are_numbers and other.middle > self.middle and other.height < 0.85 * self.height
+        is_power = is_power and not self.text.rstrip("0123456789").endswith("^")
+        self.text += (" " if is_spaced or gap > SPACE else "^" * is_power) + other.text
         self.left, self.right = min(self.left, other.left), max(self.right, other.right)
         if other.height > self.height:
             self.middle, self.height = other.middle, other.height

@@ -89,6 +89,11 @@ def row_of(cells: list[str]) -> str:
     return " | ".join(" ".join(cell.split()) for cell in cells).strip()
 
 
+def raised(text: str) -> str:
+    """Marks a superscript that would otherwise join the number before it: 10^6 is not 106."""
+    return f"^{text}" if text.lstrip("-−+")[:1].isdigit() else text
+
+
 def day_of(moment: datetime | None) -> str | None:
     return moment.date().isoformat() if moment else None
 

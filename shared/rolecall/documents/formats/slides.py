@@ -7,7 +7,8 @@ from itertools import zip_longest
 from typing import Any
 
 from rolecall.documents.formats import equations
-from rolecall.documents.formats.reader import MAX_PAGES, Extract, check_size, day_of, row_of
+from rolecall.documents.formats.reader import MAX_PAGES, Extract, check_size, day_of, raised, row_of
+from rolecall.documents.formats.spreadsheets import shown
 
 _TEXT = "{http://schemas.openxmlformats.org/drawingml/2006/main}t"
 _UNREAD = {"oleObject": "the embedded objects", "package": "the embedded objects", "comments": "the comments"}
@@ -22,6 +23,8 @@ def read(raw: bytes) -> Extract:
     is_dated = "docProps/core.xml" in zipfile.ZipFile(io.BytesIO(raw)).namelist()
     extract = Extract(date=day_of(deck.core_properties.modified) if is_dated else None)
     for number, slide in enumerate(deck.slides, 1):
+        for run in slide.element.xpath(".//a:r[a:rPr/@baseline > 0]"):
+            run.text = raised(run.text)
         texts = [*_shapes(slide.shapes, slide, extract), *_beside_shapes(slide, extract)]
         hidden = " (hidden)" if slide.element.get("show") in ("0", "false") else ""
         extract.add("\n\n".join(filter(str.strip, texts)).replace("\v", "\n"), f"slide {number}{hidden}")
@@ -45,6 +48,7 @@ def _shapes(shapes: Any, slide: Any, extract: Extract) -> Iterator[str]:
 
 def _chart(chart: Any, extract: Extract) -> Iterator[str]:
     """Yields the numbers that the chart was saved with, as tables."""
+    from openpyxl.utils.datetime import from_excel
     from pptx.chart.plot import XyPlot
 
     yield f"Chart: {chart.chart_title.text_frame.text}" if chart.has_title else "Chart"
@@ -56,10 +60,14 @@ def _chart(chart: Any, extract: Extract) -> Iterator[str]:
     if not plots or len(tabular) < len(plots):
         extract.lose("a chart", "the numbers of scatter, bubble, stock and 3D charts are not read")
     for plot in tabular:
+        styles = ["".join(each._element.xpath("c:val//c:formatCode/text()")) for each in plot.series]
         columns = [
-            ["" if value is None else f"{value:.15g}" for value in each.values] for each in plot.series
+            ["" if value is None else shown(value, style) for value in each.values]
+            for each, style in zip(plot.series, styles, strict=True)
         ]
-        labels = map(" ".join, plot.categories.flattened_labels)
+        labels = [" ".join(each) for each in plot.categories.flattened_labels]
+        if "yy" in "".join(plot._element.xpath(".//c:cat//c:formatCode/text()")):
+            labels = [f"{from_excel(float(each)):%Y-%m-%d}" if each else "" for each in labels]
         rows = [["", *(each.name for each in plot.series)], *zip_longest(labels, *columns, fillvalue="")]
         yield "\n".join(row_of(list(row)) for row in rows)
 

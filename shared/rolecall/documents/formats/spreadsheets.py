@@ -11,11 +11,11 @@ from rolecall.documents.formats.reader import Extract, check_size, encrypted, ro
 from rolecall.documents.formats.workbooks import MAX_CELLS, UNCALCULATED, Rows, plain, sheets_in
 
 _LITERALS = re.compile(r'"[^"]*"|\\.|_.')
-_CURRENCY = re.compile(r"(?<!\[)\$|[€£¥₹]")
+_CURRENCY = re.compile(r"(?<=\[\$)[^\]-]+|(?<!\[)[A-Z]{0,2}\$|[€£¥₹₩元]|\b(?:CHF|USD|EUR|GBP)\b")
 
 
 def read_xlsx(raw: bytes) -> Extract:
-    extract, archive = _extract(sheets_in(raw, _shown)), zipfile.ZipFile(io.BytesIO(raw))
+    extract, archive = _extract(sheets_in(raw, shown)), zipfile.ZipFile(io.BytesIO(raw))
     names = archive.namelist()
     for start, part in (("xl/charts/", "the charts"), ("xl/comments", "the comments")):
         if any(name.startswith(start) for name in names):
@@ -55,7 +55,7 @@ def _old_sheets(book: Any) -> Iterator[tuple[str, Rows | None]]:
         match cell.ctype:
             case xlrd.XL_CELL_NUMBER:
                 style = book.format_map.get(book.xf_list[cell.xf_index].format_key)
-                return _shown(cell.value, style.format_str if style else "")
+                return shown(cell.value, style.format_str if style else "")
             case xlrd.XL_CELL_DATE:
                 return str(xlrd.xldate_as_datetime(cell.value, book.datemode)).removesuffix(" 00:00:00")
             case xlrd.XL_CELL_BOOLEAN:
@@ -91,9 +91,12 @@ def _extract(sheets: Iterable[tuple[str, Rows | None]]) -> Extract:
     return extract
 
 
-def _shown(number: float, style: str) -> str:
+def shown(number: float, style: str) -> str:
     """Keeps every digit, and of the cell's format only what changes the number's meaning."""
-    if "%" in style and "%" in _LITERALS.sub("", style):
-        return f"{plain(number * 100)}%"
-    currency = _CURRENCY.search(style)
-    return f"{'-' * (number < 0)}{currency[0]}{plain(abs(number))}" if currency else plain(number)
+    if "%" in style:
+        return f"{plain(number * 100 if '%' in _LITERALS.sub('', style) else number)}%"
+    if not (currency := _CURRENCY.search(style.replace("\\", ""))):
+        return plain(number)
+    if currency[0].isalpha():
+        return f"{plain(number)} {currency[0]}"
+    return f"{'-' * (number < 0)}{currency[0]}{plain(abs(number))}"

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from rolecall.documents.formats import equations
-from rolecall.documents.formats.reader import Extract, day_of
+from rolecall.documents.formats.reader import Extract, day_of, raised
 
 _WORD = "{http://schemas.openxmlformats.org/wordprocessingml/2006/main}"
 _EMBEDDED = "{http://schemas.openxmlformats.org/officeDocument/2006/relationships}embed"
@@ -41,7 +41,9 @@ def _text(element: Any, part: Any, extract: Extract) -> Iterator[str]:
     """Yields all text. python-docx's `text` omits tracked insertions, content controls and text boxes."""
     for child in element.iterchildren("*"):
         if child.tag == f"{_WORD}t":
-            yield child.text or ""
+            style = element.find(f"{_WORD}rPr/{_WORD}vertAlign")
+            is_raised = style is not None and style.get(f"{_WORD}val") == "superscript"
+            yield raised(child.text or "") if is_raised else child.text or ""
         elif child.tag == f"{_WORD}tc":
             yield " ".join("".join(_text(child, part, extract)).split()) + " | "
         elif child.tag == equations.TAG:

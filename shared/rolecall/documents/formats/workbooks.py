@@ -61,8 +61,12 @@ def sheets_in(raw: bytes, show: Callable[[float, str], str]) -> Iterator[tuple[s
                 sheet.reset_dimensions()  # some programs state a size that would cut rows off
             is_visible = readings[0].sheet_state == "visible"
             for row in zip(*(sheet.rows for sheet in readings if is_visible), strict=True):
-                check_size(cells := cells + (len(row[0]) or 1), MAX_CELLS, "cells; save it as CSV")
-                rows.append(list(map(text, row[0], row[-1])))
+                # A style alone can stretch a row to the sheet's last column.
+                width = next(
+                    (end for end in range(len(row[0]), 0, -1) if row[-1][end - 1].value is not None), 0
+                )
+                check_size(cells := cells + 1 + width + len(row[0]) // 10, MAX_CELLS, "cells; save it as CSV")
+                rows.append(list(map(text, row[0][:width], row[-1][:width])))
             yield readings[0].title, rows if is_visible else None
 
 
