@@ -101,6 +101,15 @@ def test_memory_is_searched_and_an_entry_forgotten(api, client, cluster):
     assert api.delete(f"/v1/memory/{entry.id}").status_code == 404
 
 
+def test_one_users_memory_is_exported_and_forgotten(api, client):
+    [anns], [bobs] = (client.memory.add(f"{name} has a boat.", user=name) for name in ("a/n&n", "bob"))
+    exported = api.get("/v1/memory/export", params={"user": "a/n&n"}).text
+    assert (anns.id in exported, bobs.id in exported) == (True, False)
+    assert [api.delete("/v1/memory", params=empty).status_code for empty in ({}, {"user": ""})] == [422, 422]
+    assert [each["id"] for each in api.delete("/v1/memory", params={"user": "a/n&n"}).json()] == [anns.id]
+    assert [each.id for each in client.memory.forget(user="bob")] == [bobs.id]
+
+
 def test_a_role_is_scaled_and_the_queues_and_metrics_show_it(api, cluster):
     def workers(count):
         return len(

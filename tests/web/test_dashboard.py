@@ -4,6 +4,7 @@ import re
 import shutil
 import threading
 
+import docx
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
@@ -278,3 +279,19 @@ def test_signing_in_an_empty_cluster_and_a_server_that_has_gone(blank, new_clust
     expect(page.get_by_text("Nothing is remembered")).to_be_visible()
     api.stop()
     expect(page.get_by_text("The server does not answer.")).to_be_visible()
+
+
+def test_an_unsupported_sentence_is_shown_and_the_report_saved_for_word(page, api, model, folder):
+    fact = "It flies 73 airplanes."
+    found = [{"claim": fact, "quote": fact, "source": "a.txt", "confidence": 1}]
+    model.respond = script(main=[finish("It flies 730 airplanes [1].", findings=found)] * 2)
+    docs = project(folder, {"a.txt": fact}, commit=False)
+    job = api.submit("How many?", role="researcher", docs=[str(docs)])
+    api.until(job, "ended")
+    visit(page, job)
+    open_tab(page, "Sources")
+    expect(page.locator("main")).to_contain_text("nor worked out from that: 730")
+    with page.expect_download() as saved:
+        press(page, "Word")
+    assert any("730 airplanes" in each.text for each in docx.Document(str(saved.value.path())).paragraphs)
+    assert api.get(f"{job}/report?format=pdf").status_code == 422
