@@ -1,8 +1,9 @@
 """Figures for the docs, from a real embedded cluster and the tests' scripted model.
 
-.venv/bin/python benchmarks/cluster.py workspaces|rates|budget|path|cancel|candidates
+.venv/bin/python benchmarks/cluster.py workspaces|rates|budget|path|cancel|candidates|latency|waiters
 """
 
+import asyncio
 import statistics
 import sys
 import tempfile
@@ -14,8 +15,9 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
+from rolecall import AsyncClient, Role
 from support.cluster import Cluster, eventually
-from support.model_server import ModelServer, Raw, call, http_error
+from support.model_server import ModelServer, Raw, call, http_error, say
 from support.scripts import FIXED, default, plan, project, shell, task, write
 
 RUNS = 5
@@ -192,8 +194,56 @@ def candidates():
         print(f"Four against one: {median_of(lambda: seconds(4) / seconds(1))} times")
 
 
+def latency(jobs=200, thinking=0.05):
+    """What a one-call job adds to the model's own time, from the call of `submit`."""
+
+    def measure(streams, **options):
+        started = time.perf_counter()
+        job = client.submit("Hello.", role="greeter", **options)
+        if streams:
+            next(chunk for chunk in job.stream() if chunk.text)
+        else:
+            job.wait()
+        added = time.perf_counter() - started - thinking
+        job.wait()
+        time.sleep(0.05)
+        return added * 1000
+
+    with (
+        running(lambda request: time.sleep(thinking) or say("Hello.")) as (_, _, cluster),
+        cluster.client(roles=[Role("greeter", "Greet.")]) as client,
+    ):
+        for memory, streams in ((False, True), (False, False), (True, False)):
+            figures = [measure(streams, no_memory=not memory) for _ in range(jobs)]
+            median, high = statistics.median(figures), statistics.quantiles(figures, n=20)[-1]
+            what = f"{'First token' if streams else 'Result'}, memory {'on' if memory else 'off'}"
+            print(f"{what}: median {median:.1f} ms, 95th percentile {high:.1f} ms")
+
+
+def waiters(count=1000):
+    """The threads and the processor time of a program that awaits many jobs."""
+    release = threading.Event()
+
+    async def main():
+        async with AsyncClient() as client:
+            jobs = await client.submit_batch([{"goal": "Go."}] * count, mode="react", no_memory=True)
+            before, waiting = set(threading.enumerate()), asyncio.gather(*(job.wait() for job in jobs))
+            await asyncio.sleep(5)
+            used = time.process_time()
+            await asyncio.sleep(60)
+            share = (time.process_time() - used) / 60
+            added = [each for each in set(threading.enumerate()) - before if "request" not in each.name]
+            print(f"{len(added)} more thread, {share:.1%} of a core")
+            release.set()
+            print(f"{sum(result.state == 'succeeded' for result in await waiting)} succeeded")
+
+    with running(lambda request: release.wait() and default(request)):
+        asyncio.run(main())
+
+
 if __name__ == "__main__":
     benchmarks = {
-        function.__name__: function for function in (workspaces, rates, budget, path, cancel, candidates)
+        function.__name__: function
+        for function in (workspaces, rates, budget, path, cancel, candidates, latency, waiters)
     }
     benchmarks.get("".join(sys.argv[1:]), lambda: sys.exit(__doc__))()

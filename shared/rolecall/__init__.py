@@ -1,6 +1,9 @@
 """Rolecall's public Python interface: the names here, and nothing in the modules below."""
 
+from rolecall.authoring.role import Role
+from rolecall.authoring.tools import ToolContext, tool
 from rolecall.client import Client
+from rolecall.client.asynchronous import AsyncClient, AsyncJob
 from rolecall.client.job import Job
 from rolecall.client.memory import Notebook
 from rolecall.client.options import JobOptions, TestingOptions
@@ -14,6 +17,7 @@ from rolecall.protocol.landing import LeftOut
 from rolecall.protocol.memories import Entry, Hit
 from rolecall.protocol.messages import Event
 from rolecall.protocol.plans import Plan, TaskSpec
+from rolecall.protocol.streams import Chunk
 from rolecall.protocol.views import (
     Awaited,
     ClusterMeasures,
@@ -32,11 +36,14 @@ from rolecall.protocol.views import (
 from rolecall.protocol.watches import Watch
 
 __all__ = [
+    "AsyncClient",
+    "AsyncJob",
     "Awaited",
     "Budget",
     "Candidate",
     "Check",
     "Choice",
+    "Chunk",
     "Client",
     "ClusterMeasures",
     "DecidingTest",
@@ -65,6 +72,7 @@ __all__ = [
     "Queues",
     "Rating",
     "Result",
+    "Role",
     "RoleMeasures",
     "RolecallError",
     "SetAside",
@@ -73,6 +81,7 @@ __all__ = [
     "TaskSpec",
     "TaskState",
     "TestingOptions",
+    "ToolContext",
     "UnknownJob",
     "Unreachable",
     "Unsupported",
@@ -80,4 +89,5 @@ __all__ = [
     "WaitTimeout",
     "Watch",
     "Watches",
+    "tool",
 ]

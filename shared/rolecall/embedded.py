@@ -6,6 +6,7 @@ An open connection is what counts as using the cluster. The supervisor is run as
 import fcntl
 import json
 import os
+import secrets
 import socket
 import subprocess
 import sys
@@ -17,13 +18,16 @@ from typing import Any, BinaryIO
 
 from filelock import FileLock
 
-from rolecall.config import Settings
+from rolecall.config import SCRIPT_FILE, Settings
+from rolecall.config.tables import Script
 from rolecall.errors import InputError, Unreachable
 
 SUPERVISED = "ROLECALL_SUPERVISED"
 """This variable is set in the supervisor's own processes, which neither start it nor keep it running."""
 
 START_SECONDS = 60
+
+_THIS_PROGRAM = secrets.token_hex(8)
 
 
 class ClusterPaths:
@@ -33,6 +37,7 @@ class ClusterPaths:
         self.path = path
         self.address = path / "supervisor.json"
         self.logs = path / "logs"
+        self.scripts = path / "scripts"
         self.pid_files = path / "children"
         self.supervisor_lock = path / "supervisor.lock"
 
@@ -47,9 +52,9 @@ class ClusterPaths:
             raise InputError(f"Cannot use {self.path} as the home: {error.strerror}.") from None
 
 
-def module_command(module: str, *arguments: str) -> list[str]:
+def module_command(module: str, *arguments: str, python: str = sys.executable) -> list[str]:
     # -P keeps the working folder, which may be anyone's repository, off the import path.
-    return [sys.executable, "-P", "-m", module, *arguments]
+    return [python, "-P", "-m", module, *arguments]
 
 
 class SupervisorClient:
@@ -63,8 +68,10 @@ class SupervisorClient:
         """Returns the URL of "redis" or "chroma", starting that server if need be."""
         return str(self.ask("need", part=part)["url"])
 
-    def start_team(self, **options: Any) -> dict[str, Any]:
+    def start_team(self, script: Script | None = None, **options: Any) -> dict[str, Any]:
         """Starts the manager and the workers, with this process's environment and settings."""
+        if script and script.roles:
+            options["script"] = {"text": script.encode(), "program": _THIS_PROGRAM, "python": sys.executable}
         return self.ask("team", environment=self._environment(), **options)
 
     def ask(self, operation: str, **arguments: Any) -> dict[str, Any]:
@@ -165,6 +172,7 @@ class SupervisorClient:
 
     def _environment(self) -> dict[str, str]:
         environment = {**os.environ, "ROLECALL_HOME": str(self._home.path)}
+        environment.pop(SCRIPT_FILE, None)
         if self._settings.file:
             environment["ROLECALL_CONFIG"] = str(self._settings.file)
         if folders := environment.get("PYTHONPATH"):

@@ -12,6 +12,7 @@ from rolecall.keys import HIDDEN_KEY, is_secret
 from rolecall.protocol.memories import MemoryWrite
 from rolecall.protocol.roles import MANAGER
 from rolecall.store import Store
+from rolecall.store.notifier import Notifier
 
 if TYPE_CHECKING:
     from rolecall.memory import DocumentIndex, Memory
@@ -25,6 +26,7 @@ class Services:
     def __init__(self, settings: Settings, patient: bool = False) -> None:
         self.settings = settings
         self.supervisor = SupervisorClient(settings)
+        self.notifier = Notifier(lambda: self.store.connection, settings.key_prefix)
         self._patient = patient
         self._opened: dict[object, Any] = {}
         self._locks: dict[object, threading.Lock] = {}
@@ -85,6 +87,8 @@ class Services:
         from rolecall.models.interface import Endpoint
         from rolecall.models.providers import open_model
 
+        if url := self.settings.test_model_url:
+            return self.shared("test model", lambda: open_model("openai:scripted", Settings(), Endpoint(url)))
         # Asked each time, as the supervisor stops a local model that nobody has wanted for a while.
         served = self.supervisor.ask("model", name=name) if is_local(name) else None
         endpoint = Endpoint(served["url"], served["key"]) if served else None

@@ -70,7 +70,7 @@ def test_the_reference_names_every_command_job_option_and_setting():
     named = {word for code in code_in_prose(ROOT / "docs/commands.md") for word in code.split()}
     flags = [flag for each in commands.ROOT.commands["run"].params for flag in each.opts if flag[0] == "-"]
     assert {*flags, *(word for words in commands.all_commands() for word in words)} - named == set()
-    settings = {*Settings.model_fields, *ModelSettings.model_fields} - {"file"}
+    settings = {*Settings.model_fields, *ModelSettings.model_fields} - {"file", "script", "test_model_url"}
     variables = {f"ROLECALL_{name.upper()}" for name in _FROM_ENVIRONMENT}
     assert (settings | variables) - set(re.findall(r"\w+", read("settings.md"))) == set()
 

@@ -263,7 +263,7 @@ def test_a_plain_reply_that_a_cancel_overtook_is_not_paid_for_again(new_cluster,
 
 def test_what_a_failed_job_had_found_is_graded(evaluate, model, cases_file):
     plan = finish(tasks=[task("study", "researcher"), task("check", "researcher", "study")])
-    model.respond = script(plan=[plan], study=[say("2")], check=[http_error(400, "No.")] * 9)
+    model.respond = script(plan=[plan], study=[say("2")], check=[say("")] * 9)
     [arm] = evaluate(cases_file(*questions(1)), "--mode", "plan")["arms"]
     assert (arm["failed_jobs"], arm["solved"]) == (1, 1)
 
@@ -309,7 +309,7 @@ def test_a_refused_command_leaves_the_report_as_it_was(evaluate, cluster, model,
 
 def test_a_job_that_failed_says_why(cluster, model, cases_file, out):
     model.respond = lambda request: http_error(400, "Bad template.")
-    done = cluster.run("eval", cases_file(*questions(1)), "--mode", "plain", "--out", out)
+    done = cluster.run("eval", cases_file(*questions(1)), "--mode", "plain", "--out", out, status=1)
     assert "Bad template" in done.stderr
 
 

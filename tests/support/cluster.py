@@ -79,8 +79,8 @@ class Cluster:
         return process
 
     @contextmanager
-    def client(self):
-        with mock.patch.dict(os.environ, self.environment, clear=True), Client() as client:
+    def client(self, **options):
+        with mock.patch.dict(os.environ, self.environment, clear=True), Client(**options) as client:
             yield client
 
     def processes(self):

@@ -62,9 +62,9 @@ def test_a_job_is_one_trace_across_its_processes_and_holds_no_content(new_cluste
         ROLECALL_TRACES_HEADERS="Authorization=Bearer%20abc==, x-team=ops",
     )
     with cluster.client() as client:
-        result = client.submit(f"Fix add. {PRIVATE}", repo=project(tmp_path), no_memory=True).wait(
-            timeout=120
-        )
+        result = client.submit(
+            f"Fix add. {PRIVATE}", repo=project(tmp_path), mode="plan", no_memory=True
+        ).wait(timeout=120)
         eventually(lambda: len(receiver.posts) == 2)
     refused, post = receiver.posts
     assert (post.body, post.path, post.headers["authorization"]) == (
@@ -77,7 +77,7 @@ def test_a_job_is_one_trace_across_its_processes_and_holds_no_content(new_cluste
     children = tree_of(spans)
     [root] = children[b""]
     assert root.trace_id.hex() == sha256(result.id.encode()).hexdigest()[:32]
-    assert (root.name, facts(root)["rolecall.verified"]) == ("invoke_workflow auto", True)
+    assert (root.name, facts(root)["rolecall.verified"]) == ("invoke_workflow plan", True)
     attempts = {
         (facts(each)["rolecall.task"], facts(each)["rolecall.round"]): each for each in children[root.span_id]
     }

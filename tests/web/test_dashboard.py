@@ -8,9 +8,9 @@ import docx
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from support.model_server import call, say
+from support.model_server import Raw, call, deltas, event, say
 from support.scripts import FIXED, chain, finish, plan, project, script, task, write
-from support.served import Served
+from support.served import Served, events_in
 
 pytestmark = pytest.mark.slow
 
@@ -167,7 +167,7 @@ def test_an_answers_citations_lead_to_its_sources_and_say_which_are_unverified(p
     found = {"claim": "It sails.", "source": "a.txt", "quote": "The ferry sails.", "confidence": 1}
     model.respond = script(
         study=[finish(findings=[found, found | {"quote": "The ferry flies."}])] * 2,
-        answer=[say("It sails [1], **or flies [1, 2]**. Neither `rows[1]` nor [3] is a source.")],
+        answer=[say("It sails [1], **or flies [1, 2]**. Neither `rows[1]` nor [3] is a source.")] * 2,
     )
     tasks = plan(task("study", "researcher"), task("more", "researcher"))
     visit(page, api.submit(plan=tasks, repo=str(project(folder, {"a.txt": "The ferry sails."}))))
@@ -295,3 +295,25 @@ def test_an_unsupported_sentence_is_shown_and_the_report_saved_for_word(page, ap
         press(page, "Word")
     assert any("730 airplanes" in each.text for each in docx.Document(str(saved.value.path())).paragraphs)
     assert api.get(f"{job}/report?format=pdf").status_code == 422
+
+
+def test_a_running_job_shows_its_text_as_it_is_written_and_then_its_output(page, api, model):
+    release = threading.Event()
+
+    def chunks():
+        yield event({"choices": [{"delta": {"content": HTML}}]})
+        release.wait(100)
+        yield from deltas({"content": " Done."}).chunks
+
+    model.respond = script(main=[Raw(chunks()), finish(count=3, findings=[])])
+    page.get_by_role("link", name="New job").first.click()
+    page.get_by_label("Goal").fill("Count.")
+    page.locator("select[name=mode]").select_option("react")
+    page.locator("details:has([name=output]) summary").click()
+    page.get_by_label("Output schema").fill('{"properties": {"count": {"type": "integer"}}}')
+    page.keyboard.press("Control+Enter")
+    expect(page.locator(".live")).to_contain_text(HTML)
+    release.set()
+    expect(page.locator(".card:has(h2:text('Output'))")).to_contain_text('"count": 3')
+    chunks = events_in(api.get(f"/v1{page.url.partition('#')[2]}/stream").iter_lines())
+    assert f"{HTML} Done." in [chunk["text"] for chunk in chunks]

@@ -25,6 +25,7 @@ from rolecall_manager.cli import (
     serve,
     status,
     storage,
+    streaming,
     submit,
 )
 from rolecall_manager.cli.output import Warnings, tell
@@ -36,7 +37,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for group in (submit, status, control, landing, forges, cluster, serve, storage, evaluate, doctor):
+for group in (submit, status, streaming, control, landing, forges, cluster, serve, storage, evaluate, doctor):
     app.add_typer(group.commands)
 app.add_typer(memory.commands, name="memory")
 app.add_typer(schedule.commands, name="schedule")

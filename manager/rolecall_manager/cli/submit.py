@@ -1,5 +1,6 @@
 """The commands that hand over jobs: `run`, `submit` and `wait`."""
 
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
@@ -12,7 +13,7 @@ from rolecall.client.batches import highest_cost
 from rolecall.client.reports import standing
 from rolecall.protocol.job_spec import JobSpec
 from rolecall.text import counted, one_line
-from rolecall_manager.cli import approvals, first_use, progress
+from rolecall_manager.cli import approvals, first_use, progress, streaming
 from rolecall_manager.cli.arguments import Batch, JobIds, selected
 from rolecall_manager.cli.job_options import with_job_options
 from rolecall_manager.cli.output import AsJson, show, show_json, tell
@@ -25,7 +26,14 @@ GOAL = typer.Argument(help="What the team should do.", show_default=False)
 
 @commands.command(epilog='Example: rolecall run "Make the failing tests pass" --repo . --test "pytest -q"')
 @with_job_options
-def run(options: JobOptions, goal: Annotated[str, GOAL] = "", as_json: AsJson = False) -> None:
+def run(
+    options: JobOptions,
+    goal: Annotated[str, GOAL] = "",
+    stream: Annotated[
+        bool, typer.Option("--stream", help="Show the models' text in place of the tasks.")
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
     """Submit a job, show its progress and print the result."""
     client, job = AdminClient(), None
     try:
@@ -34,7 +42,10 @@ def run(options: JobOptions, goal: Annotated[str, GOAL] = "", as_json: AsJson = 
         first_use.check_models(client, submission)
         job = client.send(submission)[0]
         tell(f"Job {job.id}")
-        progress.follow(client, job, approvals.decide)
+        if stream:
+            streaming.print_stream(client, job.id, sys.stderr)
+        else:
+            progress.follow(client, job, approvals.decide)
     except (KeyboardInterrupt, typer.Abort):
         _give_up(client, job)
         raise KeyboardInterrupt from None

@@ -19,8 +19,8 @@ FORK_SECONDS = 60
 class ForkServerClient:
     """This starts the fork server on first use, and again if it dies. Its death ends all that it forked."""
 
-    def __init__(self, home: ClusterPaths, environment: Mapping[str, str]) -> None:
-        self._home, self._environment = home, environment
+    def __init__(self, home: ClusterPaths, environment: Mapping[str, str], python: str) -> None:
+        self._home, self._environment, self._python = home, environment, python
         self._lock = asyncio.Lock()
         self._server: ProcessHandle | None = None
         self._control: socket.socket | None = None
@@ -31,7 +31,8 @@ class ForkServerClient:
         """Runs a module. If forking fails, it starts a new interpreter, whose log shows the error."""
         # Outside Linux, system libraries may crash in a forked process.
         forked = await self._fork([str(log), *arguments]) if sys.platform == "linux" else None
-        return forked or await execute(self._home, module_command(*arguments), self._environment, log)
+        command = module_command(*arguments, python=self._python)
+        return forked or await execute(self._home, command, self._environment, log)
 
     async def stop(self) -> None:
         if self._server and self._listener:
@@ -51,7 +52,7 @@ class ForkServerClient:
 
     async def _start(self) -> socket.socket:
         control, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
-        command = module_command("rolecall.processes.fork_server", *PRELOADED)
+        command = module_command("rolecall.processes.fork_server", *PRELOADED, python=self._python)
         log = self._home.logs / "supervisor.log"
         with theirs:
             self._server = await execute(self._home, command, self._environment, log, stdin=theirs.fileno())

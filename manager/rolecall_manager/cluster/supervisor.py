@@ -21,6 +21,7 @@ from rolecall.embedded import ClusterPaths
 from rolecall.errors import InputError, RolecallError
 from rolecall.protocol.roles import MANAGER
 from rolecall.store import Store
+from rolecall_manager.cluster.script_workers import ScriptWorkers
 from rolecall_manager.cluster.servers import Servers
 from rolecall_manager.cluster.supervised_process import end_orphans
 from rolecall_manager.cluster.worker_pool import WorkerPool
@@ -40,6 +41,7 @@ class Supervisor:
         self._home, self._token, self._proof = home, token, proof
         self._servers = Servers(home)
         self._pool: WorkerPool | None = None
+        self._scripts = ScriptWorkers(home)
         self._pool_lock = asyncio.Lock()
         self._pinned = False
         self._users = 0
@@ -60,12 +62,21 @@ class Supervisor:
             elif time.monotonic() - self._last_used > LINGER_SECONDS and not self._users:
                 self._stopping.set()
             await self._servers.stop_models(unwanted_for=MODEL_LINGER_SECONDS)
+            await self._stop_unused_scripts()
         server.close()
         self._home.address.unlink(missing_ok=True)
+        await self._scripts.stop(self._scripts.names(), None)
         if self._pool:
             await self._pool.stop(DOWN_GRACE_SECONDS)
         await self._servers.stop()
         os._exit(0)  # the closing of its connection tells `down` that everything has ended
+
+    async def _stop_unused_scripts(self) -> None:
+        if self._scripts.unused(LINGER_SECONDS) and not (self._pool_lock.locked() or self._stopping.is_set()):
+            async with self._pool_lock:
+                if not self._pool or await self._pool.open_jobs() == 0:
+                    with suppress(RolecallError):  # a worker of the team that fails to start is logged
+                        await self._scripts.stop(self._scripts.unused(LINGER_SECONDS), self._pool)
 
     async def _is_needed(self, besides: int = 0) -> bool:
         if not self._home.address.exists():
@@ -86,23 +97,24 @@ class Supervisor:
             self._users += is_user
             writer.write(_line({"proof": self._proof}))
             while (line := await reader.readline()) and not self._stopping.is_set():
-                writer.write(_line(await self._answer(json.loads(line))))
+                writer.write(_line(await self._answer(writer, json.loads(line))))
         except (OSError, ValueError, KeyError, TypeError):
             pass
         finally:
             self._users -= is_user
+            self._scripts.leave(writer)
             self._last_used = time.monotonic()
             writer.close()
 
-    async def _answer(self, request: Json) -> Json:
+    async def _answer(self, client: object, request: Json) -> Json:
         try:
-            return await self._handle(**request)
+            return await self._handle(client, **request)
         except Exception as error:
             if not isinstance(error, RolecallError):
                 log.exception("A request failed")
             return {"error": str(error), "is_input": isinstance(error, InputError)}
 
-    async def _handle(self, operation: str, **arguments: Any) -> Json:
+    async def _handle(self, client: object, operation: str, **arguments: Any) -> Json:
         match operation:
             case "ping":
                 return {}
@@ -113,7 +125,7 @@ class Supervisor:
                 server = await self._servers.get(arguments["name"], environment)
                 return {"url": server.url, "key": server.key}
             case "team":
-                return await self._ensure_pool(**arguments)
+                return await self._ensure_pool(client, **arguments)
             case "down" | "leave":
                 # To leave is to stop the cluster unless a job, or a client besides the caller, needs it.
                 if operation == "down" or not await self._is_needed(besides=1):
@@ -123,10 +135,12 @@ class Supervisor:
 
     async def _ensure_pool(
         self,
+        client: object,
         environment: dict[str, str],
         counts: dict[str, int] | None = None,
         concurrency: int | None = None,
         intent: str = "use",
+        script: dict[str, str] | None = None,
     ) -> Json:
         """Makes sure that a pool runs. `intent` is "use" for a job, or the command "up" or "scale"."""
         wanted = WorkerPool(self._home, environment)
@@ -146,6 +160,8 @@ class Supervisor:
             if intent == "up" and self._chroma_startup:
                 await self._chroma_startup
             pool = pool or wanted
+            if script:
+                await self._scripts.serve(client, script, environment, pool, self._pinned)
             return {
                 "alike": pool.has_same_settings(wanted),
                 "lacks": pool.lacks(wanted),

@@ -2,6 +2,7 @@
 
 import asyncio
 import socket
+import sys
 from collections import defaultdict
 from collections.abc import Mapping
 from contextlib import suppress
@@ -24,7 +25,9 @@ _ENDPOINTS = {provider.url_variable for provider in PROVIDERS.values()}
 
 
 class WorkerPool:
-    def __init__(self, home: ClusterPaths, environment: Mapping[str, str]) -> None:
+    def __init__(
+        self, home: ClusterPaths, environment: Mapping[str, str], python: str = sys.executable
+    ) -> None:
         self.environment = {name: environment[name] for name in environment if name not in _SHELL_VARIABLES}
         self.settings = load_settings(environment=self.environment)
         self.redis_target = (self.settings.redis_url, self.settings.key_prefix)
@@ -33,7 +36,7 @@ class WorkerPool:
         self._home = home
         self._withheld = self.settings.withheld_from_workers() & self.environment.keys()
         for_workers = {name: value for name, value in self.environment.items() if name not in self._withheld}
-        self._forks = ForkServerClient(home, for_workers | {SUPERVISED: "1"})
+        self._forks = ForkServerClient(home, for_workers | {SUPERVISED: "1"}, python)
         self._processes: dict[str, list[SupervisedProcess]] = defaultdict(list)
         self._retiring: dict[SupervisedProcess, asyncio.Task[None]] = {}
 

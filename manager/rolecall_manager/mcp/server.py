@@ -56,7 +56,7 @@ JobId = Annotated[str, Field(description="The job's id.")]
 Offset = Annotated[int, Field(ge=0, description="Where to go on in a long text.")]
 
 _OFFERED = {"repo", "test", "setup", "docs", "mode", "approve", "unattended", "after", "key"}
-_OFFERED |= {"max_tokens", "max_cost", "deadline", "issue", "pr", "user"}
+_OFFERED |= {"max_tokens", "max_cost", "deadline", "issue", "pr", "user", "output"}
 """The job options that an assistant may set. Those that loosen a check or the sandbox are left out."""
 _OF_ONE_JOB = {"repo", "issue", "pr", "key", "after"}
 _READS = ToolAnnotations(read_only_hint=True, open_world_hint=False)
@@ -74,6 +74,7 @@ class ListedJob(BaseModel):
 
 class JobStatus(ListedJob):
     answer: str | None
+    output: Any
     error: str | None
     tasks: dict[str, str] = Field(description="Each task's state.")
     waiting_for: tuple[Awaited, ...] = Field(description="What the user has to approve or answer.")

@@ -11,6 +11,7 @@ from rolecall.protocol.messages import (
     Ask,
     Cancel,
     Decide,
+    Delegate,
     Fail,
     Failure,
     Incoming,
@@ -34,6 +35,7 @@ from rolecall_manager.scheduler import (
     adoption,
     candidates,
     corrections,
+    delegation,
     delivery,
     gates,
     graph,
@@ -42,6 +44,7 @@ from rolecall_manager.scheduler import (
     outcomes,
     side_effects,
     steering,
+    unfolding,
     widening,
 )
 from rolecall_manager.scheduler.outbox import messages_for
@@ -95,6 +98,8 @@ def _receive(job: JobRecord, message: Incoming) -> JobRecord:
             return _fail(job, awaited, message.payload)
         case Ask() if awaited:
             return put(job, awaited.but(state="pending", question=message.payload))
+        case Delegate() if awaited:
+            return delegation.with_subtasks(job, awaited, message.payload)
     return job
 
 
@@ -130,7 +135,8 @@ def _fail(job: JobRecord, task: TaskRecord, failure: Failure) -> JobRecord:
     if task.role == MANAGER:
         failed = next_round(task).but(state="failed", feedback=task.feedback)
         return end(put(job, failed), "failed", " ".join(feedback))
-    task = next_round(task).but(feedback=feedback, clean_start=True)
+    start = task.carry_on_from if task.parent else ()  # a subtask always starts from its parent's files
+    task = next_round(task).but(feedback=feedback, clean_start=True, carry_on_from=start)
     if failure.kind == "task" and task.failures <= MAX_RETRIES:
         return put(job, task)
     if task.definition.optional and not is_last:
@@ -151,6 +157,11 @@ def _move_on(job: JobRecord) -> JobRecord:
     if not (_open_plan_task(job) or job.proposal):
         job = corrections.with_unheard_sent_back(candidates.with_feedback_passed_on(job))
     job = candidates.with_blind_tests_up_to_date(candidates.with_feedback_passed_on(job))
+    if not (_open_plan_task(job) or job.proposal):
+        job = unfolding.unfolded(job, _passed)
+    if job.state in ENDED:
+        return job
+    job = delegation.without_orphans(job)
     if all(graph.is_settled(task) for task in job.tasks.values()) and not job.proposal:
         return end(job, "succeeded")
     job = put(job, *(task.but(state="queued", serial=task.serial + 1) for task in _ready(job)))
@@ -168,10 +179,18 @@ def _ready(job: JobRecord) -> list[TaskRecord]:
         return [baseline] if baseline.state == "pending" else []
     if planner := _open_plan_task(job):  # it revises a plan only once nothing else runs
         return [] if any(task.state == "queued" for task in job.tasks.values()) else [planner]
-    passed = {name for name, task in job.tasks.items() if graph.is_settled(task)}
-    passed -= {gate.id for gate, _ in gates.objections(job)}
+    passed = _passed(job)
     waiting = (task for task in job.tasks.values() if task.state == "pending" and not task.question)
-    return [task for task in waiting if passed.issuperset(task.needs)]
+    return [
+        task
+        for task in waiting
+        if passed.issuperset((*task.needs, *delegation.awaited_by(task))) and task.kind != "for_each"
+    ]
+
+
+def _passed(job: JobRecord) -> set[str]:
+    settled = {name for name, task in job.tasks.items() if graph.is_settled(task)}
+    return settled - {gate.id for gate, _ in gates.objections(job)}
 
 
 def _state(job: JobRecord) -> JobState:

@@ -100,7 +100,10 @@ def with_merge(job: JobRecord, blocked: TaskRecord, conflict: str) -> JobRecord:
     return put(
         job,
         merge,
-        *(each.needing(*each.needs, name).but(state="pending", round=each.round + 1) for each in waiting),
+        *(
+            each.needing(*each.needs, name).but(state="pending", round=each.round + 1, subtasks={})
+            for each in waiting
+        ),
     )
 
 

@@ -13,6 +13,7 @@ from rolecall.protocol.tasks import (
     BaseTask,
     BlindTestTask,
     ContinueTask,
+    ForEachTask,
     PlanTask,
     ReviewTask,
     TallyTask,
@@ -20,8 +21,8 @@ from rolecall.protocol.tasks import (
     ToolTask,
     VoteTask,
 )
-from rolecall_manager.scheduler import added_tasks, candidates, graph, landing, patterns
-from rolecall_manager.scheduler.transitions import put, redo, with_tasks
+from rolecall_manager.scheduler import added_tasks, candidates, graph, landing, outcomes, patterns
+from rolecall_manager.scheduler.transitions import end, put, redo, with_tasks
 
 
 def started(job: JobRecord) -> JobRecord:
@@ -29,6 +30,12 @@ def started(job: JobRecord) -> JobRecord:
         return landing.started(job, job.spec.sources)
     if job.spec.after and not job.spec.past:
         return added_tasks.add(job, ContinueTask(id="_after", instruction="Take up from the earlier job."))
+    if job.spec.role and job.spec.role not in job.submission.roles and not job.submission.plan:
+        return end(
+            job,
+            "failed",
+            f"The earlier job's role {job.spec.role} is not in the team. Name a role or a mode.",
+        )
     duties = job.submission.duties
     if plan := job.submission.plan or patterns.plan_of_mode(job.spec, duties):
         return proposed(job, plan)
@@ -53,11 +60,12 @@ def adopted(job: JobRecord, plan: Plan) -> JobRecord:
         job = put(job, *(each.but(carry_on_from=_own_files(old)) for each in attempts))
     job = added_tasks.with_checks(candidates.without_orphans(job), default_role=plan.tasks[0].role)
     named = plan.answer or (() if kept else _obvious_answer(plan, job.submission))
-    if not (answer_from := tuple(renamed.get(name, name) for name in named)):
-        name, needs = added_tasks.free_id(job, "answer"), added_tasks.answer_needs(job)
-        answer = AnswerTask(id=name, instruction="Write the answer.", needs=needs)
-        job, answer_from = added_tasks.add(job, answer), (answer.id,)
-    return job.but(answer_from=answer_from, plans=job.plans + 1)
+    job = job.but(answer_from=tuple(renamed.get(name, name) for name in named), plans=job.plans + 1)
+    if job.answer_from and (not job.spec.output or outcomes.can_give_output(job)):
+        return job
+    name, needs = added_tasks.free_id(job, "answer"), added_tasks.answer_needs(job)
+    job = added_tasks.add(job, AnswerTask(id=name, instruction="Write the answer.", needs=needs))
+    return job.but(answer_from=job.answer_from or (name,))
 
 
 def kept_by_a_new_plan(job: JobRecord) -> dict[str, TaskRecord]:
@@ -96,6 +104,10 @@ def _obvious_answer(plan: Plan, submission: Submission) -> tuple[str, ...]:
 def _task_for(spec: TaskSpec, submission: Submission) -> AnyTask:
     """Decides the kind of a plan's task."""
     shared: dict[str, Any] = {name: value for name, value in spec if name in BaseTask.model_fields}
+    if spec.for_each:
+        template = _task_for(spec.but(for_each=None), submission)
+        assert isinstance(template, AgentTask | ToolTask)  # any other plan is refused
+        return ForEachTask(**shared, items=spec.for_each, template=template)
     if spec.tool:
         return ToolTask(**shared, tool=spec.tool, arguments=spec.arguments)
     if spec.tally:
@@ -131,4 +143,7 @@ def _without_outdated_tasks(job: JobRecord) -> JobRecord:
         elif task.serial:  # its rounds have journals, whose names must not be used again
             state = "skipped" if task.state == "pending" else task.state
             tasks[name] = task.needing().but(retired=True, state=state, question=None)
-    return job.but(tasks=tasks)
+    # A finished task has no more use for its subtasks, which are retired or gone by now.
+    return job.but(
+        tasks={name: task.but(subtasks={}) if task.subtasks else task for name, task in tasks.items()}
+    )

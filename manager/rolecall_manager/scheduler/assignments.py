@@ -6,13 +6,13 @@ from rolecall.protocol.jobs import JobRecord, TaskRecord
 from rolecall.protocol.messages import Assign, Assignment, Input
 from rolecall.protocol.task_results import commit_of
 from rolecall.protocol.tasks import ChooseTask
-from rolecall_manager.scheduler import adoption, candidates, graph, outcomes
+from rolecall_manager.scheduler import adoption, candidates, delegation, graph, outcomes
 from rolecall_manager.scheduler.transitions import may_replan
 
 
 def assign(job: JobRecord, task: TaskRecord) -> Assign:
     judged = graph.judged_by(task, job.tasks) if task.gate else []
-    needed = graph.nearest(task, job.tasks, lambda other: not (other.is_dropped or other.feeds_a_choice))
+    needed = graph.nearest(task, job.tasks, graph.delivers)
     commits = filter(None, (commit_of(other.result) for other in needed))
     assignment = Assignment(
         job=job.spec,
@@ -21,16 +21,18 @@ def assign(job: JobRecord, task: TaskRecord) -> Assign:
         may_be_the_answer=_may_be_the_answer(job, task),
         round=task.round,
         model=job.model_of(task),
-        inputs=_inputs([*judged, *needed]),
+        inputs=_inputs(_shown_to(job, task, [*judged, *needed])),
         start=tuple(dict.fromkeys([*commits, *task.carry_on_from])),
-        criteria=tuple(criterion for other in (task, *judged) for criterion in other.definition.accept),
+        criteria=tuple(dict.fromkeys(each for other in (task, *judged) for each in other.definition.accept)),
         baseline=job.baseline,
         previous=task.latest.summary if task.latest else None,
         feedback=task.feedback,
         lessons=task.lessons,
         clean_start=task.clean_start,
         answers=task.answers,
-        may_replan=may_replan(job),
+        delegated=delegation.results_for(job, task),
+        gives_output=job.spec.output is not None and outcomes.giver_of_output(job) is job.tasks[task.id],
+        may_replan=may_replan(job) and not task.parent,
         missing=outcomes.missing(job),
         said=job.said,
     )
@@ -45,9 +47,18 @@ def assign(job: JobRecord, task: TaskRecord) -> Assign:
     return Assign(receiver=task.role, job=job.id, task=task.id, serial=task.serial, payload=assignment)
 
 
+def _shown_to(job: JobRecord, task: TaskRecord, needed: list[TaskRecord]) -> list[TaskRecord]:
+    if task.kind == "tool":  # it may refer to the whole list that a `for_each` gave
+        return [*needed, *(job.tasks[name] for name in task.needs if job.tasks[name].kind == "for_each")]
+    if task.kind == "answer":  # it numbers all findings in the order that the report does
+        subtasks = (each for each in job.tasks.values() if each.parent and not each.retired)
+        return sorted([*needed, *subtasks], key=lambda each: each.position)
+    return needed
+
+
 def _may_be_the_answer(job: JobRecord, task: TaskRecord) -> bool:
     tallies = (job.tasks[name] for name in job.answer_from if job.tasks[name].kind == "tally")
-    return task.id in job.answer_from or (
+    return any(each.id == task.id for each in outcomes.answering_tasks(job)) or (
         task.kind == "agent" and any(task.id in each.needs for each in tallies)
     )
 

@@ -69,7 +69,7 @@ def another_round(job: JobRecord, task: TaskRecord, missed: Sequence[Statement])
 
 
 def corrected(job: JobRecord, task: TaskRecord, corrections: Sequence[Statement]) -> TaskRecord:
-    own_files = commit_of(task.latest) if task.writes else None
+    own_files = commit_of(task.latest) if task.writes or task.parent else None
     return next_round(task).but(
         error=None,
         feedback=tuple(statement.as_feedback for statement in corrections),

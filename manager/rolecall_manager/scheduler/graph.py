@@ -6,14 +6,14 @@ from collections.abc import Callable, Iterable, Mapping
 from rolecall.protocol.jobs import TaskRecord
 from rolecall.protocol.roles import MANAGER
 from rolecall.protocol.task_results import AnyResult, GateResult
-from rolecall.protocol.tasks import GateTask
+from rolecall.protocol.tasks import ForEachTask, GateTask
 
 Tasks = Mapping[str, TaskRecord]
 
 
 def is_work(task: TaskRecord) -> bool:
     """Says whether the task belongs to the current plan, and not to the planning or answering around it."""
-    return not task.retired and task.role != MANAGER and task.kind != "baseline"
+    return not task.retired and task.role != MANAGER and task.kind != "baseline" and not task.parent
 
 
 def work(tasks: Tasks) -> dict[str, TaskRecord]:
@@ -38,12 +38,24 @@ def objects(task: TaskRecord) -> bool:
     return decides(task) and says_revise(task.result)
 
 
+def delivers(task: TaskRecord) -> bool:
+    """Says whether later tasks build on this one. Otherwise they see through it to what it needs."""
+    return not (task.is_dropped or task.feeds_a_choice or task.kind == "for_each")
+
+
+def members_of(task: TaskRecord, tasks: Tasks) -> list[TaskRecord]:
+    """Returns the tasks that a `for_each` has made so far."""
+    if not isinstance(task.definition, ForEachTask):
+        return []
+    return [tasks[name] for name in task.needs if name not in task.definition.template.needs]
+
+
 def judged_by(gate: TaskRecord, tasks: Tasks) -> list[TaskRecord]:
     """Returns a gate's nearest ancestors that are not gates. Tests judge only those that change files."""
     judges_all = gate.kind == "review"
 
     def is_judged(task: TaskRecord) -> bool:
-        return not (task.gate or task.is_dropped or task.feeds_a_choice) and (task.writes or judges_all)
+        return not task.gate and delivers(task) and (task.writes or judges_all)
 
     return nearest(gate, tasks, is_judged)
 

@@ -2,8 +2,10 @@
 
 from rolecall.citing.answers import AnswerCheck
 from rolecall.citing.marks import renumbered
+from rolecall.model_names import is_local
 from rolecall.protocol.evidence import Check, Unsupported
 from rolecall.protocol.jobs import JobRecord, TaskRecord
+from rolecall.protocol.roles import BUILT_IN_CARDS
 from rolecall.protocol.task_results import (
     CandidateResult,
     VerifyResult,
@@ -11,6 +13,7 @@ from rolecall.protocol.task_results import (
     check_of,
     choice_of,
     cited_by,
+    output_of,
 )
 from rolecall.protocol.tasks import ToolTask
 from rolecall.text import one_line
@@ -51,8 +54,29 @@ def concluded(job: JobRecord, now: float) -> JobRecord:
         ended=now,
         answer="\n\n".join([*texts, *(f"Missing: {gap}" for gap in missing(job))]) or None,
         unsupported=tuple(unsupported[:MAX_UNSUPPORTED]),
+        output=output_of(giver.result) if has_succeeded and (giver := giver_of_output(job)) else None,
     )
     return job.but(verified=has_succeeded and _is_verified(job))
+
+
+def can_give_output(job: JobRecord) -> bool:
+    """Says whether the one task that answers can also give the job's output, which saves a model call."""
+    task = job.tasks[job.answer_from[0]]
+    is_guided = task.role in BUILT_IN_CARDS and is_local(job.model_of(task))
+    is_certain = len(job.answer_from) == 1 and not (task.definition.optional or task.definition.when)
+    is_last = not any(
+        each.kind in ("agent", "tool", "for_each") and task.id in each.needs for each in job.tasks.values()
+    )
+    return is_certain and is_last and task.kind == "agent" and not (task.writes or task.result or is_guided)
+
+
+def giver_of_output(job: JobRecord) -> TaskRecord | None:
+    return job.find("answer") or (job.tasks[job.answer_from[0]] if len(job.answer_from) == 1 else None)
+
+
+def answering_tasks(job: JobRecord) -> list[TaskRecord]:
+    named = (job.tasks[name] for name in job.answer_from)
+    return [each for task in named for each in graph.members_of(task, job.tasks) or [task]]
 
 
 def _is_verified(job: JobRecord) -> bool:
@@ -63,17 +87,15 @@ def _is_verified(job: JobRecord) -> bool:
 
 def _answering(job: JobRecord) -> list[tuple[str, TaskRecord]]:
     """Returns the tasks whose text is the answer, with their headings. A job may fail before those."""
-    chosen = [job.tasks[name] for name in job.answer_from]
-    if texts := [("", task) for task in chosen if task.latest and not task.is_dropped]:
+    if texts := [("", task) for task in answering_tasks(job) if task.latest and not task.is_dropped]:
         return texts
     work = (task for task in graph.work(job.tasks).values() if task.kind != "verify" and task.latest)
-    return [
-        (f"{task.id} ({task.role}): ", task) for task in work if not (task.is_dropped or task.feeds_a_choice)
-    ]
+    return [(f"{task.id} ({task.role}): ", task) for task in work if graph.delivers(task)]
 
 
 def missing(job: JobRecord) -> tuple[str, ...]:
-    dropped = [task for task in job.tasks.values() if task.is_dropped and task.kind != "candidate"]
+    failed = (task for task in job.tasks.values() if task.is_dropped and not task.is_unwanted)
+    dropped = [task for task in failed if task.kind != "candidate" and not task.parent]
     return tuple(
         f"the optional task {task.id} ({one_line(_purpose(task))})"
         " was dropped."

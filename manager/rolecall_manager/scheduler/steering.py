@@ -35,6 +35,7 @@ def retried(job: JobRecord, order: RetryOptions) -> JobRecord:
         replans=0,
         fallback={},
         answer=None,
+        output=None,
         unsupported=(),
         verified=False,
         error=None,

@@ -39,6 +39,8 @@ def next_round(task: TaskRecord) -> TaskRecord:
         carry_on_from=(),
         question=None,
         answers={},
+        subtasks={},
+        is_unwanted=False,
     )
 
 
@@ -47,7 +49,12 @@ def redo(job: JobRecord, tasks: Iterable[TaskRecord]) -> JobRecord:
     tasks = list(tasks)
     outdated = (job.tasks[name] for name in graph.descendants([task.id for task in tasks], job.tasks))
     return put(
-        job, *(next_round(task) if task.serial else task.but(state="pending") for task in outdated), *tasks
+        job,
+        *(
+            next_round(task) if task.serial else task.but(state="pending", is_unwanted=False)
+            for task in outdated
+        ),
+        *tasks,
     )
 
 

@@ -27,5 +27,6 @@ GUIDED_HANDLERS: dict[TaskKind, Handler] = {
 
 def run_task(context: TaskContext) -> AnyResult:
     task = context.assignment.task
-    handlers = GUIDED_HANDLERS if context.settings.is_guided(context.model.name) else HANDLERS
+    is_guided = context.settings.is_guided(context.model.name) and not context.assignment.gives_output
+    handlers = GUIDED_HANDLERS if is_guided else HANDLERS
     return handlers[task.kind](context, task)

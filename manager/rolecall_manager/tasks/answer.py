@@ -10,6 +10,7 @@ from rolecall.runtime.agent import FINISH, Agent, Finish
 from rolecall.runtime.arguments import parsed, schema_of
 from rolecall.runtime.checked_answers import with_answer_check
 from rolecall.runtime.context import TaskContext
+from rolecall.runtime.output_schema import OF_THE_JOB, OutputSchema
 from rolecall.runtime.recall import recall_for, shown_memories
 
 TRIES = 3
@@ -30,7 +31,8 @@ _FINISH = Finish(
 def run(context: TaskContext, task: AnswerTask) -> AnswerResult:
     prompt = context.journal.once(Prompt, lambda: _prompt(context))
     is_research = not any(commit_of(each.result) for each in context.assignment.inputs)
-    finish = with_answer_check(context, _FINISH, lambda: is_research)
+    shaped = OutputSchema(context.job.output, OF_THE_JOB).added_to(_FINISH) if context.job.output else _FINISH
+    finish = with_answer_check(context, shaped, lambda: is_research)
     return Agent(context, prompt, finish).run(max_steps=TRIES + 1, max_unusable_replies=TRIES)
 
 

@@ -1,22 +1,28 @@
 """`--after`: a job takes up an earlier one's conversation, files, documents and way of testing."""
 
+import json
 from functools import partial
 
 from rolecall.errors import JobFailed, UnknownJob
 from rolecall.files.history import History
 from rolecall.files.snapshots import upload
+from rolecall.models.interface import Call, Reply
 from rolecall.prompts import shown_past
 from rolecall.protocol.job_spec import Exchange, JobSpec, Past, Testing
 from rolecall.protocol.jobs import JobRecord
+from rolecall.protocol.journal import ToolIntent, ToolResult
 from rolecall.protocol.task_results import ContinueResult
 from rolecall.protocol.tasks import ContinueTask
 from rolecall.runtime.context import TaskContext
 from rolecall.store.connection import patiently
 from rolecall.text import clip
+from rolecall_manager.scheduler.patterns import MAIN
 
 TURNS_KEPT = 3
 TURN_CHARACTERS = 12_000
 SUMMARY_CHARACTERS = 3000
+CALLS_KEPT = 20
+CALLS_CHARACTERS = 24_000
 
 
 def run(context: TaskContext, task: ContinueTask) -> ContinueResult:
@@ -28,6 +34,10 @@ def run(context: TaskContext, task: ContinueTask) -> ContinueResult:
     if earlier.spec.user not in (None, spec.user):  # a schedule or a watch may have sent it
         raise JobFailed(f"Job {earlier.id} is another user's, so this job cannot continue it.")
     spec = spec.but(past=_past(context, earlier))
+    if earlier.spec.role and spec.mode == "auto":
+        spec = spec.but(role=earlier.spec.role, mode=earlier.spec.mode)
+    if spec.context is None and spec.user == earlier.spec.user:
+        spec = spec.but(context=earlier.spec.context)
     if not spec.documents:
         spec = spec.but(docs=earlier.spec.docs, documents=earlier.spec.documents)
     # A --repo that has moved on since the earlier job is the newer truth.
@@ -56,9 +66,15 @@ def _past(context: TaskContext, earlier: JobRecord) -> Past:
         if earlier.state == "succeeded"
         else f"The job {earlier.state}. {earlier.error}\n{earlier.answer or ''}"
     )
+    output = "" if earlier.output is None else json.dumps(earlier.output, ensure_ascii=False)
+    outcome = "\n".join(filter(None, dict.fromkeys([outcome, output])))
     turns = [
         *past.recent,
-        Exchange(goal=clip(earlier.spec.goal, TURN_CHARACTERS), outcome=clip(outcome or "", TURN_CHARACTERS)),
+        Exchange(
+            goal=clip(earlier.spec.goal, TURN_CHARACTERS),
+            outcome=clip(outcome, TURN_CHARACTERS),
+            calls=_calls_in(context, earlier),
+        ),
     ]
     older, summary = Past(summary=past.summary, recent=tuple(turns[:-TURNS_KEPT])), past.summary
     if older.recent:
@@ -69,6 +85,24 @@ def _past(context: TaskContext, earlier: JobRecord) -> Past:
         written = context.model.ask_for_text("You summarise a conversation.", prompt, "summary")
         summary = clip(written or shown_past(older), SUMMARY_CHARACTERS)
     return Past(summary=summary, recent=tuple(turns[-TURNS_KEPT:]))
+
+
+def _calls_in(context: TaskContext, earlier: JobRecord) -> tuple[str, ...]:
+    """Returns the latest tool calls of a role that did the job alone, those of failed rounds included."""
+    if not (earlier.spec.role and (task := earlier.tasks.get(MAIN))):
+        return ()
+    calls: dict[str, Call] = {}
+    done, running = [], ""
+    for number in range(1, task.round + 1):
+        for tag, fields in patiently(partial(context.store.jobs.journal, earlier.id, task.id, number)):
+            if tag == Reply.tag:
+                calls |= {call.id: call for call in Reply(**fields).calls}
+            elif tag == ToolIntent.tag:
+                running = ToolIntent(**fields).call
+            elif tag == ToolResult.tag and (call := calls.get(running)):
+                arguments = clip(json.dumps(call.arguments, ensure_ascii=False), 1000)
+                done.append(f"{call.name}({arguments}) -> {ToolResult(**fields)}")
+    return tuple(clip(each, CALLS_CHARACTERS // len(done[-CALLS_KEPT:])) for each in done[-CALLS_KEPT:])
 
 
 def _with_files_of(context: TaskContext, earlier: JobRecord, spec: JobSpec) -> JobSpec:

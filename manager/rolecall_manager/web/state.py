@@ -4,26 +4,24 @@ from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass, field
 from typing import Annotated
 
-from anyio import CapacityLimiter, Semaphore
+from anyio import Semaphore
 from fastapi import Depends, Request
 
 from rolecall.client.admin import AdminClient
 from rolecall_manager.web.allowlist import Allowlist
 
 SLOW_REQUESTS = 16
-STREAM_READERS = 4
 
 
 @dataclass
 class AppState:
-    """Routes share 40 threads. Slow requests get only some, and event streams have their own."""
+    """Routes share 40 threads. Slow requests get only some, and event streams need none."""
 
     client: AdminClient
     allowlist: Allowlist
     is_stopping: Callable[[], bool] = lambda: False
     open_streams: int = 0
     slow_requests: Semaphore = field(default_factory=lambda: Semaphore(SLOW_REQUESTS))
-    stream_readers: CapacityLimiter = field(default_factory=lambda: CapacityLimiter(STREAM_READERS))
 
 
 async def _state(request: Request) -> AppState:

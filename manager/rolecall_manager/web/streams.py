@@ -1,22 +1,23 @@
-"""A job's log as server-sent events. A stream holds no thread and no connection to Redis while it waits."""
+"""A job's log and its stream as server-sent events. They hold no thread or connection of their own."""
 
 import json
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncGenerator, AsyncIterator, Sequence
+from contextlib import aclosing, suppress
 from typing import Annotated
 
-import anyio
 from fastapi import APIRouter, Header, HTTPException, Query, Response
 from fastapi.responses import StreamingResponse
 
-from rolecall import Event, Unreachable
+from rolecall import Chunk, Event, Unreachable
 from rolecall_manager.web.state import App, AppState
 
 MAX_STREAMS = 500
-SHORTEST_PAUSE, LONGEST_PAUSE = 0.05, 1
 KEEP_ALIVE_SECONDS = 15
 
 _PLACE = r"^[0-9]{1,18}(-[0-9]{1,18})?$"
+
+Pages = AsyncGenerator[Sequence[Event | Chunk]]
 
 routes = APIRouter(tags=["jobs"])
 
@@ -35,45 +36,47 @@ def events(
 ) -> Response:
     """Each event's data is a line of `rolecall logs --json`."""
     after = last_event_id or after
-    if app.client.record(job_id).ended and not app.client.poll(job_id, after)[1]:
+    if app.client.record(job_id).ended and not app.client.has_events(job_id, after):
         return Response(status_code=204)  # the one answer after which an EventSource does not reconnect
+    return _response(app, app.client.async_log(job_id, follow, after))
+
+
+@routes.get(
+    "/v1/jobs/{job_id}/stream",
+    response_class=Response,
+    responses={200: {"content": {"text/event-stream": {}}}},
+)
+def stream(job_id: str, app: App) -> Response:
+    """Each event's data is a line of `rolecall stream --json`. It always begins at the job's start."""
+    app.client.record(job_id)
+    return _response(app, app.client.async_stream(job_id))
+
+
+def _response(app: AppState, pages: Pages) -> Response:
     if app.open_streams >= MAX_STREAMS:
         raise HTTPException(429, f"{MAX_STREAMS} event streams are open, which is the limit.")
     return StreamingResponse(
-        _stream(app, job_id, after, follow),
-        media_type="text/event-stream",
-        headers={"x-accel-buffering": "no"},
+        _frames(app, pages), media_type="text/event-stream", headers={"x-accel-buffering": "no"}
     )
 
 
-async def _stream(app: AppState, job_id: str, after: str, follow: bool) -> AsyncIterator[str]:
-    def read() -> tuple[bool, list[Event]]:
-        try:
-            is_open, page = app.client.poll(job_id, after)
-            return follow and is_open, page
-        except Unreachable:
-            return True, []
-
-    pause, last_sent = SHORTEST_PAUSE, time.monotonic()
+async def _frames(app: AppState, pages: Pages) -> AsyncIterator[str]:
+    last_sent = time.monotonic()
     app.open_streams += 1
     try:
-        while not app.is_stopping():
-            goes_on, page = await anyio.to_thread.run_sync(read, limiter=app.stream_readers)
-            if page:
-                yield "".join(map(_frame, page))
-                after, pause, last_sent = page[-1].id, SHORTEST_PAUSE, time.monotonic()
-                continue
-            if not goes_on:
-                return
-            if time.monotonic() - last_sent > KEEP_ALIVE_SECONDS:
-                yield ": still here\n\n"
-                last_sent = time.monotonic()
-            await anyio.sleep(pause)
-            pause = min(pause * 1.2, LONGEST_PAUSE)
+        with suppress(Unreachable):  # the client connects again
+            async with aclosing(pages):
+                async for page in pages:
+                    if app.is_stopping():
+                        return
+                    if page or time.monotonic() - last_sent > KEEP_ALIVE_SECONDS:
+                        yield "".join(map(_frame, page)) or ": still here\n\n"
+                        last_sent = time.monotonic()
     finally:
         app.open_streams -= 1
 
 
-def _frame(event: Event) -> str:
+def _frame(item: Event | Chunk) -> str:
     """In ASCII, since many clients also end a line at Unicode's own separators."""
-    return f"id: {event.id}\ndata: {json.dumps(event.model_dump(mode='json'))}\n\n"
+    place = f"id: {item.id}\n" if isinstance(item, Event) else ""
+    return f"{place}data: {json.dumps(item.model_dump(mode='json'))}\n\n"

@@ -5,6 +5,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, Self, Unpack
 
+from rolecall.authoring.role import Role
 from rolecall.client import landing, measures
 from rolecall.client.batch_files import Row
 from rolecall.client.batches import batch_of
@@ -24,10 +25,9 @@ from rolecall.store.jobs import PAGE
 class Client:
     """Starts what it needs of the embedded cluster, and keeps that running until it is closed."""
 
-    def __init__(self, config: str | Path | None = None) -> None:
-        self._settings = load_settings(Path(config) if config else None)
-        self._services = Services(self._settings)
-        self._session = Session(self._services)
+    def __init__(self, config: str | Path | None = None, *, roles: Iterable[Role] = ()) -> None:
+        self._services = Services(load_settings(Path(config) if config else None))
+        self._session = Session(self._services, roles=roles)
         self.memory = Notebook(self._services)
         self.watches = Watches(self._session)
 
@@ -44,6 +44,9 @@ class Client:
         """Submits all the rows, or none. Each has a `goal` and any options of its own."""
         numbered = [Row(f"row {number}", dict(row)) for number, row in enumerate(rows, 1)]
         submissions = self._batch_of(numbered, defaults, batch_max_cost)
+        for row, submission in zip(numbered, submissions, strict=True):
+            output = row.fields.get("output") or defaults.get("output")
+            self._session.output_types.remember(output, submission.spec.output)
         return [Job(self._session, job_id) for job_id in self._session.send(submissions)]
 
     def land(
@@ -74,11 +77,11 @@ class Client:
         return self._session.wait([job.id for job in jobs], timeout)
 
     def queues(self) -> Queues:
-        return self._services.store.queues.overview(self._settings.cards())
+        return self._services.store.queues.overview(self._session.settings.cards())
 
     def measures(self) -> ClusterMeasures:
         """Returns the measures of all jobs so far, pruned ones included."""
-        return measures.of_cluster(self._services.store, self._settings.cards())
+        return measures.of_cluster(self._services.store, self._session.settings.cards())
 
     def close(self) -> None:
         self._services.close()
@@ -89,7 +92,8 @@ class Client:
         def is_job(name: str) -> bool:
             return bool(self._services.store.jobs.load([name]))
 
-        return batch_of(rows, defaults, max_cost, self._settings, self._session.roles(), is_job)
+        self._session.check_may_submit()
+        return batch_of(rows, defaults, max_cost, self._session.settings, self._session.roles(), is_job)
 
     def __enter__(self) -> Self:
         return self

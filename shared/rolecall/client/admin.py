@@ -1,27 +1,33 @@
 """The client of the command line, HTTP and MCP. What it adds to the public one may still change."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import AsyncGenerator, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
-from rolecall.client import Client, landing
+from rolecall.client import Client, following, landing
 from rolecall.client.batch_files import read_batch
 from rolecall.client.cluster import Cluster
 from rolecall.client.job import Job
 from rolecall.client.options import JobOptions
+from rolecall.client.readers import LogReader
 from rolecall.client.schedules import RecurringJobs
 from rolecall.client.session import Session
+from rolecall.client.streams import StreamReader
 from rolecall.protocol.job_spec import Submission
 from rolecall.protocol.jobs import JobRecord
 from rolecall.protocol.journal import StoredEntry
 from rolecall.protocol.messages import Event
+from rolecall.protocol.streams import Chunk
 from rolecall.protocol.views import Result
+
+REDRAW_SECONDS = 0.2
+TICK_SECONDS = 1
 
 
 class AdminClient(Client):
     def __init__(self, config: str | Path | None = None) -> None:
         super().__init__(config)
-        self.settings = self._settings
+        self.settings = self._session.settings
         self.cluster = Cluster(self._session)
         self.schedules = RecurringJobs(self._services)
 
@@ -77,12 +83,21 @@ class AdminClient(Client):
         return self._session.while_open(ids, timeout)
 
     def follow(self, job_id: str) -> Iterator[list[Event]]:
-        return self._session.pages(job_id, follow=True)
+        """Yields a job's log, and an empty page a few times a second."""
+        return following.pages(LogReader(self._session, job_id, follow=True), REDRAW_SECONDS)
 
-    def poll(self, job_id: str, after: str) -> tuple[bool, list[Event]]:
-        """Says whether a job is open, and then reads its next events, so that an ended job's log is whole."""
-        jobs = self._services.store.jobs
-        return bool(jobs.still_open([job_id])), jobs.events(job_id, after)
+    def stream(self, job_id: str) -> Iterator[list[Chunk]]:
+        return following.pages(StreamReader(self._session, job_id), TICK_SECONDS)
+
+    def async_log(self, job_id: str, follow: bool, after: str) -> AsyncGenerator[list[Event]]:
+        """Yields a page each second, if only an empty one. It starts no cluster."""
+        return following.async_pages(LogReader(self._session, job_id, follow, after), TICK_SECONDS, False)
+
+    def async_stream(self, job_id: str) -> AsyncGenerator[list[Chunk]]:
+        return following.async_pages(StreamReader(self._session, job_id), TICK_SECONDS, False)
+
+    def has_events(self, job_id: str, after: str) -> bool:
+        return bool(self._services.store.jobs.events(job_id, after))
 
     def journal(self, job_id: str, task: str, round_number: int) -> list[StoredEntry]:
         return self._services.store.jobs.journal(job_id, task, round_number)

@@ -11,6 +11,7 @@ from graphlib import CycleError, TopologicalSorter
 from typing import cast
 
 from rolecall.client.batch_files import FIELDS, Row
+from rolecall.client.json_options import is_option
 from rolecall.client.options import JobOptions
 from rolecall.client.submissions import budget_with, check_prices, models_of, submission_for
 from rolecall.client.uploads import new_id
@@ -25,6 +26,8 @@ MAX_JOBS = 100_000
 ERRORS_SHOWN = 10
 
 _SYNONYMS = {"repository": "repo", "documents": "docs", "test_command": "test", "batch_max_cost": "max_cost"}
+_NOT_EVERYDAY = FIELDS - {"context", "output", "user"}
+"""A column such as content or outputs is the user's own, and no misspelling."""
 
 log = logging.getLogger("rolecall")
 
@@ -47,7 +50,9 @@ def batch_of(
     keys: dict[str, str] = {}
     for row in rows:
         fields = {
-            name: value for name, value in row.fields.items() if name in FIELDS and value not in (None, "")
+            name: value
+            for name, value in row.fields.items()
+            if _is_field(name, value) and value not in (None, "")
         }
         alike[content := _digest(fields)] += 1
         goal = fields.pop("goal", "")
@@ -123,13 +128,22 @@ def _digest(value: object) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True, default=str).encode()).hexdigest()[:12]
 
 
+def _is_field(name: str, value: object) -> bool:
+    return name in FIELDS and is_option(name, value)
+
+
 def _check_field_names(rows: Sequence[Row]) -> None:
     """Names the fields that are the user's own in a warning. A misspelt option is an error."""
-    own = {name: row.place for row in reversed(rows) for name in row.fields if name not in FIELDS}
+    cells = ((row.place, *cell) for row in reversed(rows) for cell in row.fields.items())
+    own = {
+        name: place
+        for place, name, value in cells
+        if name not in FIELDS or (value and not is_option(name, value))
+    }
     for name, place in own.items():
         word = field_name(str(name)).partition("(")[0]  # a heading may end in a unit
-        swapped = [field for field in FIELDS if sorted(field) == sorted(word)]
-        if meant := swapped or get_close_matches(word, [*FIELDS, *_SYNONYMS], 1, 0.8):
+        swapped = [field for field in _NOT_EVERYDAY if sorted(field) == sorted(word)]
+        if meant := swapped or get_close_matches(word, [*_NOT_EVERYDAY, *_SYNONYMS], 1, 0.8):
             raise InputError(
                 f"Nothing was submitted: {name!r} in {place} is not a job option."
                 f" Did you mean {_SYNONYMS.get(meant[0], meant[0])}? If the column is your own, rename it."

@@ -37,6 +37,9 @@ def describe(event: Event) -> str:
             return f"failed: {one_line(payload['error'], 160)}" if payload["kind"] != "fatal" else "failed"
         case "ask":
             return f"asks: {one_line(payload['text'], 200)}"
+        case "delegate":
+            roles = ", ".join(dict.fromkeys(each["role"] for each in payload["subtasks"]))
+            return f"hands {counted(len(payload['subtasks']), 'subtask')} to {one_line(roles)}"
         case "decide":
             return one_line(payload["text"], 200) or ("approved" if payload["approved"] else "rejected")
         case "tell":

@@ -5,13 +5,15 @@ from itertools import chain
 from pathlib import Path
 from typing import Any, Unpack, get_args
 
-from rolecall.client import branches, landing, pull_requests, telling
+from rolecall.client import branches, following, landing, pull_requests, telling
 from rolecall.client.options import TestingOptions
 from rolecall.client.plan_files import read_plan
+from rolecall.client.readers import LogReader
 from rolecall.client.reports import report_of
 from rolecall.client.reports.formats import format_named, report_file
 from rolecall.client.saving import save_result
 from rolecall.client.session import Session
+from rolecall.client.streams import StreamReader
 from rolecall.client.submissions import budget_with, check_prices, testing_with
 from rolecall.client.views import awaited_by
 from rolecall.errors import InputError
@@ -20,6 +22,7 @@ from rolecall.protocol import jobs
 from rolecall.protocol.messages import Cancel, Decide, Decision, Event, Reason, Retry, RetryOptions
 from rolecall.protocol.plans import MAX_TEXT
 from rolecall.protocol.statements import has_key
+from rolecall.protocol.streams import Chunk
 from rolecall.protocol.views import PullRequestLink, Result
 
 
@@ -39,7 +42,11 @@ class Job:
 
     def events(self, follow: bool = False, after: str = "0") -> Iterator[Event]:
         """Yields the job's log. With `follow`, it goes on until the job ends."""
-        return chain.from_iterable(self._session.pages(self.id, follow, after))
+        return chain.from_iterable(following.pages(LogReader(self._session, self.id, follow, after)))
+
+    def stream(self) -> Iterator[Chunk]:
+        """Yields the models' text and the tools' calls and results, from the job's start to its end."""
+        return chain.from_iterable(following.pages(StreamReader(self._session, self.id)))
 
     def diff(self) -> bytes:
         """Returns the change as `git apply` reads it, in bytes, since its files may have any encoding."""

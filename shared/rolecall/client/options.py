@@ -42,6 +42,7 @@ Tokens = Annotated[int, Field(ge=1, le=10**12)]
 Dollars = Annotated[float, Field(gt=0, le=10**9)]
 Duration = Annotated[float | Name, Field(description="Seconds, or a duration such as 90s, 15m or 1h30m.")]
 Priority = Annotated[int, Field(ge=-10, le=10)] | Literal["low", "normal", "high"]
+JsonObject = dict[str, Any]
 InlinePlan = Annotated[
     dict[str, Any],
     BeforeValidator(_as_plan),
@@ -118,6 +119,14 @@ class JobOptions(TypedDict, total=False):
     key: Annotated[str | None, Option("Submitting again with this key gives the same job.", "KEY", Name)]
     user: Annotated[
         str | None, Option("Whose job it is: the scope of what it recalls and remembers.", "ID", Name)
+    ]
+    context: Annotated[
+        Mapping[str, Any] | str | None,
+        Option("A JSON object for the job's tools. No model sees it.", "JSON", JsonObject),
+    ]
+    output: Annotated[
+        str | Path | Mapping[str, Any] | type[Any] | None,
+        Option("A JSON schema for the job's output.", "FILE", JsonObject),
     ]
     no_memory: Annotated[bool | None, Option("Recall nothing and remember nothing.", json=bool)]
 

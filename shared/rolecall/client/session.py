@@ -1,43 +1,77 @@
 """A client's connection to a cluster. It sends jobs and messages, and waits through outages of Redis."""
 
 import logging
+import os
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import wait
 from contextlib import suppress
+from functools import partial
 from typing import TypeVar
 
+from rolecall.authoring.definitions import imported_table, script_of
+from rolecall.authoring.references import check_not_importing
+from rolecall.authoring.role import Role
 from rolecall.client.options import JobOptions
 from rolecall.client.submissions import submission_for
+from rolecall.client.typed_outputs import OutputTypes
 from rolecall.client.uploads import store_jobs, with_uploads
 from rolecall.client.views import result_of
-from rolecall.errors import Pruned, Unreachable, WaitTimeout
+from rolecall.config import TEST_MODEL_URL, Settings
+from rolecall.config.tables import Script
+from rolecall.errors import InputError, Pruned, Unreachable, WaitTimeout
+from rolecall.lazy import lazy
 from rolecall.protocol.job_spec import Submission
 from rolecall.protocol.jobs import JobRecord
-from rolecall.protocol.messages import Event, Incoming
-from rolecall.protocol.roles import RoleCard
+from rolecall.protocol.messages import Incoming
+from rolecall.protocol.roles import BUILT_IN_CARDS, RoleCard
 from rolecall.protocol.views import Result
 from rolecall.services import Services
 from rolecall.store.jobs import StoredJob
+from rolecall.store.notifier import Subscription
 from rolecall.text import counted
 
 OUTAGE_SECONDS = 60
 ANSWER_SECONDS = 30
-SHORTEST_POLL, LONGEST_POLL = 0.02, 0.2
+TICK_SECONDS = 1
+JOBS_HEARD_OF = 500
 
 T = TypeVar("T")
 log = logging.getLogger("rolecall")
 
 
 class Session:
-    def __init__(self, services: Services, starts_team: bool = True) -> None:
+    def __init__(self, services: Services, starts_team: bool = True, roles: Iterable[Role] = ()) -> None:
         self._starts_team = starts_team and services.settings.autostart
+        self._own_roles = tuple(roles)
+        self._team_seen_at = float("-inf")
         self.services = services
-        self.settings = services.settings
+        self.output_types = OutputTypes(self._own_roles)
+
+    @lazy
+    def settings(self) -> Settings:
+        """Returns the settings with the client's own roles, which are checked at first use."""
+        return self.services.settings.with_roles(self._script.roles if self._script else {})
+
+    @lazy
+    def _script(self) -> Script | None:
+        return script_of(self._own_roles, self.services.settings) if self._own_roles else None
 
     def prepare(self, goal: str, options: JobOptions) -> Submission:
         """Checks a job without sending it. What needs no cluster is checked before one is started."""
+        self.check_may_submit()
         submission_for(goal, options | {"role": None, "plan": None}, self.settings, self.settings.cards())
-        return submission_for(goal, options, self.settings, self.roles())
+        submission = submission_for(goal, options, self.settings, self.roles())
+        self.output_types.remember(options.get("output"), submission.spec.output)
+        return submission
+
+    def check_may_submit(self) -> None:
+        check_not_importing()
+        if os.environ.get(TEST_MODEL_URL) and not self.settings.test_model_url:
+            raise InputError(
+                "This client was made before rolecall.testing was loaded, so it could reach a real model."
+                " Name the plugin in conftest.py."
+            )
 
     def send(self, submissions: Sequence[Submission]) -> list[str]:
         complete = with_uploads(self.services, submissions)
@@ -52,16 +86,27 @@ class Session:
         """Starts the embedded manager and workers. Returns True if they reach models as this process does."""
         if not self._starts_team:
             return False
-        answer = self.services.supervisor.start_team()
+        answer = self.services.supervisor.start_team(self._script)
+        self._team_seen_at = time.monotonic()
         if lacks := ", ".join(answer["lacks"]):
             log.warning("The running cluster was started without this %s. `rolecall up` applies it.", lacks)
         return bool(answer["alike"])
+
+    def keep_team(self) -> bool:
+        """Does what `ensure_team` does, unless that has just been done. Always returns True."""
+        if time.monotonic() > self._team_seen_at + TICK_SECONDS:
+            self.ensure_team()
+        return True
 
     def roles(self) -> dict[str, RoleCard]:
         members = self.services.store.queues.members()
         announced = {member.role: member.card for member in members if member.card}
         own = self.settings.cards()
-        known = own | announced | {name: own[name] for name in self.settings.roles if name in own}
+        known = own | announced
+        for name in self.settings.roles.keys() & own.keys():
+            if not (self.settings.role(name).module and name in announced):
+                with suppress(InputError):  # its module need only be on its workers' hosts
+                    known[name] = imported_table(name, self.settings).card(BUILT_IN_CARDS.get(name))
         return {name: known[name] for name in self.settings.team.roles or known}
 
     def record(self, job_id: str) -> JobRecord:
@@ -74,15 +119,16 @@ class Session:
 
     def results_of(self, stored: Iterable[StoredJob]) -> list[Result]:
         served = {member.role for member in self.services.store.queues.members()}
-        return [result_of(each, served) for each in stored]
+        return [result_of(each, served, self.output_types.output_of(each.job)) for each in stored]
 
     def request(self, message: Incoming, has_acted: Callable[[JobRecord], bool]) -> None:
         """Returns once a manager has acted on the message, so that the next command sees its effect."""
         self.ensure_team()
-        self.services.store.inbox.send(message)
-        for _ in _polls(ANSWER_SECONDS):
-            if has_acted(self.record(message.job)):
-                return
+        with self.services.notifier.subscribe(["log"], [message.job]) as news:
+            self.services.store.inbox.send(message)
+            for _ in _turns(news, ANSWER_SECONDS):
+                if has_acted(self.record(message.job)):
+                    return
         raise Unreachable(
             "No manager has answered. The request is stored, and the next to run will act on it."
         )
@@ -90,32 +136,23 @@ class Session:
     def while_open(self, ids: Sequence[str], timeout: float | None = None) -> Iterator[list[str]]:
         """Yields the jobs that have not ended, again and again, until there are none."""
         still_open, _ = list(ids), self.services.store  # a Redis that is away from the start is an error
-        for turn, left in enumerate(_polls(timeout)):
-            still_open = self.through_outages(lambda: self.services.store.jobs.still_open(still_open), left)  # noqa: B023
-            if not still_open:
-                return
-            if not turn:
-                self.through_outages(self.ensure_team, left)
-            yield still_open
-        names = ", ".join(still_open[:10])
-        raise WaitTimeout(f"{counted(len(still_open), 'job')} had not ended after {timeout:g} s: {names}.")
+        with self.services.notifier.subscribe(["ended"], ids[-JOBS_HEARD_OF:]) as news:
+            for turn, left in enumerate(_turns(news, timeout)):
+                still_open = self.through_outages(partial(self._still_open, still_open), left)
+                if not still_open:
+                    return
+                if not turn:
+                    self.through_outages(self.keep_team, left)
+                yield still_open
+        raise wait_timeout(still_open, timeout or 0)
+
+    def _still_open(self, ids: Sequence[str]) -> list[str]:
+        return self.services.store.jobs.still_open(ids)
 
     def wait(self, ids: Sequence[str], timeout: float | None) -> list[Result]:
         for _ in self.while_open(ids, timeout):
             pass
         return self.through_outages(lambda: self.results(ids))
-
-    def pages(self, job_id: str, follow: bool, after: str = "0") -> Iterator[list[Event]]:
-        """Yields a job's log. While it is followed, an empty page comes a few times a second."""
-        turns = self.while_open([job_id]) if follow else iter(())
-        while True:
-            is_open = next(turns, None)
-            while page := self.through_outages(lambda: self.services.store.jobs.events(job_id, after)):  # noqa: B023
-                yield page
-                after = page[-1].id
-            yield []
-            if not is_open:
-                return
 
     def through_outages(self, read: Callable[[], T], seconds: float = OUTAGE_SECONDS) -> T:
         """Calls `read` again and again while Redis is away, for up to `seconds`."""
@@ -136,14 +173,17 @@ class Session:
             self.ensure_team()
 
 
-def _polls(timeout: float | None) -> Iterator[float]:
-    """Yields the seconds left. A pause is small beside the wait so far, and large beside a turn's cost."""
-    started = time.monotonic()
-    ends = started + (float("inf") if timeout is None else timeout)
+def wait_timeout(still_open: Sequence[str], seconds: float) -> WaitTimeout:
+    names = ", ".join(still_open[:10])
+    return WaitTimeout(f"{counted(len(still_open), 'job')} had not ended after {seconds:g} s: {names}.")
+
+
+def _turns(news: Subscription, timeout: float | None) -> Iterator[float]:
+    """Yields the seconds left: at once, after each notification, and after each tick without one."""
+    ends = time.monotonic() + (float("inf") if timeout is None else timeout)
     while True:
-        before = time.monotonic()
-        yield max(ends - before, 0)
-        if (now := time.monotonic()) >= ends:
+        news.take()
+        yield max(ends - time.monotonic(), 0)
+        if (left := ends - time.monotonic()) <= 0:
             return
-        pause = max(SHORTEST_POLL, (now - started) / 100, 20 * (now - before))
-        time.sleep(min(pause, LONGEST_POLL, ends - now))
+        wait([news.arrived], min(TICK_SECONDS, left))

@@ -8,6 +8,7 @@ from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
+from rolecall.client.json_options import as_json
 from rolecall.client.options import LIST_OPTIONS, TESTING_OPTIONS, JobOptions, TestingOptions
 from rolecall.client.plan_files import read_plan
 from rolecall.client.repository_defaults import with_defaults
@@ -133,7 +134,17 @@ def _spec(goal: str, options: dict[str, Any], settings: Settings, roles: Collect
     limits = (options.get(name) for name in ("max_tokens", "max_cost", "deadline"))
     spec = {
         name: options.get(name)
-        for name in ("panel", "approve", "unattended", "rounds", "max_steps", "issue", "pr")
+        for name in (
+            "panel",
+            "approve",
+            "unattended",
+            "rounds",
+            "max_steps",
+            "issue",
+            "pr",
+            "context",
+            "output",
+        )
     } | {
         "goal": goal,
         "after": options.get("after") or None,
@@ -212,7 +223,7 @@ def _distinct(texts: Iterable[str]) -> tuple[str, ...]:
 def _tidied(options: dict[str, Any]) -> dict[str, Any]:
     lists = {name: [options[name]] for name in LIST_OPTIONS if isinstance(options.get(name), str | Path)}
     mode = {"mode": options["mode"].strip().lower()} if isinstance(options.get("mode"), str) else {}
-    return options | lists | mode
+    return options | lists | mode | as_json(options)
 
 
 def _goal(goal: object) -> str:

@@ -10,7 +10,7 @@ from rolecall.protocol.views import Awaited, Result, TaskResult
 from rolecall.store.jobs import StoredJob
 
 
-def result_of(stored: StoredJob, served_roles: Collection[str]) -> Result:
+def result_of(stored: StoredJob, served_roles: Collection[str], output: object = None) -> Result:
     job, spec = stored.job, stored.job.spec
     is_untouched = job.state in ("planning", "running") and not stored.attempts
     planned = planner.latest if (planner := job.find("plan")) else None
@@ -50,6 +50,7 @@ def result_of(stored: StoredJob, served_roles: Collection[str]) -> Result:
         choices=tuple(job.choices),
         unsupported=job.unsupported,
         user=spec.user,
+        output=output,
     )
 
 

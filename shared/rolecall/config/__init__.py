@@ -18,6 +18,7 @@ from rolecall.config.tables import (
     ModelSettings,
     RepositorySettings,
     RoleSettings,
+    Script,
     ServeSettings,
     TeamSettings,
     ToolSettings,
@@ -34,6 +35,10 @@ from rolecall.text import read_input_file
 SERVER_TOKEN = "ROLECALL_TOKEN"
 WEBHOOK_SECRET = "ROLECALL_WEBHOOK_SECRET"
 TRACES_HEADERS = "ROLECALL_TRACES_HEADERS"
+SCRIPT_FILE = "ROLECALL_SCRIPT"
+"""The supervisor sets this for the workers of a script's roles."""
+TEST_MODEL_URL = "ROLECALL_TEST_MODEL_URL"
+"""`rolecall.testing` sets this. Every model is then asked there, and no outside server is used."""
 
 
 class Settings(Data):
@@ -72,6 +77,15 @@ class Settings(Data):
     serve: ServeSettings = Field(default_factory=ServeSettings)
     file: Path | None = None
     """The file that these were read from. `load_settings` sets it."""
+    script: Script | None = None
+    test_model_url: str | None = None
+
+    def role(self, name: str) -> RoleSettings:
+        return self.roles.get(name) or RoleSettings()
+
+    def with_roles(self, roles: Mapping[str, RoleSettings]) -> Self:
+        chosen = tuple(dict.fromkeys([*self.team.roles, *roles])) if self.team.roles else ()
+        return self.but(roles=self.roles | dict(roles), team=self.team.but(roles=chosen))
 
     def of_model(self, name: str) -> ModelSettings:
         return self.models.get(name) or no_model_settings()
@@ -100,8 +114,10 @@ class Settings(Data):
                 raise ValueError(
                     f"roles.{name}: name a role with letters, digits, - or _, and not manager or user"
                 )
-            if name not in BUILT_IN_CARDS and not role.prompt:
+            if name not in BUILT_IN_CARDS and not (role.prompt or role.module):
                 raise ValueError(f"roles.{name}: a new role needs a prompt")
+            if unknown := [each for each in role.delegates_to or () if each not in self.all_cards()]:
+                raise ValueError(f"roles.{name}: it delegates to {unknown[0]}, and there is no such role")
         return self
 
     @model_validator(mode="after")
@@ -111,6 +127,8 @@ class Settings(Data):
         for duty, name in self.team.chosen_duties().items():
             if not (card := self.cards().get(name)):
                 raise ValueError(f"team.{duty}: the team has no role {name}")
+            if self.role(name).module:  # what it can do is known only once it is imported
+                continue
             if duty in ("test", "review") and not card.gate:
                 raise ValueError(f"team.{duty}: the role {name} needs `gate = true`")
             if duty in ("develop", "merge") and not card.writes:
@@ -126,7 +144,7 @@ class Settings(Data):
 
     def is_guided(self, model: str) -> bool:
         """Says whether the model is led through its work one narrow request at a time."""
-        guided = self.of_model(model).guided
+        guided = False if self.test_model_url else self.of_model(model).guided
         return is_local(model) if guided is None else guided
 
     def key_variables(self) -> set[str]:
@@ -185,7 +203,16 @@ def load_settings(path: Path | None = None, environment: Mapping[str, str] = os.
     overrides = {name: environment[key].strip() for name, key in variables.items() if environment.get(key)}
     _validated(values, f"The settings file {file} is not valid")
     settings = _validated(values | overrides, "A ROLECALL_ variable is not valid")
-    return settings.but(home=expanded(settings.home).resolve(), file=file)
+    settings = settings.but(
+        home=expanded(settings.home).resolve(), file=file, script=None, test_model_url=None
+    )
+    if url := environment.get(TEST_MODEL_URL):
+        outside = dict.fromkeys(("redis_url", "chroma_url", "webhook_url", "traces_url", "web_search"))
+        settings = settings.but(**outside, embedder="local", autostart=True, test_model_url=url)
+    if name := environment.get(SCRIPT_FILE):
+        script = Script.model_validate_json(Path(name).read_bytes())
+        settings = settings.with_roles(script.roles).but(script=script)
+    return settings
 
 
 def settings_file(path: Path | None = None, environment: Mapping[str, str] = os.environ) -> Path | None:

@@ -90,6 +90,11 @@ class RoleSettings(Data):
     model: str | None = None
     output: dict[str, Any] | None = None
     gate: bool | None = None
+    delegates_to: tuple[str, ...] | None = None
+    output_type: str | None = None
+    """Names a Python type, whose own validators the output must pass too."""
+    module: str | None = None
+    """The module with a `Role` of this name, which gives whatever is not set here."""
 
     def card(self, built_in: RoleCard | None) -> RoleCard:
         card = built_in or RoleCard(description=one_line(self.prompt or "", 200))
@@ -99,6 +104,16 @@ class RoleSettings(Data):
             writes=card.writes if self.tools is None else not WRITING_TOOLS.isdisjoint(self.tools),
             model=self.model,
         )
+
+
+class Script(Data):
+    """The roles that a program has given its client, and what a worker needs to import their tools."""
+
+    roles: dict[str, RoleSettings]
+    files: dict[str, str]
+    """The file of each module that the roles name."""
+    import_path: tuple[str, ...]
+    folder: Path
 
 
 class TeamSettings(Data):

@@ -103,7 +103,7 @@ class Chat:
                 with self._transport.post(
                     api.path(self._base_path), to_json(body), sent.headers, stop
                 ) as events:
-                    draft = api.read(_copied(events, received))
+                    draft = api.read(_copied(events, received, request))
                 break
             except Complaint as complaint:
                 if salvaged := _reply_in(complaint, request, self._transport.secrets):
@@ -160,9 +160,11 @@ class Chat:
         return understood(complaint, self._transport.where, self._transport.secrets, self._target.settings)
 
 
-def _copied(events: Iterator[Json], copies: list[Json]) -> Iterator[Json]:
+def _copied(events: Iterator[Json], copies: list[Json], request: Request) -> Iterator[Json]:
     for event in events:
         copies.append(event)
+        if request.on_event:
+            request.on_event(event)
         yield event
 
 

@@ -68,6 +68,8 @@ class Reply(JournalEntry):
     """The provider's reason, where the reply was refused."""
     drops_reasoning: bool = False
     """The provider refused the reasoning of the replies before this one, so it is never sent again."""
+    purpose: str | None = None
+    """What a side call was for, such as a summary."""
     adaptations: tuple[str, ...] = Field(default=(), exclude=True)
     """What was changed to suit the server, as phrases that follow the model's name."""
 
@@ -109,6 +111,8 @@ class Request:
     temperature: float | None = None
     headers: Mapping[str, str] = field(default_factory=dict)
     """They attribute the cost, and may be any text."""
+    on_event: Callable[[dict[str, Any]], None] | None = field(default=None, compare=False)
+    """It is given each event of the server's reply as that arrives."""
 
     @property
     def reply_limit(self) -> int:

@@ -1,8 +1,8 @@
 """What the user asked for when submitting a job."""
 
-from typing import Literal
+from typing import Any, Literal
 
-from pydantic import Field, PositiveFloat, PositiveInt
+from pydantic import Field, JsonValue, PositiveFloat, PositiveInt
 
 from rolecall.protocol.choices import MAX_CANDIDATES
 from rolecall.protocol.data import Data
@@ -53,6 +53,8 @@ class Testing(Data):
 class Exchange(Data):
     goal: str
     outcome: str
+    calls: tuple[str, ...] = ()
+    """The tool calls of a role that did the job alone, each with its result."""
 
 
 class Past(Data):
@@ -116,6 +118,10 @@ class JobSpec(Data):
     memory: bool = True
     user: str | None = None
     """Whose job it is. It recalls the shared memory and this user's, and adds only to this user's."""
+    context: dict[str, JsonValue] | None = None
+    """The job's tools get this, and no model does."""
+    output: dict[str, Any] | None = None
+    """The JSON schema of the job's output."""
     panel: bool = False
     approve: bool = False
     unattended: bool = False

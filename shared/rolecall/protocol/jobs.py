@@ -2,7 +2,7 @@
 
 from typing import Any, Literal
 
-from pydantic import model_validator
+from pydantic import JsonValue, model_validator
 
 from rolecall.protocol import format_1
 from rolecall.protocol.choices import Choice
@@ -19,7 +19,7 @@ from rolecall.protocol.task_results import (
     choice_of,
     findings_in,
 )
-from rolecall.protocol.tasks import AnyTask, TaskKind
+from rolecall.protocol.tasks import AgentTask, AnyTask, TaskKind
 from rolecall.text import one_line
 
 JobState = Literal["queued", "planning", "waiting", "running", "succeeded", "failed", "cancelled"]
@@ -67,6 +67,10 @@ class TaskRecord(Data):
     question: Question | None = None
     answers: dict[int, str | None] = {}
     """The user's answers in this round, by each question's place. None is a refusal."""
+    subtasks: dict[int, tuple[str, ...]] = {}
+    """The tasks that its agent has delegated in this round, by the place in its journal."""
+    is_unwanted: bool = False
+    """True if it is skipped because of its `when`."""
     told: int = 0
     """How many of the user's statements it is known to have been given."""
     set_aside: bool = False
@@ -100,14 +104,14 @@ class TaskRecord(Data):
         return self.latest if self.state == "finished" else None
 
     @property
+    def parent(self) -> str | None:
+        return self.definition.parent if isinstance(self.definition, AgentTask) else None
+
+    @property
     def is_dropped(self) -> bool:
-        """True if the task was optional and has failed, so that the job goes on without it."""
-        return (
-            self.state == "skipped"
-            and self.definition.optional
-            and self.error is not None
-            and not self.retired
-        )
+        """True if the job goes on without the task, which was optional and has failed, or is not wanted."""
+        has_failed = self.definition.optional and self.error is not None
+        return self.state == "skipped" and (has_failed or self.is_unwanted) and not self.retired
 
     @property
     def feeds_a_choice(self) -> bool:
@@ -150,6 +154,7 @@ class JobRecord(Data):
     heard: int = 0
     """How many of those statements an agent has acted on."""
     answer: str | None = None
+    output: JsonValue = None
     unsupported: tuple[Unsupported, ...] = ()
     """The sentences that are marked in the answer."""
     verified: bool = False

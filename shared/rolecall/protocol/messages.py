@@ -29,6 +29,30 @@ class Input(Data):
     """True if the scheduler added that task."""
 
 
+class Subtask(Data):
+    role: str
+    instruction: str
+
+
+class Delegation(Data):
+    """An agent hands subtasks to other roles. Its task holds no worker while it waits for them."""
+
+    subtasks: tuple[Subtask, ...]
+    place: int
+    """The position in the task's journal."""
+    start: str | None = None
+    """The commit with the agent's files."""
+
+
+class Delegated(Data):
+    """What came of a subtask: a result, or an error."""
+
+    task: str
+    role: str
+    result: AnyResult | None = None
+    error: str | None = None
+
+
 class Assignment(Data):
     """All that a worker needs to do one round of a task."""
 
@@ -51,6 +75,10 @@ class Assignment(Data):
     lessons: tuple[str, ...] = ()
     clean_start: bool = False
     answers: dict[int, str | None] = {}
+    delegated: dict[int, tuple[Delegated, ...]] = {}
+    """By the place in the journal. Where a delegation was refused, `answers` has the reason."""
+    gives_output: bool = False
+    """True if the task's result must have the shape of the job's output."""
     may_replan: bool = False
     missing: tuple[str, ...] = ()
     """Says which optional tasks were dropped, and why."""
@@ -192,6 +220,11 @@ class Ask(Envelope):
     payload: Question
 
 
+class Delegate(Envelope):
+    action: Literal["delegate"] = "delegate"
+    payload: Delegation
+
+
 class Pause(Envelope):
     """The job has begun to wait for a person."""
 
@@ -208,7 +241,7 @@ class End(Envelope):
     payload: Ending
 
 
-Incoming = Submit | Cancel | Decide | Tell | Retry | Abort | Report | Fail | Ask
+Incoming = Submit | Cancel | Decide | Tell | Retry | Abort | Report | Fail | Ask | Delegate
 Outgoing = Assign | Withdraw | Pause | End
 
 

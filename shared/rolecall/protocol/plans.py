@@ -7,7 +7,15 @@ from collections.abc import Collection, Mapping
 from graphlib import CycleError, TopologicalSorter
 from typing import Annotated, Any, Self
 
-from pydantic import AliasChoices, BeforeValidator, ConfigDict, Field, JsonValue, model_validator
+from pydantic import (
+    AliasChoices,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    JsonValue,
+    field_validator,
+    model_validator,
+)
 
 from rolecall.protocol.choices import MAX_CANDIDATES
 from rolecall.protocol.data import Data
@@ -15,6 +23,8 @@ from rolecall.protocol.roles import RoleCard
 
 MAX_TASKS = 1000
 MAX_TEXT = 100_000
+MAX_ITEMS = 500
+ITEM = "item"
 
 _TASK_ID = re.compile(r"[^\W_][\w.\- ]{0,63}")
 REFERENCE = re.compile(r"\{\{\s*([\w.\- ]{1,200}?)\s*\}\}")
@@ -55,6 +65,17 @@ class TaskSpec(Data):
     """So many independent attempts are made, and code chooses one."""
     blind: bool = False
     """True if a tester writes its tests while the change that it judges is under way, and never sees it."""
+    for_each: str | None = None
+    """One task is made for each item of the list that this reference names."""
+    when: str | None = None
+    """It is skipped unless this reference is true."""
+
+    @field_validator("for_each", "when", mode="before")
+    @classmethod
+    def _is_one_reference(cls, text: Any) -> Any:
+        if text is not None and not (isinstance(text, str) and REFERENCE.fullmatch(text.strip())):
+            raise ValueError('write it as "{{TASK}}" or "{{TASK.FIELD}}", in quotes')
+        return text
 
     @model_validator(mode="after")
     def _says_what_to_do(self) -> Self:
@@ -70,10 +91,20 @@ class TaskSpec(Data):
         card = roles.get(self.role)
         return bool(card and card.writes and not card.gate and self.follows_instruction)
 
+    def can_be_repeated(self, roles: Mapping[str, RoleCard]) -> bool:
+        is_gate = self.role in roles and roles[self.role].gate
+        return bool(self.tool or (self.follows_instruction and not (is_gate or self.candidates)))
+
     def refers_to(self) -> list[str]:
-        """Returns the tasks that it votes on, and those that its arguments may name in {{braces}}."""
-        names = REFERENCE.findall(json.dumps(self.arguments, ensure_ascii=False)) if self.arguments else []
+        """Returns the tasks that it votes on, and those that it may name in {{braces}}."""
+        names = self.references(self.arguments)
         return [*names, *(name.partition(".")[0] for name in names), *self.votes_on]
+
+    def references(self, arguments: Mapping[str, JsonValue]) -> list[str]:
+        """Returns what stands in {{braces}} in these arguments, in `for_each` and in `when`."""
+        names = REFERENCE.findall(json.dumps(arguments, ensure_ascii=False)) if arguments else []
+        names = [name for name in names if not (self.for_each and name.partition(".")[0] == ITEM)]
+        return [*names, *REFERENCE.findall(f"{self.for_each} {self.when}")]
 
 
 class Plan(Data):
@@ -129,6 +160,10 @@ def faults(
     ids = Counter(task.id for task in plan.tasks)
     testers = [role for role, card in roles.items() if card.gate and card.writes]
     known = ids.keys() | finished
+    repeated = {task.id for task in plan.tasks if task.for_each}
+    blindly_judged = {
+        name for task in plan.tasks if task.blind for name in plan.changes_judged_by(task, roles)
+    }
     checks = {
         "ids used more than once": [name for name, uses in ids.items() if uses > 1],
         "ids that are reserved (plan, answer, and any that starts with _)": [
@@ -157,6 +192,20 @@ def faults(
         "blind testers that do not need exactly one task that changes files": [
             task.id for task in plan.tasks if task.blind and len(plan.changes_judged_by(task, roles)) != 1
         ],
+        "for_each on a gate, a vote or a task with candidates": [
+            task.id for task in plan.tasks if task.for_each and not task.can_be_repeated(roles)
+        ],
+        "when on a blind tester, a task with candidates or a change that a blind tester judges": [
+            task.id
+            for task in plan.tasks
+            if task.when and (task.blind or task.candidates or task.id in blindly_judged)
+        ],
+        "ids that for_each needs for its own tasks": [
+            name
+            for name in ids
+            if name.rpartition(".")[0] in repeated and name.rpartition(".")[2].isdecimal()
+        ],
+        "for_each on a change that a blind tester judges": sorted(repeated & blindly_judged),
         "the answer names no task": [name for name in plan.answer if name not in known],
         "tasks that need each other in a cycle": _cycle(
             {**finished, **{task.id: task.needs for task in plan.tasks}}
@@ -173,8 +222,11 @@ def _stray_references(task: TaskSpec, ids: Collection[str]) -> list[str]:
     arguments = {
         name: value for name, value in task.arguments.items() if name not in ("content", "old", "new")
     }
-    names = REFERENCE.findall(json.dumps(arguments, ensure_ascii=False)) if arguments else []
-    return [name for name in names if name not in ids and name.partition(".")[0] not in (*ids, "")]
+    return [
+        name
+        for name in task.references(arguments)
+        if name not in ids and name.partition(".")[0] not in (*ids, "")
+    ]
 
 
 def _cycle(needs: Needs) -> list[str]:

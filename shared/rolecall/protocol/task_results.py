@@ -13,6 +13,8 @@ from rolecall.protocol.landing import Landed, LeftOut
 from rolecall.protocol.memories import Lasting
 from rolecall.protocol.plans import Plan
 
+WRAPPED = "output"
+
 
 class Files(Data):
     """The files that a task ended with."""
@@ -39,12 +41,21 @@ class WorkResult(BaseResult):
     """The findings that it was shown, if its summary cites any. Its own are numbered on from these."""
 
 
-class AgentOutput(WorkResult):
+class ShapedResult(BaseResult):
+    data: dict[str, Any] | None = None
+    """The output in the shape that the role or the job asks for."""
+    is_wrapped: bool = False
+    """True if the output is the one value in `data`, as it must be when it is no object itself."""
+
+    @property
+    def output(self) -> Any:
+        return self.data[WRAPPED] if self.data and self.is_wrapped else self.data
+
+
+class AgentOutput(WorkResult, ShapedResult):
     """The base of the results that an agent gives by calling `finish`."""
 
     findings: tuple[Finding, ...] = ()
-    data: dict[str, Any] | None = None
-    """The output in the shape that the role's settings ask for."""
     lesson: str | None = None
 
 
@@ -116,7 +127,7 @@ class PlanResult(BaseResult):
     plan: Plan
 
 
-class AnswerResult(BaseResult):
+class AnswerResult(ShapedResult):
     kind: Literal["answer"] = "answer"
 
 
@@ -172,6 +183,10 @@ def choice_of(result: BaseResult | None) -> Choice | None:
 
 def data_of(result: BaseResult | None) -> dict[str, Any] | None:
     return result.data if isinstance(result, AgentOutput) else None
+
+
+def output_of(result: BaseResult | None) -> Any:
+    return result.output if isinstance(result, ShapedResult) else None
 
 
 def findings_in(results: Iterable[BaseResult | None]) -> list[Finding]:

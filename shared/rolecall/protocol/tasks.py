@@ -20,6 +20,8 @@ class BaseTask(Data):
     accept: tuple[str, ...] = ()
     optional: bool = False
     model: str | None = None
+    when: str | None = None
+    """The task is skipped unless this reference is true."""
     added: bool = False
     """True if the scheduler added the task, and no plan asked for it."""
 
@@ -28,6 +30,8 @@ class AgentTask(BaseTask):
     """An agent follows the instruction with its role's tools. The result is an AgentResult."""
 
     kind: Literal["agent"] = "agent"
+    parent: str | None = None
+    """The task whose agent has delegated this one, and waits for it."""
 
 
 class CandidateTask(BaseTask):
@@ -102,6 +106,20 @@ class ToolTask(BaseTask):
     kind: Literal["tool"] = "tool"
     tool: str
     arguments: dict[str, JsonValue] = {}
+    item: tuple[JsonValue] | None = None
+    """Holds what {{item}} stands for, in a task that `for_each` has made."""
+
+
+class ForEachTask(BaseTask):
+    """The scheduler makes one task for each item of a list. The result is a ComputedResult that lists theirs.
+
+    No worker runs it. Once it has made its tasks it needs those, and later tasks see through it to them.
+    """
+
+    kind: Literal["for_each"] = "for_each"
+    items: str
+    """The reference to the list."""
+    template: Annotated[AgentTask | ToolTask, Field(discriminator="kind")]
 
 
 class BaselineTask(BaseTask):
@@ -187,6 +205,7 @@ AnyTask = Annotated[
     | VoteTask
     | TallyTask
     | ToolTask
+    | ForEachTask
     | BaselineTask
     | VerifyTask
     | RefreshTask
@@ -215,4 +234,4 @@ WorkerKind = Literal[
     "land",
 ]
 ManagerKind = Literal["plan", "answer", "continue", "curate", "deliver"]
-TaskKind = Literal[WorkerKind, ManagerKind]
+TaskKind = Literal[WorkerKind, ManagerKind, "for_each"]

@@ -146,9 +146,11 @@ class Result(Data):
     unsupported: tuple[Unsupported, ...] = ()
     """The sentences of the answer that its findings do not bear out."""
     user: str | None = None
+    output: Any = None
+    """The answer in the shape that the job or its role asks for, and in Python of its type."""
 
 
-UNLISTED = {"tasks", "findings", "tests_before", "tests_after", "choices"}
+UNLISTED = {"tasks", "findings", "tests_before", "tests_after", "choices", "output"}
 """The bulky fields of a Result, which a list of jobs leaves out."""
 
 

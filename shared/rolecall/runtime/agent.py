@@ -11,13 +11,13 @@ from rolecall.errors import Feedback, TaskFailed
 from rolecall.models.interface import Call, Observation, Reply, Request, ToolSpec, UserMessage
 from rolecall.models.schemas import portable
 from rolecall.protocol.journal import Prompt
+from rolecall.protocol.streams import FINISH as FINISH
 from rolecall.protocol.task_results import BaseResult
 from rolecall.runtime.context import TaskContext
 from rolecall.runtime.conversation import Conversation
 from rolecall.runtime.model_calls import advice_on, complaint_about
 from rolecall.runtime.step_counter import StepCounter
 
-FINISH = "finish"
 WRAP_UP_TRIES = 2
 MAX_UNUSABLE_REPLIES = 4
 MAX_REPETITIONS = 4

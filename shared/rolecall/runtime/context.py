@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Literal
 
 from rolecall.files.history import History
 from rolecall.protocol.jobs import Question
+from rolecall.protocol.messages import Delegation
 from rolecall.runtime.attempt import Attempt
 from rolecall.runtime.journal import Journal
 from rolecall.runtime.listener import Listener
@@ -21,13 +22,20 @@ class WaitingForUser(BaseException):
         self.question = question
 
 
+class WaitingForSubtasks(BaseException):
+    """Ends the attempt. Another one replays the journal once the subtasks have ended."""
+
+    def __init__(self, delegation: Delegation) -> None:
+        self.delegation = delegation
+
+
 class TaskContext:
     def __init__(self, attempt: Attempt, services: Services) -> None:
         self.attempt = attempt
         self.assignment = attempt.message.payload
         self.job_id, self.job = attempt.message.job, self.assignment.job
         self.journal = Journal(attempt.stored_journal, attempt.lease, attempt.checkpoint)
-        self.model = ModelCaller(attempt, self.journal, services.settings, services.model)
+        self.model = ModelCaller(attempt, self.journal, services)
         self.listener = Listener(attempt, self.journal, self.model, services.redact)
         self.history = History(self.job.snapshot, services.store.blobs, attempt.attachment)
         self.settings = services.settings

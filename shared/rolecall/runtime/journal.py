@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from typing import TypeVar
 
 from rolecall.errors import TaskFailed
+from rolecall.models.interface import Reply
 from rolecall.protocol.journal import JournalEntry
 from rolecall.store.leases import Lease, unpack_entry
 
@@ -15,6 +16,8 @@ class Journal:
     def __init__(self, stored: Iterable[bytes], lease: Lease, checkpoint: Callable[[], None]) -> None:
         self.position = 0
         """Counts the entries that have been replayed or recorded."""
+        self.replies = 0
+        """Counts the model's replies among them."""
         self.has_recorded = False
         self._unreplayed = deque(map(unpack_entry, stored))
         self._lease = lease
@@ -39,12 +42,16 @@ class Journal:
             return None
         if not self.comes_next(kind):
             raise TaskFailed("The task's journal was written under other settings and cannot be continued.")
-        self.position += 1
+        self._count(kind)
         return kind.model_validate(self._unreplayed.popleft()[1])
 
     def record(self, entry: Entry) -> Entry:
         """Queues the entry for the next write to Redis, which comes before anything slow."""
-        self.position += 1
+        self._count(type(entry))
         self.has_recorded = True
         self._lease.pending.add_entry(entry.tag, entry.model_dump(exclude_defaults=True))
         return entry
+
+    def _count(self, kind: type[JournalEntry]) -> None:
+        self.position += 1
+        self.replies += kind is Reply

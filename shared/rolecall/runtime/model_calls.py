@@ -2,14 +2,11 @@
 
 import random
 import time
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 
-from rolecall.config import Settings
 from rolecall.errors import JobFailed, RolecallError, Unreachable
 from rolecall.models.interface import (
-    Model,
     ModelError,
     Outage,
     Refused,
@@ -21,6 +18,8 @@ from rolecall.models.interface import (
 from rolecall.runtime.attempt import Attempt
 from rolecall.runtime.budgets import CallBudget
 from rolecall.runtime.journal import Journal
+from rolecall.runtime.live_text import LiveCalls
+from rolecall.services import Services
 from rolecall.text import one_line
 
 LONGEST_PAUSE = 10
@@ -32,15 +31,14 @@ _skipped_until: dict[str, float] = {}
 
 
 class ModelCaller:
-    def __init__(
-        self, attempt: Attempt, journal: Journal, settings: Settings, open_model: Callable[[str], Model]
-    ) -> None:
+    def __init__(self, attempt: Attempt, journal: Journal, services: Services) -> None:
         self.name = attempt.message.payload.model
-        self.settings = settings.of_model(self.name)
+        self.settings = services.settings.of_model(self.name)
         self._attempt = attempt
         self._journal = journal
-        self._all_settings = settings
-        self._open_model = open_model
+        self._all_settings = services.settings
+        self._open_model = services.model
+        self._live_calls = services.shared("live calls", lambda: LiveCalls(services))
         self._cut_offs = 0
 
     def ask(self, request: Request) -> Reply:
@@ -58,7 +56,7 @@ class ModelCaller:
                 if not complaint_about(reply):
                     break
             assert reply
-            self._journal.record(reply)
+            self._journal.record(reply.but(purpose=purpose))
         return "" if complaint_about(reply) else reply.text
 
     def ask_unrecorded(self, request: Request, purpose: str | None = None) -> Reply:
@@ -121,13 +119,17 @@ class ModelCaller:
                 f"A reply of {name} was cut off, so its limit is raised to {limit:,} tokens."
             )
         budget = CallBudget(attempt, self._all_settings, name, profile.is_cloud)
-        request = replace(request, max_tokens=budget.reserve(request, min(limit, chosen or limit)))
-        try:
-            reply = model.complete(request, attempt.stop)
-        except Exception as error:
-            spent = error.spent if isinstance(error, ModelError) else None
-            budget.settle(spent, pause=(error.retry_after or 1) if isinstance(error, Throttled) else 0)
-            raise
+        with self._live_calls.call(attempt, self._journal.replies) as live:
+            longest = budget.reserve(request, min(limit, chosen or limit))
+            request = replace(request, max_tokens=longest, on_event=None if purpose else live.add)
+            if attempt.lease.has_listeners and not purpose:
+                live.publish(from_the_start=True)
+            try:
+                reply = model.complete(request, attempt.stop)
+            except Exception as error:
+                spent = error.spent if isinstance(error, ModelError) else None
+                budget.settle(spent, pause=(error.retry_after or 1) if isinstance(error, Throttled) else 0)
+                raise
         budget.settle(reply.tokens)
         self._cut_offs += reply.ending == "cut_off"
         for adaptation in reply.adaptations:

@@ -21,12 +21,12 @@ from rolecall.errors import (
     Unreachable,
 )
 from rolecall.processes.logs import about, working_on
-from rolecall.protocol.messages import Ask, Assign, Fail, Failure, FailureKind, Report
+from rolecall.protocol.messages import Ask, Assign, Delegate, Fail, Failure, FailureKind, Report
 from rolecall.protocol.roles import RoleCard
 from rolecall.protocol.task_results import AnyResult
 from rolecall.protocol.views import Member
 from rolecall.runtime.attempt import Attempt
-from rolecall.runtime.context import WaitingForUser
+from rolecall.runtime.context import WaitingForSubtasks, WaitingForUser
 from rolecall.services import Services
 from rolecall.text import clip, well_formed
 
@@ -72,7 +72,7 @@ class TaskRunner:
             self._attempts.remove(attempt)
 
     def _run_and_report(self, attempt: Attempt, work: Work) -> None:
-        outcome: Report | Fail | Ask
+        outcome: Report | Fail | Ask | Delegate
         try:
             if attempt.crashes >= MAX_CRASHES:
                 raise JobFailed(
@@ -86,6 +86,8 @@ class TaskRunner:
             return
         except WaitingForUser as waiting:
             outcome = Ask.replying(attempt.message, waiting.question)
+        except WaitingForSubtasks as waiting:
+            outcome = Delegate.replying(attempt.message, waiting.delegation)
         except (Exception, SystemExit) as error:
             outcome = Fail.replying(attempt.message, self._failure(attempt, error))
             attempt.lease.pending.count("failed")

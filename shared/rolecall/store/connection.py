@@ -137,13 +137,22 @@ class Connection:
                     " Their jobs will go on."
                 )
 
+    def unpooled(self) -> Any:
+        """Returns a connection of redis-py that is the caller's own."""
+        options = dict(self.options)
+        return options.pop("connection_class")(**options)
+
+    def publish(self, topic: str, name: str, message: str) -> None:
+        """A message may be lost, so no failure is raised."""
+        with suppress(Unreachable), self.client() as client:
+            client.publish(self.key(topic, name), message)
+
     def close(self) -> None:
         self._client.connection_pool.disconnect()
 
     @lazy
     def _batcher(self) -> CommandBatcher:
-        options = dict(self.options)
-        return CommandBatcher(options.pop("connection_class")(**options))
+        return CommandBatcher(self.unpooled())
 
     def _open(self) -> None:
         pool = redis.BlockingConnectionPool(  # type: ignore[no-untyped-call]

@@ -136,9 +136,9 @@ class Jobs:
     def link(self, job_id: str, pull_request: PullRequestLink) -> None:
         self._redis.run("link", job=job_id, pull_request=pull_request.encode())
 
-    def journal(self, job_id: str, task: str, round_number: int) -> list[StoredEntry]:
+    def journal(self, job_id: str, task: str, round_number: int, start: int = 0) -> list[StoredEntry]:
         with self._redis.client() as client:
-            entries = client.lrange(self._redis.key("journal", f"{job_id}/{task}/{round_number}"), 0, -1)
+            entries = client.lrange(self._redis.key("journal", f"{job_id}/{task}/{round_number}"), start, -1)
         return list(map(unpack_entry, entries))
 
     def still_open(self, ids: Iterable[str]) -> list[str]:

@@ -55,6 +55,8 @@ class Lease:
         self.pending = Pending()
         self.heard: int | None = None
         """While this is set, a model call raises UserSpoke if the user has made more statements than this."""
+        self.has_listeners = False
+        """True if someone was streaming the job when the latest model call was admitted."""
         self._redis = connection
         self._give_up = give_up
         self._writes = 0
@@ -70,7 +72,8 @@ class Lease:
 
     def request_model_call(self, ask: dict[str, Any]) -> tuple[str, str]:
         """Asks for permission to call a model. The answers are those of `admit` in lua/write.lua."""
-        answer, detail = self._write(ask=ask, heard=self.heard)
+        answer, detail, *listeners = self._write(ask=ask, heard=self.heard)
+        self.has_listeners = any(listeners)
         if answer == b"said":
             raise UserSpoke(unpack_statements(detail))
         return answer.decode(), detail.decode() if isinstance(detail, bytes) else str(detail)

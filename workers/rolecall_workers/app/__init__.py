@@ -31,7 +31,7 @@ log = logging.getLogger(__name__)
 def serve(name: str, concurrency: int, services: Services) -> None:
     _favour_throughput()
     role, store = load_role(name, services.settings), services.store
-    runner = TaskRunner(services, name, concurrency, services.settings.all_cards()[name])
+    runner = TaskRunner(services, name, concurrency, role.card)
     app = celery_app(store.connection)
 
     def set_aside(raw: bytes, reason: str) -> None:

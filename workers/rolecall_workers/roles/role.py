@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass, replace
 
-from rolecall_workers.roles.output_schema import OutputSchema
+from rolecall.protocol.roles import RoleCard
+from rolecall.runtime.output_schema import OutputSchema
 from rolecall_workers.tools.tool import Tool
 
 
@@ -18,6 +19,7 @@ class Role:
     output: OutputSchema | None = None
     is_stock: bool = True
     """True if it is a built-in role whose prompt, tools and output the settings have left alone."""
+    card: RoleCard | None = None
     tools: tuple[Tool, ...] = ()
     """The tools of `tool_names`, once they are loaded."""
 

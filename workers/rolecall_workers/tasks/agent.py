@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from typing import TypeVar
 
@@ -17,6 +18,7 @@ from rolecall.runtime.agent import FINISH, Agent, Finish
 from rolecall.runtime.arguments import parsed, schema_of
 from rolecall.runtime.checked_answers import with_answer_check
 from rolecall.runtime.documents import JobDocuments, room_for_documents, whole_text
+from rolecall.runtime.output_schema import OF_THE_JOB, OutputSchema
 from rolecall.runtime.recall import recall_for, shown_memories
 from rolecall.text import one_line, well_formed
 from rolecall_workers.checks.suite import test_command
@@ -75,6 +77,8 @@ def run_agent(
     A `brief` tells it what to do about the task, if that is not to carry it out.
     """
     policy, attempt = policy_for(context), context.attempt
+    if context.job.output and context.assignment.gives_output:
+        role = replace(role, output=OutputSchema(context.job.output, OF_THE_JOB), is_stock=False)
     guide = policy.vote_guide(choices) if choices else policy.role_guide() if role.is_stock else None
     shaped = role.output.added_to(finish) if role.output and not choices else finish
     finish = with_answer_check(

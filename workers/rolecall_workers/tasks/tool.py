@@ -1,15 +1,13 @@
 """The task that runs one tool with given arguments, and calls no model."""
 
-import json
 import re
 import shlex
-from collections.abc import Mapping
-from typing import Any
 
 from rolecall.errors import ReplanNeeded, TaskFailed
 from rolecall.models.interface import Call, Observation
 from rolecall.protocol.plans import REFERENCE
-from rolecall.protocol.task_results import BaseResult, ComputedResult, data_of
+from rolecall.protocol.references import References
+from rolecall.protocol.task_results import ComputedResult
 from rolecall.protocol.tasks import ToolTask
 from rolecall.runtime.step_counter import StepCounter
 from rolecall.text import clip
@@ -19,15 +17,14 @@ from rolecall_workers.tools import FOR_EVALS
 from rolecall_workers.tools.tool import Tool, built_in
 from rolecall_workers.tools.toolbox import run_tool
 
-Results = Mapping[str, BaseResult]
-
 # Matches everything, and captures only a quote that is never closed.
 _CLOSED_QUOTES = re.compile(r"""\\.|'[^']*'|"(?:\\.|[^"\\])*"|(['"]).*|.""", re.DOTALL)
 
 
 def run(context: WorkerContext, task: ToolTask, role: Role) -> ComputedResult:
-    tool, results = _tool_of(task, role), {each.task: each.result for each in context.assignment.inputs}
-    arguments = _filled(task.arguments, results)
+    tool = _tool_of(task, role)
+    results = References({each.task: each.result for each in context.assignment.inputs}, task.item)
+    arguments = results.in_arguments(task.arguments)
     if tool.id == "run_command" and isinstance(command := task.arguments.get("command"), str):
         arguments["command"] = _as_script(command, results)
     call = Call(id=task.id, name=tool.spec.name, arguments=arguments)
@@ -52,54 +49,17 @@ def _tool_of(task: ToolTask, role: Role) -> Tool:
     raise TaskFailed(f"The role {task.role} has no tool {task.tool}. It has {names}.")
 
 
-def _filled(value: Any, results: Results) -> Any:
-    """Fills in references. A string that is one reference alone becomes the value, of whatever type."""
-    if isinstance(value, dict):
-        return {name: _filled(item, results) for name, item in value.items()}
-    if isinstance(value, list):
-        return [_filled(item, results) for item in value]
-    if not isinstance(value, str):
-        return value
-    if (whole := REFERENCE.fullmatch(value)) and _is_known(whole[1], results):
-        return _looked_up(whole[1], results)
-    return REFERENCE.sub(
-        lambda found: _text(found[1], results) if _is_known(found[1], results) else found[0], value
-    )
-
-
-def _as_script(command: str, results: Results) -> str:
+def _as_script(command: str, results: References) -> str:
     """Puts each result into a shell variable, so that it is never run, in whatever quotes it stands."""
     assignments: list[str] = []
 
     def variable(found: re.Match[str]) -> str:
-        if not _is_known(found[1], results):
+        if found[1] not in results:
             return found[0]
         name = f"result_{len(assignments)}"
-        assignments.append(f"{name}={shlex.quote(_text(found[1], results))}")
+        assignments.append(f"{name}={shlex.quote(results.text(found[1]))}")
         open_quote = _CLOSED_QUOTES.sub(lambda part: part[1] or "", command[: found.start()])[:1]
         return {'"': f"${{{name}}}", "'": f"'\"${name}\"'"}.get(open_quote, f'"${name}"')
 
     script = REFERENCE.sub(variable, command)
     return "\n".join([*assignments, script])
-
-
-def _is_known(reference: str, results: Results) -> bool:
-    return reference in results or reference.partition(".")[0] in results
-
-
-def _text(reference: str, results: Results) -> str:
-    value = _looked_up(reference, results)
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-
-
-def _looked_up(reference: str, results: Results) -> Any:
-    if reference in results:
-        return results[reference].summary
-    name, *fields = reference.split(".")
-    try:
-        value: Any = data_of(results[name]) or json.loads(results[name].summary)
-        for field in fields:
-            value = value[int(field)] if isinstance(value, list) else value[field]
-    except (ValueError, LookupError, TypeError):
-        raise TaskFailed(f"The result of task {name} has no field {'.'.join(fields)}.") from None
-    return value

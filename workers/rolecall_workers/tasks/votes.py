@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from rolecall.errors import TaskFailed
 from rolecall.protocol.task_results import AgentResult, ComputedResult, cited_by, data_of
 from rolecall.protocol.tasks import TallyTask, VoteTask
+from rolecall.runtime.output_schema import OutputSchema
 from rolecall.text import one_line
 from rolecall_workers.context import WorkerContext
-from rolecall_workers.roles.output_schema import OutputSchema
 from rolecall_workers.roles.role import Role
 from rolecall_workers.tasks.agent import WITH_SUMMARY, run_agent
 
@@ -47,4 +47,6 @@ def tally(context: WorkerContext, task: TallyTask, role: Role) -> ComputedResult
 
 def _vote_among(choices: Sequence[str], context: WorkerContext, role: Role) -> AgentResult:
     ballot = {"properties": {"vote": {"type": "string", "enum": list(choices)}}, "required": ["vote"]}
-    return run_agent(context, role, OutputSchema(ballot, "voter").added_to(WITH_SUMMARY, "a vote"), choices)
+    return run_agent(
+        context, role, OutputSchema(ballot, "The ballot").added_to(WITH_SUMMARY, "a vote"), choices
+    )

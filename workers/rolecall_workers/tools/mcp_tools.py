@@ -9,6 +9,7 @@ from typing import Any
 from mcp import types
 
 from rolecall.config import Settings
+from rolecall.config.tables import ToolSettings
 from rolecall.errors import Feedback, InputError
 from rolecall.models.interface import ToolSpec
 from rolecall.protocol.journal import ToolResult
@@ -62,13 +63,15 @@ def _name_for_models(name: str) -> str:
 def _tool(session: Session, server: str, offered: types.Tool, settings: Settings) -> Tool:
     hints = offered.annotations
     is_harmless = bool(hints and (hints.read_only_hint or hints.idempotent_hint))
-    own = settings_under(_table_names(server, offered.name), settings, safe_to_repeat=is_harmless)
+    own = settings_under(
+        _table_names(server, offered.name), settings, ToolSettings(safe_to_repeat=is_harmless)
+    )
 
     def run(context: WorkerContext, arguments: dict[str, Any]) -> ToolResult | str:
         result = session.call(offered.name, arguments, own.timeout, context.attempt.stop)
         text = "\n".join(map(_text_of, result.content))
-        if not text and result.structured_content is not None:
-            text = json.dumps(result.structured_content, ensure_ascii=False)
+        if result.structured_content is not None and not _is_repeated(result):
+            text = f"{text}\n{json.dumps(result.structured_content, ensure_ascii=False)}".lstrip()
         if result.is_error:
             raise Feedback(f"{offered.name} failed: {text}")
         images = [
@@ -80,6 +83,21 @@ def _tool(session: Session, server: str, offered: types.Tool, settings: Settings
     description = description if name == offered.name else f"{offered.name}: {description}"
     parameters = {"type": "object", "properties": {}} | offered.input_schema
     return Tool(f"mcp:{server}/{offered.name}", ToolSpec(name, description, parameters), run, own)
+
+
+def _is_repeated(result: types.CallToolResult) -> bool:
+    """Servers should repeat their structured content as text. The SDK wraps a plain value in `result`."""
+    texts = [block.text for block in result.content if isinstance(block, types.TextContent)]
+    values = list(map(_json_or_text, texts))
+    readings = [values, texts, *values, *texts] if texts else []
+    return any(result.structured_content in (each, {"result": each}) for each in readings)
+
+
+def _json_or_text(text: str) -> Any:
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        return text
 
 
 def _text_of(block: types.ContentBlock) -> str:

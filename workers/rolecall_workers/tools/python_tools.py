@@ -2,15 +2,18 @@
 
 import asyncio
 import inspect
-import pkgutil
-import re
 import sys
-from collections.abc import Callable
+import threading
+from collections.abc import Awaitable, Callable
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from copy import deepcopy
 from typing import Any
 
-from pydantic_core import to_json
+from pydantic import BaseModel
+from pydantic_core import PydanticSerializationError, to_json
 
+from rolecall.authoring.references import resolve
+from rolecall.authoring.tools import ToolContext, signature_of
 from rolecall.config import Settings
 from rolecall.errors import InputError, Interrupted
 from rolecall.images import is_image
@@ -18,7 +21,7 @@ from rolecall.models.interface import Stop
 from rolecall.protocol.journal import ToolResult
 from rolecall_workers.context import WorkerContext
 from rolecall_workers.tools.images import with_images
-from rolecall_workers.tools.tool import Tool, described, settings_under
+from rolecall_workers.tools.tool import Arguments, Tool, checked, settings_under, spec_of
 
 _threads = ThreadPoolExecutor(sys.maxsize, "tool")
 """It starts a thread only when none is idle."""
@@ -31,46 +34,91 @@ def table_names(reference: str) -> list[str]:
 
 
 def python_tool(reference: str, settings: Settings) -> Tool:
-    # The settings file's folder is searched last, so that nothing in it hides a library.
-    if settings.file and str(settings.file.parent) not in sys.path:
-        sys.path.append(str(settings.file.parent))
     try:
-        function = pkgutil.resolve_name(reference)
-        spec, parse = described(function)
+        function = resolve(reference)
+        signature = signature_of(function)
+        spec = spec_of(signature)
     except (Exception, SystemExit) as error:
         raise InputError(f"Cannot load the tool {reference}: {type(error).__name__}: {error}") from None
-    if not re.fullmatch(r"[A-Za-z0-9_]{1,64}", spec.name):
-        raise InputError(
-            f"Rename the tool {reference}: providers accept up to 64 ASCII letters, digits or _."
-        )
-    own = settings_under([spec.name, *table_names(reference)], settings, safe_to_repeat=False)
+    signature.check(reference)
+    own = settings_under([spec.name, *table_names(reference)], settings, signature.settings)
 
-    def run(context: WorkerContext, arguments: dict[str, Any]) -> ToolResult | str:
-        values, seconds = parse(arguments), own.timeout
-        result = _within(seconds, context.attempt.stop, lambda: _awaited(function(**values), seconds))
+    def run(context: WorkerContext, arguments: Arguments) -> ToolResult | str:
+        values = checked(signature, arguments)
+        values |= {name: _tool_context(context, spec.name, arguments) for name in signature.contexts}
+        loop = context.shared("tools' loop", _start_loop)
+        result = _within(own.timeout, context.attempt.stop, loop, lambda: function(**values))
         raw = result._repr_png_() if hasattr(result, "_repr_png_") else result  # as Pillow's images have
-        if isinstance(raw, bytes) and is_image(raw):
-            return with_images(context, "", [raw])
-        return result if isinstance(result, str) else to_json(result, fallback=str).decode()
+        return (
+            with_images(context, "", [raw]) if isinstance(raw, bytes) and is_image(raw) else _text_of(result)
+        )
 
     return Tool(reference, spec, run, own)
 
 
-def _awaited(result: Any, seconds: float) -> Any:
-    """A coroutine that overruns is cancelled, just after its caller has given it up."""
-    return asyncio.run(asyncio.wait_for(result, seconds + 0.1)) if inspect.iscoroutine(result) else result
+def _tool_context(context: WorkerContext, tool: str, arguments: Arguments) -> ToolContext:
+    return ToolContext(
+        user=context.job.user,
+        data=deepcopy(context.job.context or {}),
+        job=context.job_id,
+        task=context.assignment.task.id,
+        key=context.call_keys.key_of(tool, arguments),
+    )
 
 
-def _within(seconds: float, stop: Stop, function: Callable[[], Any]) -> Any:
-    """Python cannot kill a thread, so one that overruns is left behind and its result ignored."""
+def _text_of(result: Any) -> str:
+    """Bytes are sent as text if all of them are UTF-8, and otherwise in base64."""
+    if isinstance(result, str):
+        return result
+    try:
+        return to_json(result, fallback=str).decode()
+    except PydanticSerializationError:
+        return to_json(_dumped(result), fallback=str, bytes_mode="base64").decode()
+
+
+def _dumped(value: Any) -> Any:
+    """A Pydantic model would write its bytes by its own settings."""
+    if isinstance(value, dict):
+        return {name: _dumped(each) for name, each in value.items()}
+    if isinstance(value, list | tuple):
+        return [_dumped(each) for each in value]
+    return value.model_dump(by_alias=True) if isinstance(value, BaseModel) else value
+
+
+def _start_loop() -> asyncio.AbstractEventLoop:
+    """All async tools share one loop, since a client that they keep between calls is bound to it."""
+    loop = asyncio.new_event_loop()
+    threading.Thread(target=loop.run_forever, name="async tools", daemon=True).start()
+    return loop
+
+
+def _within(seconds: float, stop: Stop, loop: asyncio.AbstractEventLoop, function: Callable[[], Any]) -> Any:
+    """A coroutine that overruns is cancelled. Python cannot kill a thread, so that is left behind."""
     stopped: Future[None] = Future()
-    running = _threads.submit(function)
+    coroutines: list[Future[Any]] = []
+
+    def run() -> Any:
+        if not inspect.isawaitable(result := function()):
+            return result
+        coroutines.append(asyncio.run_coroutine_threadsafe(_guarded(result), loop))
+        return coroutines[0].result()
+
+    running = _threads.submit(run)
     with stop.aborting(lambda: None if stopped.done() else stopped.set_result(None)):
-        wait([running, stopped], seconds, FIRST_COMPLETED)
+        has_ended = running in wait([running, stopped], seconds, FIRST_COMPLETED).done
+    for coroutine in coroutines:
+        coroutine.cancel()
     if stop.is_set():
         raise Interrupted
-    if not running.done():
+    if not has_ended:
         raise TimeoutError(f"no answer within {seconds:g} s")
     if (error := running.exception()) and not isinstance(error, Exception):
         raise RuntimeError(repr(error))  # such as SystemExit, which must not end the worker
     return running.result()
+
+
+async def _guarded(awaitable: Awaitable[Any]) -> Any:
+    try:
+        return await awaitable
+    except (SystemExit, KeyboardInterrupt) as error:  # these would stop the loop for every tool
+        raise RuntimeError(repr(error)) from None

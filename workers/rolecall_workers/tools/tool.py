@@ -1,12 +1,10 @@
-"""A tool is a typed Python function. Its signature and docstring are what the model is shown."""
+"""A tool as an agent has it: what the model is shown, how to run it, and its settings."""
 
-import inspect
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, get_type_hints
+from typing import Any
 
-from pydantic import ConfigDict, create_model
-
+from rolecall.authoring.tools import Signature, signature_of
 from rolecall.config import Settings
 from rolecall.config.tables import ToolSettings
 from rolecall.models.interface import ToolSpec
@@ -26,34 +24,26 @@ class Tool:
     settings: ToolSettings = field(default_factory=lambda: ToolSettings(safe_to_repeat=True))
 
 
-def settings_under(names: list[str], settings: Settings, safe_to_repeat: bool) -> ToolSettings:
+def settings_under(names: list[str], settings: Settings, defaults: ToolSettings) -> ToolSettings:
     """Merges the [tools] tables of these names. A later one wins, except that any can demand approval."""
     tables = [settings.tools[name] for name in names if name in settings.tools]
     given = {key: getattr(table, key) for table in tables for key in table.model_fields_set}
-    merged = ToolSettings(safe_to_repeat=safe_to_repeat).but(**given)
-    return merged.but(needs_approval=any(table.needs_approval for table in tables))
+    return defaults.but(**given).but(needs_approval=any(each.needs_approval for each in (defaults, *tables)))
 
 
 def built_in(function: Callable[..., str | ToolResult]) -> Tool:
     """Makes a tool of a function whose first parameter is the task's context."""
-    spec, parse = described(function, skip=1)
-    return Tool(spec.name, spec, lambda context, arguments: function(context, **parse(arguments)))
+    signature = signature_of(function, skip=1)
+
+    def run(context: WorkerContext, arguments: Arguments) -> str | ToolResult:
+        return function(context, **checked(signature, arguments))
+
+    return Tool(signature.name, spec_of(signature), run)
 
 
-def described(
-    function: Callable[..., Any], skip: int = 0
-) -> tuple[ToolSpec, Callable[[Arguments], Arguments]]:
-    """Returns the function's spec, and a function that checks arguments against it."""
-    hints = get_type_hints(function, include_extras=True)
-    fields: dict[str, Any] = {
-        parameter.name: (
-            hints.get(parameter.name, Any),
-            ... if parameter.default is parameter.empty else parameter.default,
-        )
-        for parameter in list(inspect.signature(function).parameters.values())[skip:]
-        if parameter.kind not in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD)
-    }
-    config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
-    model = create_model(function.__name__, __config__=config, **fields)
-    spec = ToolSpec(function.__name__, inspect.getdoc(function) or "", schema_of(model))
-    return spec, lambda arguments: dict(parsed(model, function.__name__, arguments))
+def spec_of(signature: Signature) -> ToolSpec:
+    return ToolSpec(signature.name, signature.description, schema_of(signature.arguments))
+
+
+def checked(signature: Signature, arguments: Arguments) -> Arguments:
+    return dict(parsed(signature.arguments, signature.name, arguments))

@@ -55,6 +55,8 @@ def run_tool(context: WorkerContext, tool: Tool, call: Call) -> ToolResult:
         )
         attempt.lease.flush()
     result = result or journal.record(_run_and_log(context, tool, call))
+    if ":" in tool.id and not result.failed:  # only the user's own tools have keys
+        context.call_keys.succeeded(call.name, call.arguments)
     if result.files:
         context.workspace.commit = result.files
         if context.assignment.task.kind not in (

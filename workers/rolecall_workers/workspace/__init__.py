@@ -69,6 +69,19 @@ class Workspace(ExitStack):
             self.commit = merged
         self.start = self.commit
 
+    def merge(self, commits: Sequence[str]) -> None:
+        """Adds others' changes to the task's own. After a Conflict, nothing has changed."""
+        start, before = self.start, self.commit
+        try:
+            self.start_from([*[before] * self.has_changes, *commits])
+        except Conflict:
+            self.commit = before
+            raise
+        finally:
+            self.start = start
+        if self.commit != before:
+            self.reopen()
+
     def listing(self, commit: str | None = None) -> dict[str, Blob]:
         return self._listing_of(commit or self.commit)
 

@@ -43,7 +43,7 @@ local function store(change)
     call('ZREM', key('curating'), stored[3])
   end
   if change.ended then
-    call('SREM', key('open'), change.job)
+    if call('SREM', key('open'), change.job) == 1 then notify('ended', change.job) end
     call('ZREM', key('deadlines'), change.job)
     if change.has_new_end then call('ZADD', key('ended'), exact(now), change.job) end
     for _, message in ipairs(call('LRANGE', key('followers', change.job), 0, -1)) do to_manager(message) end

@@ -53,6 +53,12 @@
 --   notices:KIND         zset    news of jobs that waits to be sent outside, by when to try
 --   set-aside            list    malformed messages, each with its reason
 --
+-- Nothing is stored in these channels. They only save a waiting client from asking again and again.
+--
+--   log:JOB, ended:JOB   an empty message when the job's log has grown, and when the job has ended
+--   live:JOB             pieces of a model's reply, while someone listens
+--   listening:all        the id of a job that someone has begun to listen to
+--
 -- A Redis that is full lets a script go on once it has begun with a deletion. Those that make room,
 -- or that keep leases alive, do so.
 --
@@ -80,8 +86,14 @@ local function exact(number)
   return string.format('%.17g', number)
 end
 
+-- A user of Redis 7 may have no right to any channel.
+local function notify(topic, job)
+  redis.pcall('PUBLISH', key(topic, job), '')
+end
+
 local function log(job, message)
   call('XADD', key('events', job), '*', 'message', message)
+  notify('log', job)
 end
 
 local function to_manager(message)

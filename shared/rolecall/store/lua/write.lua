@@ -93,7 +93,7 @@ local function admit(ask)
   end
   if hold.in_flight then call('HINCRBY', pace_key, 'in_flight', 1) end
   call('HSET', attempt.key, 'hold', cmsgpack.pack(hold))
-  return {'go', output}
+  return {'go', output, redis.pcall('PUBSUB', 'NUMSUB', key('live', attempt.job))[2] or 0}
 end
 
 -- Writes are numbered. One that is repeated after a dropped connection is stored once, and one that

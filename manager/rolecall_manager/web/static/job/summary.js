@@ -1,19 +1,23 @@
 import { h } from "../dom.js";
 import { oneLine } from "../format.js";
-import { card, empty, markdown, measuresTable } from "../widgets.js";
+import { card, empty, markdown, measuresTable, output } from "../widgets.js";
 import { candidates } from "./candidates.js";
 import { withCitations } from "./evidence.js";
 import { graph } from "./graph.js";
+import { live } from "./live.js";
 import { timeline, timelineKey } from "./timeline.js";
 import { workOf } from "./work.js";
 
-export function summary({ page, job, events }) {
+export function summary(visit) {
+  const { page, job, events } = visit;
   const work = workOf(events);
   const finished = job.tasks.filter((task) => task.state === "finished").length;
   return [
     oneLine(job.goal, 160) !== job.goal &&
       card("Goal", null, h("p.padded.verbatim.bounded", { tabindex: 0 }, job.goal)),
     job.answer && card("Answer", null, h("div.padded", markdown(page, job.answer, withCitations(job)))),
+    job.output != null && card("Output", null, output(JSON.stringify(job.output, null, 2))),
+    live(visit),
     job.choices.map((choice) => candidates(job, choice)),
     job.tasks.length
       ? card("Plan", h("small", `${finished} of ${job.tasks.length} finished`), graph(job))

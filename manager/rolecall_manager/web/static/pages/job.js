@@ -7,6 +7,7 @@ import { icon } from "../icons.js";
 import { changes } from "../job/changes.js";
 import { decision, retryForm } from "../job/decisions.js";
 import { sources, tests } from "../job/evidence.js";
+import { listen } from "../job/live.js";
 import { log } from "../job/log.js";
 import { summary } from "../job/summary.js";
 import { tasks } from "../job/tasks.js";
@@ -25,13 +26,14 @@ const TABS = [
 export default function jobPage(page, id) {
   const path = `/v1/jobs/${encodeURIComponent(id)}`;
   // What the tabs share. `opened` holds the names of whatever the user has unfolded.
-  const visit = { page, path, job: null, events: [], opened: new Set(), toggle, steer };
+  const visit = { page, path, job: null, events: [], live: new Map(), opened: new Set(), toggle, steer };
   const refresh = page.keepLoading(
     2000,
     () => get(path),
     (job) => (visit.job = job),
   );
   follow(visit, refresh);
+  listen(visit);
 
   function toggle(name) {
     if (!visit.opened.delete(name)) visit.opened.add(name);

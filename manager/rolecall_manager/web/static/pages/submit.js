@@ -31,6 +31,13 @@ const lines = (typed) =>
     ?.split("\n")
     .map((line) => line.trim())
     .filter(Boolean);
+function json(typed, label) {
+  try {
+    return typed && JSON.parse(typed);
+  } catch (error) {
+    throw new Error(`${label} is not valid JSON: ${error.message}`);
+  }
+}
 const choice = (name, options) =>
   h(
     "select",
@@ -41,9 +48,10 @@ const choice = (name, options) =>
 export default function submit(page) {
   let complaint;
 
-  async function sendJob({ docs, check, candidate_model: models, ...fields }) {
+  async function sendJob({ docs, check, candidate_model: models, context, output, ...fields }) {
     const lists = { docs: lines(docs), check: lines(check), candidate_model: lines(models) };
-    const job = await send("POST", "/v1/jobs", { ...fields, ...lists });
+    const objects = { context: json(context, "Context"), output: json(output, "Output schema") };
+    const job = await send("POST", "/v1/jobs", { ...fields, ...lists, ...objects });
     location.hash = jobLink(job.id);
   }
 
@@ -157,6 +165,8 @@ const more = ({ roles }) =>
         field("User", text("user", "None, so its memories are shared")),
       ),
       field("Further models for candidates", list("candidate_model", "One a line")),
+      field("Output schema", list("output", "A JSON schema for the job's output")),
+      field("Context", list("context", "A JSON object for the job's tools, which no model sees")),
       field("Checks", list("check", "Lint, types or a build that must pass too, one command a line")),
       h(
         "div.pair",
