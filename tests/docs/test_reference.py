@@ -9,6 +9,7 @@ import pytest
 import yaml
 
 import rolecall
+import rolecall.testing
 from rolecall.client.plan_files import read_plan
 from rolecall.config import _FROM_ENVIRONMENT, Settings
 from rolecall.config.tables import ModelSettings
@@ -47,8 +48,8 @@ def test_python_imports_only_public_names(page):
     for block in in_language(page, "python"):
         for node in ast.walk(ast.parse(block.text, str(block))):
             if isinstance(node, ast.ImportFrom) and node.module.startswith("rolecall"):
-                assert node.module == "rolecall"
-                assert {each.name for each in node.names} <= set(rolecall.__all__)
+                public = {"rolecall": rolecall, "rolecall.testing": rolecall.testing}[node.module]
+                assert {each.name for each in node.names} <= set(public.__all__)
 
 
 @EACH_PAGE
