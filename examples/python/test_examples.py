@@ -28,7 +28,7 @@ def test_a_customer_sees_only_their_own_orders_and_is_remembered(scripted_model)
 
 def test_each_city_gets_a_guide(scripted_model):
     trip = fan_out.Trip(sights={"Oslo": "The opera", "Bergen": "The wharf"}, best_city="Bergen")
-    scripted_model.expect(call("finish", output=list(trip.sights)), role="scout")
+    scripted_model.expect(list(trip.sights), role="scout")
     for city, sight in trip.sights.items():
         scripted_model.expect(sight, role="guide", containing=f"Look into {city}.")
     scripted_model.expect(trip, role="manager", containing="The wharf")

@@ -4,7 +4,8 @@ import os
 import threading
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
+from weakref import WeakSet
 
 from rolecall.config import Settings
 from rolecall.embedded import SupervisorClient
@@ -23,11 +24,18 @@ MEMORIES_WAITED_FOR = 10
 
 
 class Services:
+    in_use: ClassVar[WeakSet["Services"]] = WeakSet()
+
     def __init__(self, settings: Settings, patient: bool = False) -> None:
+        self._patient = patient
+        self.use(settings)
+        self.in_use.add(self)
+
+    def use(self, settings: Settings) -> None:
+        """Starts over with these settings. `rolecall.testing` does that to the clients made before it."""
         self.settings = settings
         self.supervisor = SupervisorClient(settings)
         self.notifier = Notifier(lambda: self.store.connection, settings.key_prefix)
-        self._patient = patient
         self._opened: dict[object, Any] = {}
         self._locks: dict[object, threading.Lock] = {}
         keys = [os.environ.get(name, "").strip() for name in settings.key_variables()]

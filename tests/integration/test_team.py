@@ -1,7 +1,6 @@
 import json
 import threading
 
-from support.cluster import eventually
 from support.model_server import call, say
 from support.scripts import (
     FIXED,
@@ -26,7 +25,9 @@ def test_a_planned_job_passes_through_all_four_roles_and_ends_verified(cluster, 
         fix=[write("calc.py", FIXED)],
         answer=[say("add now adds.")],
     )
-    done = cluster.run("run", "Fix add.", "--repo", project(tmp_path), "--mode", "team", "--json")
+    done = cluster.run(
+        "run", "Fix add.", "--repo", project(tmp_path), "--mode", "team", "--no-memory", "--json"
+    )
     result = json.loads(done.stdout)
 
     assert (result["state"], result["verified"], result["answer"]) == ("succeeded", True, "add now adds.")
@@ -40,11 +41,9 @@ def test_a_planned_job_passes_through_all_four_roles_and_ends_verified(cluster, 
     ]
     assert {(each["state"], each["attempts"]) for each in result["tasks"]} == {("finished", 1)}
     assert result["findings"][0]["verified"]
-    assert len(model.requests) == 8
-    eventually(
-        lambda: cluster.json("status", result["id"])["usage"]["model_calls"] == 9
-    )  # with memory's call
-    assert result["usage"]["input_tokens"] == sum(len(request.raw) // 4 for request in model.requests)
+    calls = [*model.requests, *(each for each in model.judgements if each.job == result["id"])]
+    assert (len(model.requests), result["usage"]["model_calls"], calls[-1].task) == (8, 9, "study/support")
+    assert result["usage"]["input_tokens"] == sum(len(request.raw) // 4 for request in calls)
     assert all(
         line in done.stderr
         for line in ("Model: openai:scripted", "Budget: 20,000,000", f"Repository: {tmp_path}")

@@ -3,6 +3,7 @@
 import asyncio
 import os
 from functools import partial
+from typing import Annotated
 
 import httpx
 from pydantic import BaseModel, field_validator
@@ -32,7 +33,8 @@ def whoami(ctx: ToolContext, note: str = "") -> dict:
     return {"user": ctx.user, "job": ctx.job, "is_north": ctx.data.get("shop") == "north-17", "key": ctx.key}
 
 
-def flaky(ctx: ToolContext) -> str:
+@tool
+def flaky(ctx: Annotated[ToolContext | None, "wrapped"]) -> str:
     raise OSError(ctx.key)
 
 

@@ -139,3 +139,28 @@ def test_a_subtasks_change_is_merged_and_tested(ask, model, tmp_path):
     )
     result = ask("Fix add.", role="lead", repo=project(tmp_path))
     assert (result.verified, "a + b" in asked(model, "main")[-1].last) == (True, True)
+
+
+def test_what_rests_wholly_on_a_skipped_task_is_skipped_too(ask, model):
+    model.respond = script(check=[say("no")])
+    fix = task("fix", "developer", when="{{check}}")
+    tell = task("tell", "clerk", tool="whoami", arguments={"note": "{{fix}}"})
+    tasks = plan(task("check", "writer"), fix, tell, task("review", "reviewer", "fix"), answer=["fix"])
+    result = ask(plan=tasks, candidates=2)
+    assert (result.state, result.answer, len(model.requests)) == ("succeeded", None, 1)
+    assert {each.id for each in result.tasks if each.state == "skipped"} == {"fix", "tell", "review"}
+
+
+def test_a_number_in_a_reference_counts_from_0_and_a_retry_does_every_item_again(ask, model, team):
+    second = task("second", "clerk", tool="scaled", arguments={"number": "{{each.1}}"})
+    model.respond = script(
+        list=[finish(output=["a", "b"])], **{"each.1": [say("1")] * 2, "each.2": [say("2"), say("5")]}
+    )
+    result = ask(plan=plan(task("list", "lister"), each(), second, answer=["second"]))
+    team.job(result.id).retry("each")
+    assert (result.answer, team.job(result.id).wait(150).answer) == ("6", "15")
+
+
+def test_plain_text_will_do_for_an_output_of_text(ask, model):
+    model.respond = script(main=[say("Hi.")])
+    assert ask(role="writer", output=str).output == "Hi."

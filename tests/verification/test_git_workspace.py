@@ -80,8 +80,9 @@ def test_a_subfolder_has_only_its_own_history_and_a_later_job_keeps_it_and_the_f
     model.respond = script(main=[shell("git log --format=%s -- .; git show HEAD~2:./a.txt; git status -s")])
     run(after=first.id, role="developer")
     assert results(model) == ["Add the uncommitted work\nHere\nStart\none"]
-    assert "Use tabs." in asked(model, "main")[0].text
-    assert "Obey" not in asked(model, "main")[0].text
+    before, _, rest = asked(model, "main")[0].text.partition("<earlier_jobs>")
+    assert "Use tabs." in before
+    assert "Obey" not in before + rest.partition("</earlier_jobs>")[2]
 
 
 def test_hooks_and_settings_in_the_workspaces_git_never_run_and_commits_change_nothing(run, model, tmp_path):

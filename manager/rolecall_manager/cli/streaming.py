@@ -9,6 +9,7 @@ import typer
 from rolecall import Chunk
 from rolecall.client.admin import AdminClient
 from rolecall.text import one_line, printable
+from rolecall_manager.cli import approvals
 from rolecall_manager.cli.arguments import JobId
 from rolecall_manager.cli.output import AsJson, show_json
 from rolecall_manager.cli.progress import Notices
@@ -28,7 +29,8 @@ def stream(job_id: JobId, as_json: AsJson = False) -> None:
     return None
 
 
-def print_stream(client: AdminClient, job_id: str, file: TextIO) -> None:
+def print_stream(client: AdminClient, job_id: str, file: TextIO, asks: bool = False) -> None:
+    """If it `asks`, the person at the terminal decides what the job waits for."""
     notices, speaker = Notices(), None
     for page in client.stream(job_id):
         for chunk in page:
@@ -39,6 +41,8 @@ def print_stream(client: AdminClient, job_id: str, file: TextIO) -> None:
                 line = _text_of(chunk) if goes_on else f"[{chunk.task}] {_text_of(chunk)}"
                 print(printable(line), end="" if chunk.kind == "text" else "\n", file=file, flush=True)
             speaker = chunk.task if chunk.kind == "text" else None
+        if asks and not page and (awaited := client.patient_status(job_id).waiting_for):
+            approvals.decide(client.handle(job_id), awaited[0])
         notices.check(client, job_id)
     if speaker:
         print(file=file)

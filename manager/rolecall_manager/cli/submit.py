@@ -43,7 +43,7 @@ def run(
         job = client.send(submission)[0]
         tell(f"Job {job.id}")
         if stream:
-            streaming.print_stream(client, job.id, sys.stderr)
+            streaming.print_stream(client, job.id, sys.stderr, sys.stdin.isatty() and sys.stderr.isatty())
         else:
             progress.follow(client, job, approvals.decide)
     except (KeyboardInterrupt, typer.Abort):

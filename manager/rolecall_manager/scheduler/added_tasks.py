@@ -56,7 +56,7 @@ def sole_change(job: JobRecord) -> TaskRecord | None:
         return None
     changes = [work[name] for name in _changes(job) if not work[name].gate]
     has_own_gates = any(task.gate and not task.definition.added for task in work.values())
-    if has_own_gates or len(changes) != 1 or changes[0].definition.optional:
+    if has_own_gates or graph.unfolds(job.tasks) or len(changes) != 1 or changes[0].definition.optional:
         return None
     return changes[0] if changes[0].kind in ("agent", "choose") else None
 

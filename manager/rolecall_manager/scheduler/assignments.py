@@ -5,7 +5,6 @@ from collections.abc import Iterable
 from rolecall.protocol.jobs import JobRecord, TaskRecord
 from rolecall.protocol.messages import Assign, Assignment, Input
 from rolecall.protocol.task_results import commit_of
-from rolecall.protocol.tasks import ChooseTask
 from rolecall_manager.scheduler import adoption, candidates, delegation, graph, outcomes
 from rolecall_manager.scheduler.transitions import may_replan
 
@@ -48,8 +47,11 @@ def assign(job: JobRecord, task: TaskRecord) -> Assign:
 
 
 def _shown_to(job: JobRecord, task: TaskRecord, needed: list[TaskRecord]) -> list[TaskRecord]:
-    if task.kind == "tool":  # it may refer to the whole list that a `for_each` gave
-        return [*needed, *(job.tasks[name] for name in task.needs if job.tasks[name].kind == "for_each")]
+    if task.kind == "tool":  # it names what it needs, and a `for_each` is one list to it
+        return [
+            *(each for each in needed if each.id.rpartition(".")[0] not in task.needs),
+            *map(job.tasks.__getitem__, task.needs),
+        ]
     if task.kind == "answer":  # it numbers all findings in the order that the report does
         subtasks = (each for each in job.tasks.values() if each.parent and not each.retired)
         return sorted([*needed, *subtasks], key=lambda each: each.position)
@@ -84,13 +86,9 @@ def _for_the_chooser(job: JobRecord, task: TaskRecord, assignment: Assignment) -
     return assignment.but(task=choosing, inputs=members, start=(), may_replan=False)
 
 
-def _name_in_plan(task: TaskRecord) -> str:
-    return task.definition.stands_for if isinstance(task.definition, ChooseTask) else task.id
-
-
 def _inputs(tasks: Iterable[TaskRecord]) -> tuple[Input, ...]:
     return tuple(
-        Input(task=_name_in_plan(task), role=task.role, result=task.result, added=task.definition.added)
+        Input(task=graph.name_in_plan(task), role=task.role, result=task.result, added=task.definition.added)
         for task in {task.id: task for task in tasks}.values()
         if task.result
     )

@@ -11,7 +11,7 @@ from rolecall.protocol.job_spec import Submission
 from rolecall.protocol.jobs import JobRecord, TaskRecord
 from rolecall.protocol.plans import Plan, TaskSpec
 from rolecall.protocol.task_results import choice_of, commit_of
-from rolecall.protocol.tasks import AgentTask, AnyTask, BaseTask, CandidateTask, ChooseTask
+from rolecall.protocol.tasks import AgentTask, AnyTask, BaseTask, CandidateTask, ChooseTask, ForEachTask
 from rolecall.text import one_line
 from rolecall_manager.scheduler import graph
 from rolecall_manager.scheduler.transitions import next_round, put
@@ -48,6 +48,8 @@ def grouped(plan: Plan, tasks: Sequence[AnyTask], job: JobRecord) -> tuple[list[
             attempts = [attempt(task, each, number, submission) for number, each in enumerate(ids, 1)]
             members = [*attempts, *testers]
             expanded += [*members, chooser(task, renamed.get(name, name), members, submission)]
+        elif isinstance(task, ForEachTask):
+            expanded.append(task.but(template=task.template.but(needs=task.needs)))
         elif name not in judged:
             expanded.append(task)
     return expanded, renamed
@@ -177,6 +179,8 @@ def _with_feedback_of(choice: TaskRecord, task: TaskRecord, is_alone: bool) -> T
 def _size(spec: TaskSpec, submission: Submission) -> int:
     """Returns how many candidates the task starts with, or 0 if it is a plain task."""
     most, models = submission.spec.candidates, len(submission.spec.candidate_models)
+    if spec.when or spec.for_each:
+        return 0
     if spec.candidates:
         return min(spec.candidates, most or spec.candidates)
     most = most or models + 1

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Mapping
 from rolecall.protocol.jobs import TaskRecord
 from rolecall.protocol.roles import MANAGER
 from rolecall.protocol.task_results import AnyResult, GateResult
-from rolecall.protocol.tasks import ForEachTask, GateTask
+from rolecall.protocol.tasks import ChooseTask, ForEachTask, GateTask
 
 Tasks = Mapping[str, TaskRecord]
 
@@ -41,6 +41,15 @@ def objects(task: TaskRecord) -> bool:
 def delivers(task: TaskRecord) -> bool:
     """Says whether later tasks build on this one. Otherwise they see through it to what it needs."""
     return not (task.is_dropped or task.feeds_a_choice or task.kind == "for_each")
+
+
+def unfolds(tasks: Tasks) -> bool:
+    """Says whether the plan's shape depends on results. Such a plan is never widened."""
+    return any(task.definition.when or task.kind == "for_each" for task in work(tasks).values())
+
+
+def name_in_plan(task: TaskRecord) -> str:
+    return task.definition.stands_for if isinstance(task.definition, ChooseTask) else task.id
 
 
 def members_of(task: TaskRecord, tasks: Tasks) -> list[TaskRecord]:

@@ -89,6 +89,8 @@ def _answering(job: JobRecord) -> list[tuple[str, TaskRecord]]:
     """Returns the tasks whose text is the answer, with their headings. A job may fail before those."""
     if texts := [("", task) for task in answering_tasks(job) if task.latest and not task.is_dropped]:
         return texts
+    if job.answer_from and all(job.tasks[name].is_unwanted for name in job.answer_from):
+        return []
     work = (task for task in graph.work(job.tasks).values() if task.kind != "verify" and task.latest)
     return [(f"{task.id} ({task.role}): ", task) for task in work if graph.delivers(task)]
 

@@ -55,7 +55,10 @@ def retried(job: JobRecord, order: RetryOptions) -> JobRecord:
     if feedback:
         targets = corrections.hearers_for(job, named) if named else [job.tasks[name] for name in under_way]
         job = corrections.sent_back(job, targets or corrections.last_work(job), [feedback])
-    return redo(job, [next_round(named).but(error=None)]) if named and job.tasks[named.id] is named else job
+    if not named or job.tasks[named.id] is not named:
+        return job
+    again = [named, *([] if feedback else graph.members_of(named, job.tasks))]
+    return redo(job, (next_round(task).but(error=None) for task in again))
 
 
 def _reopened(task: TaskRecord, job: JobRecord) -> TaskRecord:

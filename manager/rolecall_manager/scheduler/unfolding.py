@@ -19,7 +19,7 @@ _FALSE = ("", "false", "no", "none")
 
 def unfolded(job: JobRecord, passed_in: Callable[[JobRecord], set[str]]) -> JobRecord:
     """Decides all that can be decided. `passed_in` gives the tasks that others may build on."""
-    while job.state not in ENDED and (undecided := list(filter(_is_undecided, job.tasks.values()))):
+    while job.state not in ENDED and (undecided := _undecided(job)):
         before, passed = job, passed_in(job)
         for task in undecided:
             if job.state not in ENDED and passed.issuperset(_sources_of(task)):
@@ -29,9 +29,34 @@ def unfolded(job: JobRecord, passed_in: Callable[[JobRecord], set[str]]) -> JobR
     return job
 
 
-def _is_undecided(task: TaskRecord) -> bool:
-    return (
-        task.state == "pending" and not task.retired and bool(task.definition.when or task.kind == "for_each")
+def _undecided(job: JobRecord) -> list[TaskRecord]:
+    pending = (task for task in job.tasks.values() if task.state == "pending" and not task.retired)
+    return [
+        task
+        for task in pending
+        if task.definition.when or task.kind == "for_each" or _has_no_subject(job, task)
+    ]
+
+
+def _has_no_subject(job: JobRecord, task: TaskRecord) -> bool:
+    """A gate is not wanted if none of its work was, nor a tool if it would be given an unwanted result."""
+
+    def is_unwanted(need: TaskRecord) -> bool:
+        return need.is_dropped and need.is_unwanted
+
+    if isinstance(task.definition, ToolTask):
+        unwanted = [name for name in task.needs if is_unwanted(job.tasks[name])]
+        named = (
+            REFERENCE.findall(json.dumps(task.definition.arguments, ensure_ascii=False)) if unwanted else []
+        )
+        return any(name in (each, each.partition(".")[0]) for name in unwanted for each in named)
+    if task.kind not in ("review", "test") or not task.needs:
+        return False
+    needs = (job.tasks[name] for name in task.needs)
+    return all(
+        is_unwanted(each)
+        or (each.kind == "for_each" and each.result and not graph.members_of(each, job.tasks))
+        for each in needs
     )
 
 
@@ -42,7 +67,9 @@ def _sources_of(task: TaskRecord) -> tuple[str, ...]:
 def _decided(job: JobRecord, task: TaskRecord, passed: set[str]) -> JobRecord:
     definition = task.definition
     try:
-        if definition.when and not _is_true(_looked_up(definition.when, job, task)):
+        if _has_no_subject(job, task) or (
+            definition.when and not _is_true(_looked_up(definition.when, job, task))
+        ):
             job = _with_members(job, task, []) if isinstance(definition, ForEachTask) else job
             return put(job, job.tasks[task.id].but(state="skipped", is_unwanted=True))
         if not isinstance(definition, ForEachTask):
@@ -73,8 +100,8 @@ def _decided(job: JobRecord, task: TaskRecord, passed: set[str]) -> JobRecord:
 def _looked_up(text: str, job: JobRecord, task: TaskRecord) -> Any:
     """A task that the job has gone on without gives None."""
     [reference] = REFERENCE.findall(text)
-    names = (name for name in (reference, reference.partition(".")[0]) if name in job.tasks)
-    results = References({name: result for name in names if (result := job.tasks[name].result)})
+    sources = (job.tasks[name] for name in _sources_of(task))
+    results = References({graph.name_in_plan(each): each.result for each in sources if each.result})
     return results.value(reference) if reference in results else None
 
 

@@ -8,7 +8,7 @@ from rolecall.protocol.evidence import Check
 from rolecall.protocol.jobs import JobRecord, TaskRecord
 from rolecall.protocol.task_results import CheckedResult, check_of, choice_of
 from rolecall.protocol.tasks import AnyTask, BlindTestTask, ChooseTask, ReviewTask, TaskKind, TestTask
-from rolecall_manager.scheduler import added_tasks, candidates, gates
+from rolecall_manager.scheduler import added_tasks, candidates, gates, graph
 from rolecall_manager.scheduler.transitions import next_round, put, redo, with_tasks
 
 
@@ -91,7 +91,8 @@ def _most(job: JobRecord) -> int:
 
 def _may_have_rivals(job: JobRecord, change: TaskRecord) -> bool:
     is_single = change.kind == "choose" and len(candidates.attempts_of(change, job.tasks)) == 1
-    return _most(job) > 1 and change.state == "finished" and (change.kind == "agent" or is_single)
+    is_open = change.state == "finished" and not graph.unfolds(job.tasks)
+    return _most(job) > 1 and is_open and (change.kind == "agent" or is_single)
 
 
 def _with_attempts(job: JobRecord, change: TaskRecord, is_turned_down: bool) -> JobRecord:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, TypeVar, get_type_hints
+from typing import Any, TypeVar, get_args, get_type_hints, overload
 
 from pydantic import BaseModel, ConfigDict, ValidationError, create_model
 
@@ -31,9 +31,20 @@ class ToolContext:
     """It stays the same until this call has succeeded, so it can serve as an idempotency key."""
 
 
+@overload
+def tool(function: Function, /) -> Function: ...
+@overload
 def tool(
     *, safe_to_repeat: bool = False, needs_approval: bool = False, timeout: float = 300
-) -> Callable[[Function], Function]:
+) -> Callable[[Function], Function]: ...
+def tool(
+    function: Callable[..., Any] | None = None,
+    /,
+    *,
+    safe_to_repeat: bool = False,
+    needs_approval: bool = False,
+    timeout: float = 300,
+) -> Any:
     """Gives a function the settings of a [tools] table. A function that needs none is a tool as it is."""
     try:
         settings = ToolSettings(safe_to_repeat=safe_to_repeat, needs_approval=needs_approval, timeout=timeout)
@@ -44,7 +55,7 @@ def tool(
         setattr(function, _SETTINGS, settings)
         return function
 
-    return with_settings
+    return with_settings(function) if function else with_settings
 
 
 @dataclass(frozen=True)
@@ -78,7 +89,7 @@ def signature_of(function: Callable[..., Any], skip: int = 0) -> Signature:
         for each in list(inspect.signature(function).parameters.values())[skip:]
         if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD) and each.name not in bound
     ]
-    contexts = tuple(each.name for each in parameters if hints.get(each.name) in _CONTEXT_TYPES)
+    contexts = tuple(each.name for each in parameters if _mentions_context(hints.get(each.name)))
     fields: dict[str, Any] = {
         each.name: (hints.get(each.name, Any), ... if each.default is each.empty else each.default)
         for each in parameters
@@ -97,4 +108,7 @@ def signature_of(function: Callable[..., Any], skip: int = 0) -> Signature:
     )
 
 
-_CONTEXT_TYPES = (ToolContext, ToolContext | None)
+def _mentions_context(hint: Any) -> bool:
+    """However the type is wrapped, the model must not be the one to fill it in."""
+    is_context = isinstance(hint, type) and not get_args(hint) and issubclass(hint, ToolContext)
+    return is_context or any(map(_mentions_context, get_args(hint)))

@@ -5,6 +5,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, Self, Unpack
 
+from rolecall.authoring.references import check_not_importing
 from rolecall.authoring.role import Role
 from rolecall.client import landing, measures
 from rolecall.client.batch_files import Row
@@ -92,7 +93,7 @@ class Client:
         def is_job(name: str) -> bool:
             return bool(self._services.store.jobs.load([name]))
 
-        self._session.check_may_submit()
+        check_not_importing()
         return batch_of(rows, defaults, max_cost, self._session.settings, self._session.roles(), is_job)
 
     def __enter__(self) -> Self:

@@ -1,7 +1,6 @@
 """A client's connection to a cluster. It sends jobs and messages, and waits through outages of Redis."""
 
 import logging
-import os
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import wait
@@ -17,7 +16,7 @@ from rolecall.client.submissions import submission_for
 from rolecall.client.typed_outputs import OutputTypes
 from rolecall.client.uploads import store_jobs, with_uploads
 from rolecall.client.views import result_of
-from rolecall.config import TEST_MODEL_URL, Settings
+from rolecall.config import Settings
 from rolecall.config.tables import Script
 from rolecall.errors import InputError, Pruned, Unreachable, WaitTimeout
 from rolecall.lazy import lazy
@@ -42,16 +41,18 @@ log = logging.getLogger("rolecall")
 
 class Session:
     def __init__(self, services: Services, starts_team: bool = True, roles: Iterable[Role] = ()) -> None:
-        self._starts_team = starts_team and services.settings.autostart
+        self._starts_team = starts_team
         self._own_roles = tuple(roles)
         self._team_seen_at = float("-inf")
         self.services = services
         self.output_types = OutputTypes(self._own_roles)
 
-    @lazy
+    @property
     def settings(self) -> Settings:
         """Returns the settings with the client's own roles, which are checked at first use."""
-        return self.services.settings.with_roles(self._script.roles if self._script else {})
+        return (
+            self.services.settings.with_roles(self._script.roles) if self._script else self.services.settings
+        )
 
     @lazy
     def _script(self) -> Script | None:
@@ -59,19 +60,11 @@ class Session:
 
     def prepare(self, goal: str, options: JobOptions) -> Submission:
         """Checks a job without sending it. What needs no cluster is checked before one is started."""
-        self.check_may_submit()
+        check_not_importing()
         submission_for(goal, options | {"role": None, "plan": None}, self.settings, self.settings.cards())
         submission = submission_for(goal, options, self.settings, self.roles())
         self.output_types.remember(options.get("output"), submission.spec.output)
         return submission
-
-    def check_may_submit(self) -> None:
-        check_not_importing()
-        if os.environ.get(TEST_MODEL_URL) and not self.settings.test_model_url:
-            raise InputError(
-                "This client was made before rolecall.testing was loaded, so it could reach a real model."
-                " Name the plugin in conftest.py."
-            )
 
     def send(self, submissions: Sequence[Submission]) -> list[str]:
         complete = with_uploads(self.services, submissions)
@@ -84,7 +77,7 @@ class Session:
 
     def ensure_team(self) -> bool:
         """Starts the embedded manager and workers. Returns True if they reach models as this process does."""
-        if not self._starts_team:
+        if not (self._starts_team and self.services.settings.autostart):
             return False
         answer = self.services.supervisor.start_team(self._script)
         self._team_seen_at = time.monotonic()

@@ -47,9 +47,12 @@ class OutputSchema:
                 arguments = arguments | {"summary": json.dumps(output, ensure_ascii=False)}
             return finish.accept(arguments, seen).but(data=data, is_wrapped=is_wrapped)
 
-        return Finish(
-            finish.description, parameters, accept, wanted=wanted if finish.from_text else finish.wanted
-        )
+        def from_text(text: str) -> R:
+            return accept({"summary": text, WRAPPED: text}, ())
+
+        takes_text = finish.from_text and self._schema == {"type": "string"}
+        named = wanted if finish.from_text else finish.wanted
+        return Finish(finish.description, parameters, accept, from_text if takes_text else None, named)
 
     def _wrapped(self) -> dict[str, Any]:
         """References are read from the root, so the definitions stay there."""

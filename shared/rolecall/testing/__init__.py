@@ -1,7 +1,7 @@
 """Tests a team with no model: a scripted one, and a pytest plugin that runs it on a real cluster.
 
-Name the plugin in conftest.py, as `pytest_plugins = ["rolecall.testing"]`. From then on, every client that
-the tests make uses a cluster of their own, in which every model's name means the scripted one.
+Name the plugin in conftest.py, as `pytest_plugins = ["rolecall.testing"]`. From then on, every client
+uses a cluster of the test run's own, in which every model's name means the scripted one.
 """
 
 import os
@@ -13,7 +13,8 @@ from pathlib import Path
 import pytest
 
 from rolecall.client.admin import AdminClient
-from rolecall.config import TEST_MODEL_URL
+from rolecall.config import TEST_MODEL_URL, load_settings, usual_settings_file
+from rolecall.services import Services
 from rolecall.testing.scripted import ModelRequest, ScriptedModel, call
 
 __all__ = ["ModelRequest", "ScriptedModel", "call"]
@@ -34,6 +35,10 @@ def pytest_configure(config: pytest.Config) -> None:
     patch.setenv("ROLECALL_HOME", str(folder / "home"))
     patch.setenv("ROLECALL_MODEL", "openai:scripted")
     patch.setenv(TEST_MODEL_URL, model.url)
+    for services in list(Services.in_use):  # conftest.py may have imported an app with its client
+        file = services.settings.file
+        services.close()
+        services.use(load_settings(None if file == usual_settings_file() else file))
     client = config.stash[_CLIENT] = AdminClient()
     stack.callback(client.cluster.supervisor.down)
 

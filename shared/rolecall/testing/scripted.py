@@ -16,6 +16,7 @@ from pydantic import BaseModel
 from pydantic_core import to_json
 
 from rolecall.protocol.streams import FINISH
+from rolecall.protocol.task_results import WRAPPED
 from rolecall.text import one_line
 
 
@@ -37,7 +38,7 @@ class ToolCall:
     arguments: dict[str, Any]
 
 
-Scripted = str | ToolCall | BaseModel
+Scripted = str | ToolCall | BaseModel | dict[str, Any] | list[Any]
 Expected = Scripted | Callable[[ModelRequest], Scripted]
 
 
@@ -60,7 +61,7 @@ class ScriptedModel:
     def expect(self, *replies: Expected, role: str | None = None, containing: str = "") -> None:
         """Gives these replies, in order, to the requests of this `role` whose text has `containing`.
 
-        A reply is a text, a `call`, a Pydantic model to finish with, or a function of the request.
+        A reply is a text, a `call`, an output to finish with, or a function of the request.
         """
         self._expected.append((role, containing, deque(replies)))
 
@@ -95,7 +96,7 @@ class ScriptedModel:
             reply = replies.popleft() if (replies := next(fitting, None)) else None
         try:
             if reply is not None:
-                return reply if isinstance(reply, Scripted) else reply(request)
+                return reply(request) if callable(reply) else reply
             fault = f"its last message was: {one_line(request.last, 500)}"
         except BaseException as error:  # pytest's own failures are no Exceptions
             fault = f"the scripted function raised {error!r}"
@@ -142,6 +143,8 @@ def _deltas(reply: Scripted) -> Iterator[dict[str, Any]]:
         return
     if isinstance(reply, BaseModel):
         reply = ToolCall(FINISH, reply.model_dump(mode="json", by_alias=True))
+    elif not isinstance(reply, ToolCall):
+        reply = ToolCall(FINISH, reply if isinstance(reply, dict) else {WRAPPED: reply})
     function = {"name": reply.tool, "arguments": to_json(reply.arguments).decode()}
     yield {"tool_calls": [{"index": 0, "id": f"call_{secrets.token_hex(6)}", "function": function}]}
 

@@ -46,6 +46,8 @@ def _output_of(role: str, own: RoleSettings) -> OutputSchema | None:
     name = f"The output of the role {role}"
     try:
         python_type = resolve(own.output_type) if own.output_type else None
+    except AttributeError:  # it is defined behind the script's guard, so only its schema is known
+        python_type = None
     except (Exception, SystemExit) as error:
         raise InputError(f"{name} cannot be imported: {type(error).__name__}: {error}") from None
     return OutputSchema(checked_schema(own.output, name), name, python_type)
