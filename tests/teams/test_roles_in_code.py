@@ -42,6 +42,7 @@ def test_an_output_has_its_type_and_goes_back_if_its_validator_objects(ask, mode
     assert (result.output, team.jobs(1)[0].output) == (Reply(text="Welcome."),) * 2
     assert "be polite" in model.requests[2].last
     assert cluster.json("status", result.id)["output"] == {"text": "Welcome."}
+    assert '"text": "Welcome."' in team.job(result.id).report()
 
 
 def test_a_tool_knows_who_asks_and_the_model_neither_sees_nor_sets_that(ask, model):

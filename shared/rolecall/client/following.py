@@ -41,17 +41,17 @@ async def async_pages(
                 if messages or reader.is_behind or away_since or time.monotonic() > read_at + RECHECK_SECONDS:
                     page = await asyncio.wrap_future(notifier.call(partial(reader.read, messages)))
                     away_since, read_at = None, time.monotonic()
+                if not (has_team or reader.is_done):
+                    has_team = await asyncio.wrap_future(notifier.call(session.keep_team))
             except Unreachable:
                 away_since = away_since or time.monotonic()
-                if time.monotonic() > away_since + OUTAGE_SECONDS or (starts_team and read_at < 0):
+                if time.monotonic() > away_since + OUTAGE_SECONDS:
                     raise
                 if starts_team:
-                    await asyncio.wrap_future(notifier.call(session.revive))
+                    await asyncio.wrap_future(notifier.call(session.revive, needs_redis=False))
             yield page
             if reader.is_done:
                 return
-            if not (has_team or away_since):
-                has_team = await asyncio.wrap_future(notifier.call(session.keep_team))
             if away_since or not reader.is_behind:
                 if not woken or arrived is not news.arrived:
                     arrived, woken = news.arrived, asyncio.wrap_future(news.arrived)

@@ -67,7 +67,7 @@ class Notifier:
         self._connect, self._prefix = connect, prefix
         self._subscribers: dict[bytes, set[Subscription]] = defaultdict(set)
         self._commands: deque[tuple[str, list[bytes]]] = deque()
-        self._calls: deque[tuple[Callable[[], Any], Future[Any]]] = deque()
+        self._calls: deque[tuple[Callable[[], Any], Future[Any], bool]] = deque()
         self._lock = threading.RLock()
         self._waker: int | None = None
         self._connection: Any = None
@@ -96,11 +96,11 @@ class Notifier:
             self._send("SUBSCRIBE", channels)
         return subscription
 
-    def call(self, read: Callable[[], T]) -> "Future[T]":
+    def call(self, read: Callable[[], T], needs_redis: bool = True) -> "Future[T]":
         """Runs a short read on the notifier's thread, for a caller that must not block."""
         future: Future[T] = Future()
         with self._lock:
-            self._calls.append((read, future))
+            self._calls.append((read, future, needs_redis))
             self._wake()
         return future
 
@@ -187,10 +187,10 @@ class Notifier:
         """Once Redis is found to be away, the other calls are spared waiting to find that out."""
         outage = None
         for _ in range(len(self._calls)):
-            read, future = self._calls.popleft()
+            read, future, needs_redis = self._calls.popleft()
             if future.set_running_or_notify_cancel():
                 try:
-                    future.set_exception(outage) if outage else future.set_result(read())
+                    future.set_exception(outage) if outage and needs_redis else future.set_result(read())
                 except Exception as error:
                     outage = error if isinstance(error, Unreachable) else None
                     future.set_exception(error)

@@ -69,9 +69,7 @@ def _tool(session: Session, server: str, offered: types.Tool, settings: Settings
 
     def run(context: WorkerContext, arguments: dict[str, Any]) -> ToolResult | str:
         result = session.call(offered.name, arguments, own.timeout, context.attempt.stop)
-        text = "\n".join(map(_text_of, result.content))
-        if result.structured_content is not None and not _is_repeated(result):
-            text = f"{text}\n{json.dumps(result.structured_content, ensure_ascii=False)}".lstrip()
+        text = text_in(result)
         if result.is_error:
             raise Feedback(f"{offered.name} failed: {text}")
         images = [
@@ -83,6 +81,13 @@ def _tool(session: Session, server: str, offered: types.Tool, settings: Settings
     description = description if name == offered.name else f"{offered.name}: {description}"
     parameters = {"type": "object", "properties": {}} | offered.input_schema
     return Tool(f"mcp:{server}/{offered.name}", ToolSpec(name, description, parameters), run, own)
+
+
+def text_in(result: types.CallToolResult) -> str:
+    parts = list(map(_text_of, result.content))
+    if result.structured_content is not None and not _is_repeated(result):
+        parts.append(json.dumps(result.structured_content, ensure_ascii=False))
+    return "\n".join(parts)
 
 
 def _is_repeated(result: types.CallToolResult) -> bool:

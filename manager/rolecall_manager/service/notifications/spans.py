@@ -18,6 +18,7 @@ _OUTCOMES = {
     "report": "finished",
     "fail": "failed",
     "ask": "waiting",
+    "delegate": "waiting",
     "withdraw": "withdrawn",
     "resend": "lost",
 }

@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterator, Sequence
 from textwrap import indent
 
+from pydantic_core import to_json
+
 from rolecall.citing.marks import with_fences_closed
 from rolecall.citing.sentences import sentences_in
 from rolecall.client.reports.choice_tables import paragraphs_of
@@ -24,6 +26,7 @@ def report_of(result: Result, diff_summary: str) -> str:
         link and f"{'Draft pull request' if link.draft else 'Pull request'}: {link.url}",
         result.error,
         answer and with_fences_closed(answer),
+        None if result.output is None else _fenced(to_json(result.output, indent=2).decode()),
     ]
     parts = [
         part

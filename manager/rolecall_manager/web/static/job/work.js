@@ -3,7 +3,7 @@
 import { sum } from "../format.js";
 
 const STARTS = { assign: "queued", resend: "queued", start: "running", ask: "waiting" };
-const ENDS = new Set(["report", "fail", "withdraw"]);
+const ENDS = new Set(["report", "fail", "withdraw", "delegate"]);
 const NAMES = {
   _baseline: "tests before",
   _verify: "final tests",
