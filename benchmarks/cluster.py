@@ -213,10 +213,12 @@ def latency(jobs=200, thinking=0.05):
         running(lambda request: time.sleep(thinking) or say("Hello.")) as (_, _, cluster),
         cluster.client(roles=[Role("greeter", "Greet.")]) as client,
     ):
-        for memory, streams in ((False, True), (False, False), (True, False)):
-            figures = [measure(streams, no_memory=not memory) for _ in range(jobs)]
+        for streams, entries in ((True, None), (False, None), (False, 0), (False, 100)):
+            for number in range(entries or 0):
+                client.memory.add(f"Customer {number} has ordered a kettle.")
+            figures = [measure(streams, no_memory=entries is None) for _ in range(jobs)]
             median, high = statistics.median(figures), statistics.quantiles(figures, n=20)[-1]
-            what = f"{'First token' if streams else 'Result'}, memory {'on' if memory else 'off'}"
+            what = f"{'First token' if streams else 'Result'}, entries in memory: {entries}"
             print(f"{what}: median {median:.1f} ms, 95th percentile {high:.1f} ms")
 
 

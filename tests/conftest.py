@@ -36,6 +36,8 @@ guided = true
 max_in_flight = 1
 """
 
+UNFINISHED = ("queued", "planning", "running")
+
 # Programs that Rolecall itself does not need, and the words in the ids of the tests that run them.
 OTHER_PROGRAMS = {
     "bwrap": r"bubblewrap",
@@ -94,8 +96,11 @@ def shared_cluster(model_server, tmp_path_factory):
 
 @pytest.fixture
 def cluster(shared_cluster, model):
-    """Already up, and shared with other tests."""
-    return shared_cluster
+    """Already up, and shared with other tests. What a test leaves running stays out of the next one."""
+    yield shared_cluster
+    with shared_cluster.client() as client:
+        unfinished = [job.id for state in UNFINISHED for job in client.jobs(state=state)]
+    model.earlier_jobs.update(unfinished, filter(None, (request.job for request in model.requests)))
 
 
 @pytest.fixture

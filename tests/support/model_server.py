@@ -192,6 +192,7 @@ class ModelServer(ServerThread):
         # A job's judgements of memory and of its findings are kept apart, as the first may outlast its test.
         self.judge, self.judgements = no_judgement, []
         self.requests, self.errors, self.connections = [], [], set()
+        self.earlier_jobs = set()
         self.shown = {"model_info": {"general.architecture": "llama", "llama.context_length": 131_072}}
         self._call_numbers = itertools.count(1)
 
@@ -204,6 +205,8 @@ class ModelServer(ServerThread):
     def answer(self, request):
         if request.path.endswith("/api/show"):
             return self.shown if isinstance(self.shown, Raw) else document(self.shown)
+        if request.job in self.earlier_jobs:
+            return http_error(400, "The test that submitted this job has ended.")
         is_judgement = (request.task or "").startswith("_curate") or (request.task or "").endswith("/support")
         (self.judgements if is_judgement else self.requests).append(request)
         try:

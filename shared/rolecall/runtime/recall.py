@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 from functools import cache, partial
 
@@ -50,13 +51,15 @@ def _ask_memory(context: TaskContext) -> Recalled:
         _say_if_downloading(context)
     memory = context.memory()
     subjects = {job.goal, task.instruction} if context.assignment.as_written else {job.goal}
-    hits = [
-        hit
-        for text in filter(None, subjects)
-        for hit in memory.recall(text[:LONGEST_QUERY], project=job.repo, user=job.user)
-    ]
+    with ThreadPoolExecutor(1) as beside:
+        asked = beside.submit(memory.standing, job.repo, job.user)
+        hits = [
+            hit
+            for text in filter(None, subjects)
+            for hit in memory.recall(text[:LONGEST_QUERY], project=job.repo, user=job.user)
+        ]
     best = {hit.entry.id: hit.entry for hit in sorted(hits, key=lambda hit: -hit.score)}
-    standing = memory.standing(job.repo, job.user)
+    standing = asked.result()
     relevant = [entry for entry in best.values() if entry not in standing]
     return Recalled(entries=(*standing, *relevant[:RECALLED]))
 
