@@ -7,6 +7,7 @@ import fcntl
 import json
 import os
 import secrets
+import shutil
 import socket
 import subprocess
 import sys
@@ -20,7 +21,9 @@ from filelock import FileLock
 
 from rolecall.config import SCRIPT_FILE, Settings
 from rolecall.config.tables import Script
+from rolecall.disk import full_disk, is_full
 from rolecall.errors import InputError, Unreachable
+from rolecall.installation import code_digest
 
 SUPERVISED = "ROLECALL_SUPERVISED"
 """This variable is set in the supervisor's own processes, which neither start it nor keep it running."""
@@ -49,6 +52,8 @@ class ClusterPaths:
             self.path.chmod(0o700)
             self.logs.mkdir(exist_ok=True)
         except OSError as error:
+            if is_full(error):
+                raise full_disk(self.path) from None
             raise InputError(f"Cannot use {self.path} as the home: {error.strerror}.") from None
 
 
@@ -73,6 +78,14 @@ class SupervisorClient:
         if script and script.roles:
             options["script"] = {"text": script.encode(), "program": _THIS_PROGRAM, "python": sys.executable}
         return self.ask("team", environment=self._environment(), **options)
+
+    def runs_other_code(self) -> bool:
+        """Says whether a running cluster was started from other code than this process's."""
+        if self._ask_if_running("ping") is None:
+            return False
+        with suppress(OSError, ValueError):
+            return bool(json.loads(self._home.address.read_text()).get("code") != code_digest())
+        return False
 
     def ask(self, operation: str, **arguments: Any) -> dict[str, Any]:
         with self._lock:
@@ -157,6 +170,8 @@ class SupervisorClient:
         if SUPERVISED in os.environ:
             raise Unreachable("The embedded cluster's supervisor has gone.")
         self._home.create()
+        if shutil.disk_usage(self._home.path).free < 2**20:
+            raise full_disk(self._home.path)
         log = self._home.logs / "supervisor.log"
         with FileLock(self._home.path / "start.lock"), log.open("ab") as output:
             if stream := self._connect():

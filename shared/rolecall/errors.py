@@ -29,6 +29,14 @@ class RedisAway(Unreachable):
     """Redis cannot serve just now, and the same request may work later."""
 
 
+class StorageAway(Unreachable):
+    """The folder or bucket with the bulk content cannot be used just now."""
+
+
+class DiskFull(Unreachable):
+    """A disk has no room. The same request works once it has."""
+
+
 class Pruned(Unreachable):
     """What a new job refers to was deleted between the check and the submission."""
 

@@ -44,8 +44,13 @@ class Services:
 
     @property
     def store(self) -> Store:
-        prefix, is_embedded = self.settings.key_prefix, not self.settings.redis_url
-        return self.shared("store", lambda: Store(self.redis_url, prefix, self._patient, is_embedded))
+        return self.shared("store", self._open_store)
+
+    def _open_store(self) -> Store:
+        settings = self.settings
+        return Store(
+            self.redis_url, settings.key_prefix, self._patient, not settings.redis_url, settings.storage
+        )
 
     @property
     def redis_url(self) -> str:

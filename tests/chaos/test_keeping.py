@@ -1,7 +1,6 @@
 """prune, retention, backup and restore."""
 
 import json
-import os
 import random
 import re
 import threading
@@ -15,7 +14,6 @@ from rolecall.protocol.messages import Cancel, Reason
 from rolecall.store import backup, retention
 from rolecall.store.connection import _script
 from rolecall_manager.service.job_updater import JobUpdater
-from rolecall_workers.workspace.cleanup import clean_cache
 from support.cluster import eventually
 from support.scripts import FIXED, default, git, project, shell, write
 
@@ -208,30 +206,12 @@ def test_nothing_changes_while_a_backup_is_read(fleet, model):
         eventually(lambda: fleet.store.jobs.count_by_state()["succeeded"] == 2)
 
 
-def test_a_worker_deletes_cached_copies_that_have_gone_unused_and_makes_them_again(fleet, model, tmp_path):
-    model.respond, repo = editing, project(tmp_path / "repo", {"a.txt": "a"})
-    fleet.up("manager", "developer", "tester")
-    cache = fleet.folder / "developer-2/rolecall"
-
-    def cached():
-        return [
-            path for path in (*cache.glob("snapshots/*"), *cache.glob("work/s-*")) if path.suffix != ".lock"
-        ]
-
-    with fleet.client() as client:
-        for _ in range(2):
-            assert client.submit("Edit.", repo=repo, setup="touch made", **EDIT).wait(90).state == "succeeded"
-            clean_cache(cache)
-            assert len(cached()) == 3
-            for path in cached():
-                os.utime(path, (0, 0))
-            clean_cache(cache)
-            assert not cached()
-
-
 def test_a_backup_takes_every_kind_of_key_but_those_of_running_processes():
-    kinds = set(re.findall(rb"^--   ([a-z-]+)[:, ]", _script("find")[0], re.M))
-    assert kinds - backup.KEPT == {b"format", b"frozen", b"turn", b"upload", b"queue", b"members", b"clock"}
+    keys = _script("find")[0].partition(b"Nothing is stored in these channels")[0]
+    left_out = set(re.findall(rb"^--   ([a-z-]+)[:, ]", keys, re.M)) - backup.KEPT
+    assert left_out == set(
+        b"format frozen turn upload queue members clock storage trash line running waits".split()
+    )
 
 
 def test_a_redis_that_is_full_of_unfinished_jobs_can_be_emptied(fleet, redis, tmp_path):

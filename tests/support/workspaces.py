@@ -1,6 +1,8 @@
 """A worker's context on real files and in the real sandbox, without a cluster around it."""
 
 import os
+import time
+from contextlib import nullcontext
 from types import SimpleNamespace
 
 from rolecall.config import Settings
@@ -9,14 +11,25 @@ from rolecall.files.history import History
 from rolecall.files.snapshots import take_snapshot, take_surroundings
 from rolecall.models.interface import Stop
 from rolecall.protocol.job_spec import JobSpec, Testing
+from rolecall.store.blobs import BlobFacts
 from rolecall_workers.workspace import Workspace
 
 
 class Blobs(dict):
     has = dict.__contains__
 
-    def put(self, name, file):
-        self[name] = file.read()
+    def put(self, name, file, parts=()):
+        file.seek(0)
+        self[name], self[name, "parts"] = file.read(), list(parts)
+
+    def facts(self, name):
+        return BlobFacts(name, len(self[name]), self[name, "parts"])
+
+    def latest(self, lineages):
+        return next(filter(None, map(self.get, lineages)), None)
+
+    def note_latest(self, lineages, name):
+        self.update(dict.fromkeys(lineages, name))
 
     def chunks(self, name):
         return [self[name]]
@@ -49,6 +62,10 @@ class Context:
             note=lambda action, **facts: action == "setup" and self.setups.append(facts["command"]),
             checkpoint=lambda: None,
             check_in=lambda: None,
+            sleep=time.sleep,
+        )
+        self.admission = SimpleNamespace(
+            cores=nullcontext, reserved=nullcontext, wait_for_disk=lambda *_: None
         )
         self.workspace = Workspace(self)
 

@@ -37,4 +37,5 @@ class WorkerContext(TaskContext):
     def __init__(self, attempt: Attempt, services: Services, runs_commands: bool) -> None:
         super().__init__(attempt, services)
         self.workspace = Workspace(self, runs_commands=runs_commands)
+        self.runs_asked: Counter[str] = Counter()
         self.call_keys = CallKeys(self.job_id, self.assignment.task.id)

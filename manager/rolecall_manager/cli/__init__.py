@@ -11,6 +11,7 @@ from typing import Annotated
 
 import typer
 
+from rolecall.disk import naming_a_full_disk
 from rolecall.errors import RolecallError
 from rolecall.processes import exit_status
 from rolecall_manager.cli import (
@@ -27,6 +28,7 @@ from rolecall_manager.cli import (
     storage,
     streaming,
     submit,
+    tokens,
 )
 from rolecall_manager.cli.output import Warnings, tell
 
@@ -42,6 +44,7 @@ for group in (submit, status, streaming, control, landing, forges, cluster, serv
 app.add_typer(memory.commands, name="memory")
 app.add_typer(schedule.commands, name="schedule")
 app.add_typer(forges.watch_commands, name="watch")
+app.add_typer(tokens.commands, name="token")
 for part in app.registered_groups:
     for command in part.typer_instance.registered_commands if part.typer_instance else ():
         example = command.epilog or f"Example: rolecall {getattr(command.callback, '__name__', '')}"
@@ -70,7 +73,8 @@ def main() -> None:
         sys.stdout.reconfigure(errors="backslashreplace")
     logging.getLogger("rolecall").addHandler(Warnings())
     try:
-        app(_with_config_first(sys.argv[1:]), prog_name="rolecall")
+        with naming_a_full_disk("the home or the cache"):
+            app(_with_config_first(sys.argv[1:]), prog_name="rolecall")
     except RolecallError as error:
         tell(f"Error: {error}")
         sys.exit(exit_status(error))

@@ -5,15 +5,17 @@ import signal
 import sys
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Annotated
 
 import typer
 
-from rolecall import Client, InputError, Queues, Unreachable
+from rolecall import Client, InputError, Queues, RolecallError, Unreachable
 from rolecall.client.admin import AdminClient
 from rolecall.client.cluster import MAX_PROCESSES
 from rolecall.client.session import OUTAGE_SECONDS
 from rolecall.embedded import module_command
+from rolecall.protocol.roles import MANAGER
 from rolecall.text import printable
 from rolecall_manager.cli import completion
 from rolecall_manager.cli.output import AsJson, show, show_json, table, tell
@@ -40,10 +42,19 @@ def up(
     detach: Annotated[bool, typer.Option("--detach", "-d", help="Return when all is ready.")] = False,
 ) -> None:
     """Start the embedded cluster, with one process for each role unless told otherwise."""
-    wanted, supervisor = _counts(counts or []), AdminClient().cluster.supervisor
+    wanted, client = _counts(counts or []), AdminClient()
+    supervisor = client.cluster.supervisor
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.default_int_handler)
     try:
+        if supervisor.runs_other_code():
+            tell("The running cluster has other code than this Rolecall, so it is restarted. Its jobs go on.")
+            with suppress(RolecallError):  # it may be unable to answer, now that its files are replaced
+                running = supervisor.start_team(intent="scale")
+                roles = {*client.settings.cards(), MANAGER}
+                wanted = {role: count for role, count in running["counts"].items() if role in roles} | wanted
+                concurrency = concurrency or running.get("concurrency")
+            supervisor.down()
         answer = supervisor.start_team(counts=wanted, concurrency=concurrency, intent="up")
         tell(f"Ready: {_listed(answer['counts'])}. {'`rolecall down`' if detach else 'Ctrl-C'} stops it.")
         if not detach:
@@ -154,6 +165,11 @@ def _queues_as_text(overview: Queues) -> str:
         f"Tasks for the role {role} are waiting: it has no worker."
         for role, queue in overview.roles.items()
         if queue.queued and not queue.workers
+    ]
+    lines += [
+        f"{role}: {count} of the running tasks {'waits' if count == 1 else 'wait'} for {resource}."
+        for role, queue in overview.roles.items()
+        for resource, count in queue.waiting_for.items()
     ]
     lines += [f"Set aside from the queue of {item.queue}: {item.reason}" for item in overview.set_aside]
     return "\n".join(lines)

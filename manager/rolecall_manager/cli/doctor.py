@@ -12,6 +12,7 @@ import typer
 from rolecall import RolecallError
 from rolecall.client.admin import AdminClient
 from rolecall.config.tables import ForgeSettings
+from rolecall.disk import naming_a_full_disk
 from rolecall.embedded import module_command
 from rolecall.errors import InputError, Unreachable
 from rolecall.files.git import as_text, users_git
@@ -29,7 +30,7 @@ commands = typer.Typer()
 
 @commands.command(epilog="Example: rolecall doctor")
 def doctor(as_json: AsJson = False) -> None:
-    """Check Redis, Chroma, git, the sandbox, the roles, each model and each forge.
+    """Check disk space, Redis, the storage, Chroma, git, the sandbox, the roles, each model and each forge.
 
     Each model that has a server is asked to call a tool and to use its result, in two short requests.
     """
@@ -39,7 +40,9 @@ def doctor(as_json: AsJson = False) -> None:
     models += [name for name in settings.models if name != settings.embedder]
     models += [each.fallback for each in settings.models.values()]
     checks: dict[str, Callable[[], str]] = {
+        "space": client.cluster.check_space,
         "Redis": client.cluster.check_redis,
+        "storage": client.cluster.check_storage,
         "Chroma": client.cluster.check_chroma,
         "git": _git,
         "sandbox": partial(_in_a_worker, "sandbox"),
@@ -50,7 +53,8 @@ def doctor(as_json: AsJson = False) -> None:
     findings, status = [], 0
     for name, check in checks.items():
         try:
-            ok, detail = True, check()
+            with naming_a_full_disk("the home or the cache"):
+                ok, detail = True, check()
         except RolecallError as error:
             ok, detail, status = False, str(error), max(status, exit_status(error))
         findings.append({"name": name, "ok": ok, "detail": detail})

@@ -59,4 +59,5 @@ def _report(what: str, contents: backups.Contents, as_json: bool) -> None:
     if as_json:
         show_json(asdict(contents))
     else:
-        show(f"{what}: {counted(contents.jobs, 'job')} and {counted(contents.memories, 'item')} of memory.")
+        memory = "no" if contents.memories is None else f"{counted(contents.memories, 'item')} of"
+        show(f"{what}: {counted(contents.jobs, 'job')} and {memory} memory.")

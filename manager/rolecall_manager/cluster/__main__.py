@@ -11,6 +11,7 @@ import sys
 from pathlib import Path
 
 from rolecall.embedded import ClusterPaths
+from rolecall.installation import code_digest
 from rolecall_manager.cluster.supervisor import Supervisor
 
 home = ClusterPaths(Path(sys.argv[1]))
@@ -23,7 +24,8 @@ fcntl.flock(lock, fcntl.LOCK_EX)
 
 listener = socket.create_server(("127.0.0.1", 0))
 token, proof = secrets.token_hex(16), secrets.token_hex(16)
-home.address.write_text(json.dumps({"port": listener.getsockname()[1], "token": token, "proof": proof}))
+address = {"port": listener.getsockname()[1], "token": token, "proof": proof, "code": code_digest()}
+home.address.write_text(json.dumps(address))
 if os.fork():
     os._exit(0)
 os.setsid()

@@ -10,14 +10,16 @@ import socket
 import sys
 import time
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from functools import partial
+from pathlib import Path
 
 from rolecall.embedded import ClusterPaths, module_command
+from rolecall_manager.cluster import repairs
 from rolecall_manager.cluster.redis_program import redis_program
-from rolecall_manager.cluster.supervised_process import SupervisedProcess, execute
+from rolecall_manager.cluster.supervised_process import ProcessHandle, SupervisedProcess, execute
 
 PORTS = range(20_000, 32_000)
 """The system does not hand these ports out, so a server's port is still free when it restarts."""
@@ -83,7 +85,8 @@ class Servers:
         port, password = self._port("redis"), self._saved["password"]
         (self._home.path / "redis").mkdir(exist_ok=True)
         (self._home.path / "redis.conf").write_text(_REDIS_SETTINGS.format(port=port, password=password))
-        process = self._process_for("redis", [program, "redis.conf"], {"LC_ALL": "C"})
+        advice = partial(repairs.redis_advice, program, self._home.path / "redis")
+        process = self._process_for("redis", [program, "redis.conf"], {"LC_ALL": "C"}, advice)
         ping = f"AUTH {password}\r\nPING\r\nQUIT\r\n"
         await process.start(lambda: _answers(port, ping, b"+PONG"), seconds=600)
         return Server(process, f"redis://:{password}@127.0.0.1:{port}/0")
@@ -92,7 +95,8 @@ class Servers:
         port = self._port("chroma")
         options = ["--path", "chroma", "--host", "127.0.0.1", "--port", str(port)]
         command = [sys.executable, "-P", "-c", _CHROMA, *options]
-        process = self._process_for("chroma", command, {"RUST_LOG": "error"})
+        advice = partial(repairs.chroma_advice, self._home.path / "chroma")
+        process = self._process_for("chroma", command, {"RUST_LOG": "error"}, advice)
         await process.start(lambda: _answers(port, _get("/api/v2/heartbeat"), b" 200 "))
         return Server(process, f"http://127.0.0.1:{port}")
 
@@ -105,17 +109,31 @@ class Servers:
         await process.start(lambda: _answers(port, _get("/health"), b" 200 "), MODEL_START_SECONDS)
         return Server(process, f"http://127.0.0.1:{port}/v1", key)
 
-    def _process_for(self, name: str, command: list[str], variables: Mapping[str, str]) -> SupervisedProcess:
+    def _process_for(
+        self,
+        name: str,
+        command: list[str],
+        variables: Mapping[str, str],
+        advice: Callable[[str], str] = lambda _: "",
+    ) -> SupervisedProcess:
         inherited = {key: os.environ[key] for key in ("PATH", "HOME", "LD_LIBRARY_PATH") if key in os.environ}
         death_signal = signal.SIGTERM if name == "redis" else signal.SIGKILL  # Redis has data to save
-        launch = partial(execute, self._home, command, inherited | dict(variables), death_signal=death_signal)
-        self._processes.append(SupervisedProcess(self._home, name, launch))
+
+        async def launch(log: Path) -> ProcessHandle:
+            if name == "redis":
+                repairs.cut_zero_padding(self._home.path / "redis")
+            environment = inherited | dict(variables)
+            return await execute(self._home, command, environment, log, death_signal=death_signal)
+
+        self._processes.append(SupervisedProcess(self._home, name, launch, advice))
         return self._processes[-1]
 
     def _port(self, name: str) -> int:
         port = self._saved.get(name)
         self._saved[name] = port = port if isinstance(port, int) and _is_free(port) else _free_port()
-        self._file.write_text(json.dumps(self._saved))
+        draft = self._file.with_suffix(".new")  # a full disk must not empty the file
+        draft.write_text(json.dumps(self._saved))
+        draft.replace(self._file)
         return port
 
 

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import psutil
 
+from rolecall.disk import full_disk, room_on
 from rolecall.embedded import ClusterPaths
 from rolecall.errors import InputError, Unreachable
 from rolecall.processes import end_with_parent
@@ -55,8 +56,17 @@ Launcher = Callable[[Path], Awaitable[ProcessHandle]]
 
 
 class SupervisedProcess:
-    def __init__(self, home: ClusterPaths, name: str, launch: Launcher) -> None:
-        """`launch` starts the process, and sends its output to the log file that it is given."""
+    def __init__(
+        self, home: ClusterPaths, name: str, launch: Launcher, advice: Callable[[str], str] = lambda _: ""
+    ) -> None:
+        """`launch` starts the process, and sends its output to the log file that it is given.
+
+        `advice` is given that output if the process does not start, and may say what to do.
+        """
+        self._advice = advice
+        self._is_ready: Callable[[], Awaitable[bool]] | None = None
+        self._patience, self._starts = 0.0, 0
+        self._hurry = asyncio.Event()
         self.name = name
         self._home = home
         self._launch = launch
@@ -72,6 +82,7 @@ class SupervisedProcess:
 
     async def start(self, is_ready: Callable[[], Awaitable[bool]], seconds: float = 120) -> None:
         """Waits until the process is ready, and restarts it from then on. Raises if it never gets ready."""
+        self._is_ready, self._patience = is_ready, seconds
         process = await self._spawn()
         deadline = time.monotonic() + seconds
         while not await is_ready():
@@ -80,6 +91,17 @@ class SupervisedProcess:
                 raise self._failure(process.returncode)
             await asyncio.sleep(0.05)
         self._restarter = asyncio.create_task(self._restart_on_exit(process))
+
+    async def confirm_ready(self) -> None:
+        """Waits for a process that is being restarted. Raises if a fresh start of it fails too."""
+        assert self._is_ready
+        starts, deadline = self._starts, time.monotonic() + self._patience
+        while not await self._is_ready():
+            status = self._process.returncode if self._process else None
+            if (status is not None and self._starts > starts) or time.monotonic() > deadline:
+                raise self._failure(status)
+            self._hurry.set()
+            await asyncio.sleep(0.05)
 
     async def stop(self, grace: float | None = 10) -> None:
         """Sends SIGTERM, then SIGINT after `grace` seconds, then SIGKILL. None waits without limit."""
@@ -103,8 +125,14 @@ class SupervisedProcess:
             was_stable = time.monotonic() - started > LONGEST_RESTART_PAUSE
             pause = 0.1 if was_stable else min(pause * 2, LONGEST_RESTART_PAUSE)
             log.info("The %s ended with status %d and will be restarted.", self.name, status)
-            await asyncio.sleep(pause)
-            process = await self._spawn()
+            self._hurry.clear()
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._hurry.wait(), pause)
+            try:
+                process = await self._spawn()
+            except OSError as error:  # as on a full disk; the process that has ended is then tried again
+                log.warning("The %s could not be restarted: %s", self.name, error)
+                self._starts += 1
 
     async def _spawn(self) -> ProcessHandle:
         if self._log.exists() and self._log.stat().st_size > MAX_LOG_BYTES:
@@ -112,7 +140,8 @@ class SupervisedProcess:
         self._log_start = self._log.stat().st_size if self._log.exists() else 0
         async with self._spawning:
             self._process = process = await self._launch(self._log)
-        with suppress(psutil.NoSuchProcess):
+        self._starts += 1
+        with suppress(psutil.NoSuchProcess, OSError):
             self._pid_file(process).write_text(str(psutil.Process(process.pid).create_time()))
         return process
 
@@ -120,11 +149,15 @@ class SupervisedProcess:
         return self._home.pid_files / str(process.pid)
 
     def _failure(self, status: int | None) -> Exception:
+        if room_on(self._home.path) < 0:
+            return full_disk(self._home.path)
         with self._log.open("rb") as output:
             output.seek(self._log_start)
             lines = output.read().decode(errors="replace").strip().splitlines() or ["It said nothing."]
         if reason := next((line for line in lines if line.startswith("Error: ")), None):
             return (InputError if status == 2 else Unreachable)(reason.removeprefix("Error: "))
+        if advice := self._advice("\n".join(lines)):
+            return Unreachable(f"{advice} See {self._log}.")
         return Unreachable(f"The {self.name} did not start: {lines[-1]} See {self._log}.")
 
 

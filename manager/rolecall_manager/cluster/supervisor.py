@@ -17,6 +17,7 @@ from typing import Any
 
 import psutil
 
+from rolecall.disk import full_disk, is_full, require_room
 from rolecall.embedded import ClusterPaths
 from rolecall.errors import InputError, RolecallError
 from rolecall.protocol.roles import MANAGER
@@ -110,6 +111,8 @@ class Supervisor:
         try:
             return await self._handle(client, **request)
         except Exception as error:
+            if is_full(error):
+                return {"error": str(full_disk(self._home.path)), "is_input": False}
             if not isinstance(error, RolecallError):
                 log.exception("A request failed")
             return {"error": str(error), "is_input": isinstance(error, InputError)}
@@ -120,6 +123,9 @@ class Supervisor:
                 return {}
             case "need":
                 return {"url": (await self._servers.get(arguments["part"])).url}
+            case "ready":
+                await (await self._servers.get(arguments["part"])).process.confirm_ready()
+                return {}
             case "model":
                 environment = self._pool.environment if self._pool else os.environ
                 server = await self._servers.get(arguments["name"], environment)
@@ -157,17 +163,27 @@ class Supervisor:
             elif not await self._start_pool(wanted, counts, optional=intent == "use" and not was_running):
                 return {"alike": False, "lacks": []}
             self._pinned |= intent == "up" or (intent == "scale" and not was_running)
-            if intent == "up" and self._chroma_startup:
-                await self._chroma_startup
             pool = pool or wanted
+            if intent == "up":
+                await self._confirm_ready(pool)
             if script:
                 await self._scripts.serve(client, script, environment, pool, self._pinned)
             return {
                 "alike": pool.has_same_settings(wanted),
                 "lacks": pool.lacks(wanted),
                 "counts": pool.counts(),
+                "concurrency": pool.concurrency,
                 "was_running": was_running,
             }
+
+    async def _confirm_ready(self, pool: WorkerPool) -> None:
+        """Returns once every server and process answers, and raises the reason if one does not."""
+        for name, is_outside in (("redis", pool.settings.redis_url), ("chroma", pool.settings.chroma_url)):
+            if not is_outside:
+                await (await self._servers.get(name)).process.confirm_ready()
+        if not pool.settings.redis_url:
+            require_room(self._home.path)
+        await pool.confirm_ready()
 
     async def _should_replace(self, pool: WorkerPool, wanted: WorkerPool, intent: str) -> bool:
         """Says whether the running pool is out of date, and this is `up` or the pool is idle."""
@@ -191,7 +207,7 @@ class Supervisor:
             return False
         await asyncio.to_thread(pool.store.connection.check_writable)
         if not settings.chroma_url:
-            self._chroma_startup = asyncio.create_task(self._servers.get("chroma"))
+            self._chroma_startup = asyncio.create_task(self._start_chroma())
         self._pool = pool
         try:
             await pool.scale(dict.fromkeys([MANAGER, *settings.cards()], 1) | counts)
@@ -200,6 +216,10 @@ class Supervisor:
             await pool.stop(grace=0)
             raise
         return True
+
+    async def _start_chroma(self) -> None:
+        with suppress(RolecallError, OSError):  # whoever needs it asks again, and is told why
+            await self._servers.get("chroma")
 
     async def _is_run_by_hand(self, store: Store) -> bool:
         """Says whether others' managers or workers use this Redis, or did so before an outage."""

@@ -3,6 +3,7 @@
 import asyncio
 import socket
 import sys
+import time
 from collections import defaultdict
 from collections.abc import Mapping
 from contextlib import suppress
@@ -14,10 +15,13 @@ from rolecall.errors import InputError, Unreachable
 from rolecall.model_names import PROVIDERS
 from rolecall.protocol.roles import MANAGER
 from rolecall.store import Store
+from rolecall.store.connection import patiently
 from rolecall_manager.cluster.forking import ForkServerClient
 from rolecall_manager.cluster.supervised_process import SupervisedProcess, execute
 
 CONCURRENCY = 8
+RECOVERY_SECONDS = 3
+"""Redis looks once a second whether its disk has room again."""
 
 _SHELL_VARIABLES = {"_", "PWD", "OLDPWD", "SHLVL", "COLUMNS", "LINES", "ROLECALL_MODEL"}
 _CLIENT_SETTINGS = {"model", "file"}
@@ -73,6 +77,13 @@ class WorkerPool:
                 raise outcome
         while await self._any_registered(set(self._retiring)):
             await asyncio.sleep(0.05)
+
+    async def confirm_ready(self) -> None:
+        assert self.store
+        check = partial(patiently, self.store.connection.check_writable)
+        give_up_at = time.monotonic() + RECOVERY_SECONDS
+        await asyncio.to_thread(check, lambda: time.monotonic() > give_up_at)
+        await asyncio.gather(*(each.confirm_ready() for group in self._processes.values() for each in group))
 
     async def stop(self, grace: float) -> None:
         processes = [*self._retiring, *(process for group in self._processes.values() for process in group)]

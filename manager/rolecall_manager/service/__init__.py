@@ -18,7 +18,11 @@ from rolecall.runtime.runner import TaskRunner
 from rolecall.services import Services
 from rolecall_manager.scheduler.assignments import assign
 from rolecall_manager.service.error_logging import logged
-from rolecall_manager.service.housekeeping import keep_pruning_and_sampling, keep_writing_memories
+from rolecall_manager.service.housekeeping import (
+    keep_moving_to_storage,
+    keep_pruning_and_sampling,
+    keep_writing_memories,
+)
 from rolecall_manager.service.job_updater import JobUpdater
 from rolecall_manager.service.notifications import channels_of
 from rolecall_manager.service.notifications.sender import keep_sending
@@ -49,7 +53,8 @@ class Manager:
     def run(self) -> None:
         warm_up(__name__)
         self._runner.join()
-        for loop in (keep_writing_memories, keep_firing, keep_watching, keep_pruning_and_sampling):
+        housekeeping = (keep_writing_memories, keep_pruning_and_sampling, keep_moving_to_storage)
+        for loop in (*housekeeping, keep_firing, keep_watching):
             threading.Thread(target=loop, args=(self._services,), daemon=True).start()
         for channel in self._channels:
             threading.Thread(target=keep_sending, args=(self._services, channel), daemon=True).start()

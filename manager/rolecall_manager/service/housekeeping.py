@@ -1,4 +1,4 @@
-"""A manager's periodic work: pruning jobs, sampling the queues, and moving memories from Redis to Chroma."""
+"""A manager's periodic work: pruning, sampling the queues, and moving what need not stay in Redis."""
 
 import math
 import time
@@ -12,6 +12,9 @@ LEAST_AGE = 30
 """A job is kept for this many seconds at least, so that whoever waits for it still finds it."""
 MEMORY_PAUSE_SECONDS = 1
 INDEX_PAUSE_SECONDS = 60
+MOVE_PAUSE_SECONDS = 0.5
+MOVE_AFTER_SECONDS = {"idle": 1, "busy": 30}
+"""Moving waits while jobs run, so that a burst of them has the cores to itself."""
 
 
 def keep_pruning_and_sampling(services: Services) -> None:
@@ -43,3 +46,22 @@ def keep_writing_memories(services: Services) -> None:
                 services.memory()
             continue
         time.sleep(5 * MEMORY_PAUSE_SECONDS)
+
+
+def keep_moving_to_storage(services: Services) -> None:
+    store, has_begun = services.store, False
+    while True:
+        time.sleep(MOVE_PAUSE_SECONDS)
+        with logged("Ended jobs wait in Redis"):
+            if store.find_storage():
+                if not has_begun:
+                    store.offloader.find_older_data()
+                    has_begun = True
+                store.announce_storage()
+                while store.offloader.move_one(
+                    MOVE_AFTER_SECONDS["busy" if store.jobs.count_open() else "idle"]
+                ):
+                    pass
+                store.offloader.empty_trash()
+            continue
+        time.sleep(10 * MOVE_PAUSE_SECONDS)

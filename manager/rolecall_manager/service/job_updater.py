@@ -73,7 +73,7 @@ class JobUpdater:
 
     def _load(self, ids: Sequence[str]) -> dict[str, tuple[str, JobRecord]]:
         cached = {job_id: self._cache.pop(job_id) for job_id in ids if job_id in self._cache}
-        stored = self._store.jobs.load([job_id for job_id in ids if job_id not in cached])
+        stored = self._store.jobs.load_from_redis([job_id for job_id in ids if job_id not in cached])
         return cached | {job_id: (found.version, found.job) for job_id, found in stored.items()}
 
     def _remember(self, changes: Sequence[Change]) -> None:

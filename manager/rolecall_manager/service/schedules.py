@@ -12,6 +12,7 @@ from pathlib import Path
 from zoneinfo import ZoneInfo
 
 from rolecall.client.job import Job
+from rolecall.client.senders import sent_by
 from rolecall.client.session import Session
 from rolecall.client.uploads import store_jobs, with_uploads
 from rolecall.errors import InputError
@@ -31,7 +32,10 @@ def keep_firing(services: Services) -> None:
         with logged("The schedules could not be read"):
             now = services.store.connection.now()
             for schedule in schedules.all():
-                with logged(f"The schedule {schedule.name} could not be fired"):
+                with (
+                    logged(f"The schedule {schedule.name} could not be fired"),
+                    sent_by(f"schedule {schedule.name}"),
+                ):
                     if (moved := _moved_on(services, schedule, now)) != schedule:
                         schedules.replace(schedule, moved)
 

@@ -8,7 +8,7 @@ from rolecall.files.history import History
 from rolecall.files.snapshots import upload
 from rolecall.models.interface import Call, Reply
 from rolecall.prompts import shown_past
-from rolecall.protocol.job_spec import Exchange, JobSpec, Past, Testing
+from rolecall.protocol.job_spec import Exchange, JobSpec, Past, Testing, snapshot_blob
 from rolecall.protocol.jobs import JobRecord
 from rolecall.protocol.journal import ToolIntent, ToolResult
 from rolecall.protocol.task_results import ContinueResult
@@ -111,7 +111,7 @@ def _with_files_of(context: TaskContext, earlier: JobRecord, spec: JobSpec) -> J
     if earlier.files:
         history = History.of_job(earlier, blobs)
         snapshot = history.repository.commit([], {}, history.repository.tree_of(history.fetch(earlier.files)))
-        patiently(partial(upload, history.repository, snapshot, blobs))
+        patiently(partial(upload, history.repository, snapshot, blobs, snapshot_blob(history.base)))
     return spec.but(
         repo=earlier.spec.repo,
         head=earlier.spec.head,

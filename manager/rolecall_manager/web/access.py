@@ -8,13 +8,20 @@ import hmac
 import re
 from collections.abc import Collection
 from dataclasses import dataclass, field
+from functools import partial
 
+from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import MutableHeaders
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from rolecall.client.admin import AdminClient
+from rolecall.client.senders import sent_by
+from rolecall.errors import RolecallError
+from rolecall.protocol.tokens import MASTER, Token
 from rolecall_manager.web.failures import refusal
+from rolecall_manager.web.rights import check_rights
 
 LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
@@ -45,27 +52,19 @@ class Access:
     hosts: Collection[str] = ()
     """The names that the server goes by, besides loopback's and the address that a request arrives at."""
 
-    def is_token(self, given: str) -> bool:
-        return hmac.compare_digest(given.encode(errors="replace"), self.token.encode())
-
-    def is_signed(self, request: Request) -> bool:
-        scheme, _, given = request.headers.get("authorization", "").partition(" ")
-        return scheme.lower() == "bearer" and self.is_token(given.strip())
-
-    def check(self, request: Request) -> None:
-        authority, path = request.headers.get("host", ""), request.scope["path"]
+    def check_origin(self, request: Request) -> None:
+        authority = request.headers.get("host", "")
         if host_in(authority) not in (*LOOPBACK, *self.hosts, request.scope["server"][0]):
             raise HTTPException(403, "The Host header is no name of this server's. --allow-host adds one.")
-        if request.method in ("GET", "HEAD") and (path in ("/", "/healthz") or path.startswith("/static/")):
-            return  # the dashboard's own files, which hold no data
-        if self._is_cross_site(request, authority):
+        if not _is_public(request) and self._is_cross_site(request, authority):
             raise HTTPException(403, "The request's Origin is another site.")
-        if not self.is_signed(request):
-            raise HTTPException(
-                401,
-                "Send the server's token in the header `Authorization: Bearer TOKEN`.",
-                {"www-authenticate": "Bearer"},
-            )
+
+    async def identify(self, secret: str, client: AdminClient) -> Token | None:
+        if hmac.compare_digest(secret.encode(errors="replace"), self.token.encode()):
+            return Token(name=MASTER, rights="admin")
+        return (
+            await run_in_threadpool(lambda: client.tokens.find(secret)) if secret.startswith("rc_") else None
+        )
 
     def _is_cross_site(self, request: Request, authority: str) -> bool:
         if request.headers.get("sec-fetch-site", "none") not in ("same-origin", "none"):
@@ -77,11 +76,22 @@ class Access:
         return origin.lower() != authority.lower() and host_in(origin) not in self.hosts
 
 
+def bearer_of(request: Request) -> str:
+    scheme, _, given = request.headers.get("authorization", "").partition(" ")
+    return given.strip() if scheme.lower() == "bearer" else ""
+
+
+def _is_public(request: Request) -> bool:
+    """These are the dashboard's own files, which hold no data."""
+    path = request.scope["path"]
+    return request.method in ("GET", "HEAD") and (path in ("/", "/healthz") or path.startswith("/static/"))
+
+
 class Guard:
     """Stands before everything else, so that no route can forget it."""
 
-    def __init__(self, app: ASGIApp, access: Access) -> None:
-        self._app, self._access = app, access
+    def __init__(self, app: ASGIApp, access: Access, client: AdminClient) -> None:
+        self._app, self._access, self._client = app, access, client
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_guarded(message: Message) -> None:
@@ -91,9 +101,23 @@ class Guard:
                 headers["cache-control"] = "no-cache" if "etag" in headers else "no-store"
             await send(message)
 
-        app = self._app
+        app, request, name = self._app, Request(scope), ""
         try:
-            self._access.check(Request(scope))
-        except HTTPException as error:
+            self._access.check_origin(request)
+            if not _is_public(request):
+                name = (await self._authorised(request)).name
+        except (HTTPException, RolecallError) as error:
             app = refusal(error)
-        await app(scope, receive, send_guarded)
+        with sent_by(name):
+            await app(scope, receive, send_guarded)
+
+    async def _authorised(self, request: Request) -> Token:
+        identify = partial(self._access.identify, bearer_of(request), self._client)
+        if not (token := await identify()):
+            advice = "Send the server's token in the header `Authorization: Bearer TOKEN`."
+            reason = "The token is wrong, or has been revoked. " * bool(bearer_of(request))
+            raise HTTPException(401, reason + advice, {"www-authenticate": "Bearer"})
+        if not token.may("admin"):
+            await run_in_threadpool(check_rights, token, request.method, request.scope["path"], self._client)
+        request.state.token, request.state.identify = token, identify
+        return token

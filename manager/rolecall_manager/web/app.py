@@ -1,5 +1,6 @@
 """The application: its routes, and what stands before them."""
 
+from contextlib import suppress
 from importlib.metadata import version
 from pathlib import Path
 
@@ -9,8 +10,9 @@ from fastapi.security import HTTPBearer
 from fastapi.staticfiles import StaticFiles
 from starlette.types import ASGIApp
 
+from rolecall.errors import Unreachable
 from rolecall_manager.web import cluster, control, dashboard, failures, forges, jobs, landing, memory, streams
-from rolecall_manager.web.access import Access, Guard
+from rolecall_manager.web.access import Access, Guard, bearer_of
 from rolecall_manager.web.body_limits import JsonBodies
 from rolecall_manager.web.state import AppState
 
@@ -44,8 +46,9 @@ def app_for(state: AppState, access: Access) -> ASGIApp:
     @app.api_route("/", methods=["GET", "HEAD"], include_in_schema=False)
     async def front_page(request: Request, token: str = "") -> HTMLResponse:
         """Without a token it is the same empty page, which uses the one it has kept or asks for one."""
-        if access.is_token(token) or access.is_signed(request):
-            return HTMLResponse(page)
+        with suppress(Unreachable):
+            if await access.identify(token or bearer_of(request), state.client):
+                return HTMLResponse(page)
         return HTMLResponse(page, 401, {"www-authenticate": "Bearer"})
 
-    return Guard(JsonBodies(app), access)
+    return Guard(JsonBodies(app), access, state.client)

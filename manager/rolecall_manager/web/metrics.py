@@ -61,6 +61,15 @@ def _levels(queues: Mapping[str, Queue]) -> Iterator[Metric]:
         ("oldest_wait_seconds", "oldest_s", "How long the oldest queued task has waited."),
     ):
         yield _gauge(name, meaning, {role: getattr(queue, field) for role, queue in queues.items()})
+    waits = GaugeMetricFamily(
+        "rolecall_tasks_waiting_on_host",
+        "Running tasks that wait for their host.",
+        labels=["role", "resource"],
+    )
+    for role, queue in queues.items():
+        for resource in ("cores", "memory", "disk"):
+            waits.add_metric([role, resource], queue.waiting_for.get(resource, 0))
+    yield waits
     yield _gauge("workers", "Worker processes.", {role: len(queue.workers) for role, queue in queues.items()})
 
 

@@ -6,6 +6,7 @@ import signal
 import socket
 import threading
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from typing import NoReturn
 
@@ -20,6 +21,14 @@ GRACE_SECONDS = 3
 WATCH_SECONDS = 1
 
 log = logging.getLogger(__name__)
+
+
+class _Server(uvicorn.Server):
+    on_shutdown: Callable[[], None]
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        self.on_shutdown()
+        await super().shutdown(sockets)
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -46,7 +55,7 @@ def open_cluster(app: AppState) -> None:
 
 
 def run(app: AppState, access: Access, listener: socket.socket) -> NoReturn:
-    server = uvicorn.Server(
+    server = _Server(
         uvicorn.Config(
             app_for(app, access),
             lifespan="off",
@@ -58,6 +67,7 @@ def run(app: AppState, access: Access, listener: socket.socket) -> NoReturn:
             timeout_graceful_shutdown=GRACE_SECONDS,
         )
     )
+    server.on_shutdown = app.client.wake_readers
     app.is_stopping = lambda: server.should_exit
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, server.handle_exit)  # uvicorn raises the signal again when it is done

@@ -19,9 +19,11 @@ from rolecall.protocol.journal import StoredEntry
 from rolecall.protocol.messages import Event
 from rolecall.protocol.streams import Chunk
 from rolecall.protocol.views import Result
+from rolecall.store.tokens import Tokens
 
 REDRAW_SECONDS = 0.2
 TICK_SECONDS = 1
+QUIET_SECONDS = 15
 
 
 class AdminClient(Client):
@@ -30,6 +32,14 @@ class AdminClient(Client):
         self.settings = self._session.settings
         self.cluster = Cluster(self._session)
         self.schedules = RecurringJobs(self._services)
+
+    @property
+    def tokens(self) -> Tokens:
+        return self._services.store.tokens
+
+    def wake_readers(self) -> None:
+        """Has every open stream yield a page now."""
+        self._services.notifier.wake_all()
 
     def prepare(self, goal: str, options: JobOptions) -> Submission:
         """Does the first half of `submit`, so that the caller can look at the job before `send`."""
@@ -90,11 +100,11 @@ class AdminClient(Client):
         return following.pages(StreamReader(self._session, job_id), TICK_SECONDS)
 
     def async_log(self, job_id: str, follow: bool, after: str) -> AsyncGenerator[list[Event]]:
-        """Yields a page each second, if only an empty one. It starts no cluster."""
-        return following.async_pages(LogReader(self._session, job_id, follow, after), TICK_SECONDS, False)
+        """Yields what is new, or an empty page after QUIET_SECONDS. It starts no cluster."""
+        return following.async_pages(LogReader(self._session, job_id, follow, after), QUIET_SECONDS, False)
 
     def async_stream(self, job_id: str) -> AsyncGenerator[list[Chunk]]:
-        return following.async_pages(StreamReader(self._session, job_id), TICK_SECONDS, False)
+        return following.async_pages(StreamReader(self._session, job_id), QUIET_SECONDS, False)
 
     def has_events(self, job_id: str, after: str) -> bool:
         return bool(self._services.store.jobs.events(job_id, after))

@@ -1,63 +1,138 @@
-"""A backup is one zip file: its format, all that Redis holds for the cluster, and an export of memory."""
+"""A backup is one zip file: its format, all that Redis and the storage hold, and an export of memory."""
 
+import hashlib
 import json
+import logging
+import shutil
 import zipfile
 import zlib
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryFile
 
 import msgpack
 
-from rolecall.errors import InputError
+from rolecall.config import cache_folder
+from rolecall.errors import InputError, Unreachable
 from rolecall.paths import replacing
 from rolecall.services import Services
-from rolecall.store import backup
+from rolecall.store import Store, backup
+from rolecall.store.archive import records_in
+from rolecall.store.blobs import chunk_records
 from rolecall.store.connection import FORMAT, Connection
+from rolecall.store.storage import MissingObject, Storage
 
 NAME = "rolecall-backup"
 VERSION = 1
 
 _HEADER, _REDIS, _MEMORY = "format.json", "redis.msgpack", "memory.jsonl"
+_OBJECTS = "storage/"
 _SIGNATURE = rb"PK\x03\x04.{26}format\.json"  # a zip file whose first member is the header
+
+
+log = logging.getLogger("rolecall")
 
 
 @dataclass(frozen=True)
 class Contents:
     jobs: int
-    memories: int
+    memories: int | None
+    """This is None for a backup that was made while memory could not be read."""
 
 
 def back_up(services: Services, path: Path) -> Contents:
-    jobs = 0
-    services.memory()  # so that a Chroma that is away is found before the cluster is held up
     with (
         replacing(path, "backup", _SIGNATURE) as draft,
         zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
     ):
         archive.writestr(_HEADER, json.dumps({"format": NAME, "version": VERSION, "redis": FORMAT}))
-        with archive.open(_REDIS, "w", force_zip64=True) as part:
-            for record in backup.records(services.store.connection):
-                part.write(msgpack.packb(record))
-                jobs += len(record[3]) if record[0] == b"jobs" else 0
+        jobs = _add_jobs(services.store, archive)
         # After Redis, so that a memory on its way from there to Chroma is in one part at least.
-        lines = list(services.memory().export())
+        try:
+            lines = list(services.memory().export())
+        except Unreachable as error:
+            lines = []
+            log.warning("The backup has the jobs, but NOT memory. %s", error)
+            _keep_earlier(path)
         archive.writestr(_MEMORY, "\n".join(lines))
-    return Contents(jobs, len(lines) - 1)
+    return Contents(jobs, len(lines) - 1 if lines else None)
+
+
+def _add_jobs(store: Store, archive: zipfile.ZipFile) -> int:
+    jobs, objects = 0, list[tuple[str, int]]()
+    with archive.open(_REDIS, "w", force_zip64=True) as part:
+        for record in backup.records(store.connection):
+            part.write(msgpack.packb(record))
+            jobs += len(record[3]) if record[0] == b"jobs" else 0
+            objects += filter(None, [backup.object_in(record)])
+    with backup.keeping_trash(store.connection) as go_on:
+        for name, size in objects:
+            try:
+                store.storage().read(name, size - 1, size)
+            except MissingObject as error:
+                log.warning("The backup lacks an object. %s", error)
+                continue
+            # Objects are compressed already.
+            with archive.open(zipfile.ZipInfo(_OBJECTS + name), "w", force_zip64=True) as part:
+                for chunk in store.storage().chunks(name, size):
+                    part.write(chunk)
+                    go_on()
+    return jobs
+
+
+def _keep_earlier(path: Path) -> None:
+    """A backup that lacks memory must not replace the last one that has it."""
+    with suppress(FileNotFoundError, KeyError, zipfile.BadZipFile), zipfile.ZipFile(path) as earlier:
+        if earlier.getinfo(_MEMORY).file_size:
+            kept = path.with_name(f"{path.stem}-{int(path.stat().st_mtime)}{path.suffix}")
+            shutil.copy2(path, kept)
+            log.warning("The earlier backup, which has memory, is kept as %s.", kept)
 
 
 def restore(services: Services, path: Path) -> Contents:
     """Reads all of the file before it changes anything."""
     from rolecall.memory import Memory
 
+    settings = services.settings
+    storage = Storage(settings.storage, settings.key_prefix) if settings.storage else None
     with _checked(path) as archive:
-        connection = Connection(services.redis_url, services.settings.key_prefix)
+        connection = Connection(services.redis_url, settings.key_prefix)
         backup.check_empty(connection)
         # First, since this may be repeated, and Redis is no longer empty once its part is done.
-        lines = archive.read(_MEMORY).decode().split("\n")
-        Memory(services.chroma_url, services.settings).restore(lines)
+        if lines := list(filter(None, archive.read(_MEMORY).decode().split("\n"))):
+            Memory(services.chroma_url, settings).restore(lines)
         with archive.open(_REDIS) as part:
-            backup.restore(connection, msgpack.Unpacker(part, max_buffer_size=0))
-    return Contents(sum(services.store.jobs.count_by_state().values()), len(lines) - 1)
+            records = msgpack.Unpacker(part, max_buffer_size=0)
+            backup.restore(connection, _with_objects(records, archive, storage, connection.address))
+    if storage:
+        services.store.announce_storage()
+    return Contents(sum(services.store.jobs.count_by_state().values()), len(lines) - 1 if lines else None)
+
+
+def _with_objects(
+    records: Iterable[backup.BackupRecord], archive: zipfile.ZipFile, storage: Storage | None, address: str
+) -> Iterator[backup.BackupRecord]:
+    """Yields the records, and puts their objects into the storage, or with none into Redis too."""
+    members = set(archive.namelist())
+    for record in records:
+        name, _ = backup.object_in(record) or ("", 0)
+        if _OBJECTS + name not in members:
+            yield record
+            continue
+        with archive.open(_OBJECTS + name) as member, TemporaryFile(dir=cache_folder()) as file:
+            shutil.copyfileobj(member, file)
+            key, fields = record[0], dict(record[3])
+            if storage:
+                # The cluster that was backed up may share the storage, and may delete its own objects.
+                own = (
+                    f"{name.rpartition('.')[0]}.{hashlib.sha256((name + address).encode()).hexdigest()[:12]}"
+                )
+                storage.put(own, file)
+                yield backup.with_object(record, own)
+            else:
+                yield from (records_in if key.startswith(b"job:") else chunk_records)(key, fields, file)
 
 
 def _checked(path: Path) -> zipfile.ZipFile:

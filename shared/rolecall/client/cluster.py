@@ -7,11 +7,15 @@ from pathlib import Path
 
 from rolecall.client import backups
 from rolecall.client.session import Session
+from rolecall.config import cache_folder
+from rolecall.disk import require_room, room_on, size_text
 from rolecall.errors import InputError, Unreachable
+from rolecall.files.cache import trim
 from rolecall.protocol.roles import RoleCard
 from rolecall.protocol.totals import RoleTotals, Sample
 from rolecall.protocol.views import Member
 from rolecall.store import retention
+from rolecall.text import counted
 
 MAX_PROCESSES = 256
 
@@ -52,9 +56,36 @@ class Cluster:
         return self._services.store.totals.samples(seconds)
 
     def check_redis(self) -> str:
+        self._confirm_ready("redis", self._session.settings.redis_url)
         return self._services.store.durability.check()
 
+    def check_storage(self) -> str:
+        store = self._services.store
+        if not (storage := store.find_storage()):
+            return (
+                "There is none, so ended jobs and snapshots stay in Redis's RAM. Set storage_url to have one."
+            )
+        return (
+            f"{storage.check()} {counted(store.offloader.count_waiting(), 'item')} in Redis yet to be moved."
+        )
+
+    def check_space(self) -> str:
+        """Makes room in the cache if need be."""
+        settings, cache = self._session.settings, cache_folder()
+        size = trim(cache, settings.cache_size, lambda: room_on(cache) < 0)
+        folders = {"home": settings.home, "cache": cache}
+        folders |= {"storage": Path(url)} if (url := settings.storage_url) and url[0] == "/" else {}
+        for folder in folders.values():
+            require_room(folder)
+        room = ", ".join(f"{size_text(room_on(folder))} for the {name}" for name, folder in folders.items())
+        return f"There is {room}. The cache has {size_text(size)} of its {size_text(settings.cache_size)}."
+
+    def _confirm_ready(self, part: str, own_url: str | None) -> None:
+        if not (own_url or self.supervisor.runs_other_code()):
+            self.supervisor.ask("ready", part=part)
+
     def check_chroma(self) -> str:
+        self._confirm_ready("chroma", self._session.settings.chroma_url)
         return self._services.memory().check()
 
     def check_model(self, name: str) -> str:
@@ -70,6 +101,10 @@ class Cluster:
             raise InputError("Say which jobs to delete, with --older-than 30d or --keep 1000.")
         self._services.wait_for_curations()  # a job stays until its memories are chosen
         result = retention.prune(self._services.store.connection, keep, older_than)
+        try:
+            self._services.store.offloader.empty_trash()
+        except Unreachable as error:
+            log.warning("A manager will delete the jobs' objects from the storage later. %s", error)
         try:
             self._services.prune_document_index()
         except Unreachable as error:

@@ -80,6 +80,12 @@ class Session:
         if not (self._starts_team and self.services.settings.autostart):
             return False
         answer = self.services.supervisor.start_team(self._script)
+        if (
+            answer.get("was_running")
+            and self._team_seen_at < 0
+            and self.services.supervisor.runs_other_code()
+        ):
+            log.warning("The running cluster has other code than this Rolecall. `rolecall up` restarts it.")
         self._team_seen_at = time.monotonic()
         if lacks := ", ".join(answer["lacks"]):
             log.warning("The running cluster was started without this %s. `rolecall up` applies it.", lacks)

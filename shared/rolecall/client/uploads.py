@@ -7,11 +7,17 @@ from graphlib import TopologicalSorter
 from pathlib import Path
 
 from rolecall.client import users
+from rolecall.client.senders import sender
 from rolecall.client.targets import target_of, with_issue
+from rolecall.config import cache_folder
+from rolecall.disk import naming_a_full_disk, require_room
+from rolecall.files.cache import trim_when_due
 from rolecall.files.snapshots import Snapshot, is_url, take_snapshot, take_surroundings, without_credentials
 from rolecall.forges import open_forge
 from rolecall.protocol.job_spec import Submission, Target
 from rolecall.services import Services
+
+TRIM_SECONDS = 600
 
 
 def with_uploads(services: Services, submissions: Sequence[Submission]) -> list[Submission]:
@@ -65,7 +71,13 @@ def with_uploads(services: Services, submissions: Sequence[Submission]) -> list[
             )
         return submission if spec is submission.spec else submission.but(spec=spec)
 
-    return [complete(submission) for submission in submissions]
+    if not settings.redis_url:  # the embedded Redis stops if it cannot write a job to its disk
+        require_room(settings.home)
+    with naming_a_full_disk(cache_folder()):
+        completed = [complete(submission) for submission in submissions]
+    if any(each.spec.snapshot for each in completed):  # a host that only submits has no worker to do this
+        trim_when_due(settings.cache_size, TRIM_SECONDS)
+    return completed
 
 
 def store_jobs(services: Services, submissions: Sequence[Submission]) -> list[str]:
@@ -80,7 +92,7 @@ def store_jobs(services: Services, submissions: Sequence[Submission]) -> list[st
 
 
 def _with_users(services: Services, jobs: dict[str, Submission]) -> dict[str, Submission]:
-    """Gives each job the user of the one that it continues, which may be a later row of the same batch."""
+    """Gives each job its sender, and the user of the job that it continues, which may be a later row."""
     store, specs = services.store.jobs, {job_id: each.spec for job_id, each in jobs.items()}
     waiting_for = {job_id: [spec.after] for job_id, spec in specs.items() if spec.after}
     for job_id in TopologicalSorter(waiting_for).static_order():
@@ -91,7 +103,8 @@ def _with_users(services: Services, jobs: dict[str, Submission]) -> dict[str, Su
     by_key = {each.job.spec.key: each.job.spec for each in store.load(list(repeated.values())).values()}
     for spec in (spec for spec in specs.values() if spec.key):
         users.check_key(spec, by_key.setdefault(spec.key, spec))
-    return {job_id: each.but(spec=specs[job_id]) for job_id, each in jobs.items()}
+    name = sender()
+    return {job_id: each.but(spec=specs[job_id].but(sender=name)) for job_id, each in jobs.items()}
 
 
 def _followed_rows(submissions: Sequence[Submission]) -> set[str]:

@@ -50,6 +50,7 @@ def result_of(stored: StoredJob, served_roles: Collection[str], output: object =
         choices=tuple(job.choices),
         unsupported=job.unsupported,
         user=spec.user,
+        sender=spec.sender,
         output=output,
     )
 
@@ -91,9 +92,13 @@ def _notices(stored: StoredJob, served_roles: Collection[str]) -> tuple[str, ...
     if stored.job.spec.after and not stored.job.tasks:
         return (f"Waiting for job {stored.job.spec.after} to end.",)
     wanted = dict.fromkeys(task.role for task in stored.job.tasks.values() if task.state == "queued")
-    return tuple(
+    unserved = (
         f"Waiting: no worker for the role {role} is running."
         f" Start one with `rolecall scale {role}=1` or `rolecall worker {role}`."
         for role in wanted
         if role not in served_roles
+    )
+    return (
+        *unserved,
+        *dict.fromkeys(f"Waiting for {each.resource} on {each.host}." for each in stored.waits),
     )

@@ -10,7 +10,15 @@ from typing import Any, Literal, Self
 from urllib.parse import urlsplit
 
 import platformdirs
-from pydantic import Field, PositiveFloat, PositiveInt, ValidationError, field_validator, model_validator
+from pydantic import (
+    ByteSize,
+    Field,
+    PositiveFloat,
+    PositiveInt,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
 
 from rolecall.config.tables import (
     ForgeSettings,
@@ -40,12 +48,17 @@ SCRIPT_FILE = "ROLECALL_SCRIPT"
 TEST_MODEL_URL = "ROLECALL_TEST_MODEL_URL"
 """`rolecall.testing` sets this. Every model is then asked there, and no outside server is used."""
 
+STORAGE_SECRETS = ("AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN")
+
+_BUCKET = re.compile(r"s3://[\w.-]+(/[\w./-]*)?(\?((endpoint=https?://[^\s&@]+|region=[\w-]+)(&|$))+)?")
+
 
 class Settings(Data):
     version: Literal[1] = 1
     home: Path = Field(default_factory=lambda: platformdirs.user_data_path("rolecall"))
     redis_url: str | None = Field(default=None, repr=False)
     chroma_url: str | None = Field(default=None, repr=False)
+    storage_url: str | None = None
     autostart: bool = True
     key_prefix: str = Field(default="rolecall", pattern=r"^[\w.-]{1,64}$")
     model: str | None = None
@@ -61,6 +74,8 @@ class Settings(Data):
     outage_seconds: PositiveFloat = 3600
     keep_jobs: int | None = Field(default=None, gt=0, le=10**9)
     keep_days: float | None = Field(default=None, gt=0, allow_inf_nan=False)
+    cache_size: ByteSize = ByteSize(20 * 10**9)
+    parallel_runs: int | None = Field(default=None, ge=1, le=10_000)
     log_format: Literal["text", "json"] = "text"
     webhook_url: str | None = Field(default=None, repr=False)
     traces_url: str | None = Field(default=None, repr=False)
@@ -99,6 +114,22 @@ class Settings(Data):
             if url is None or (is_whole and url.isprintable() and " " not in url):
                 return url
         raise ValueError("write it as http://HOST:PORT/PATH or https://HOST/PATH")
+
+    @field_validator("storage_url")
+    @classmethod
+    def _is_a_folder_or_a_bucket(cls, url: str | None) -> str | None:
+        if url is None or _BUCKET.fullmatch(url):
+            return url
+        if (folder := expanded(url.removeprefix("file://"))).is_absolute() and url.isprintable():
+            return str(folder)
+        raise ValueError(
+            "write a folder's full path, or s3://BUCKET/PATH?endpoint=URL&region=NAME with no keys in it"
+        )
+
+    @property
+    def storage(self) -> str | None:
+        """Returns where bulk content goes. A Redis of the user's own has no such place unless it is named."""
+        return self.storage_url or (None if self.redis_url else str(self.home / "storage"))
 
     @field_validator("repositories")
     @classmethod
@@ -160,11 +191,13 @@ class Settings(Data):
         named |= {server.token_env for server in self.mcp_servers.values()}
         named |= {self.web_search.key_variable} if self.web_search else set()
         named |= {provider.key_variable for provider in PROVIDERS.values()}
+        named |= set(STORAGE_SECRETS) if (self.storage_url or "").startswith("s3:") else set()
         return {*filter(None, named), SERVER_TOKEN, WEBHOOK_SECRET, TRACES_HEADERS}
 
     def private_paths(self) -> list[Path]:
         """Returns Rolecall's own data and settings, which must not get into a job's files."""
-        return [path.resolve() for path in (self.home, self.file, cache_folder()) if path]
+        storage = Path(self.storage_url) if self.storage_url and self.storage_url[0] == "/" else None
+        return [path.resolve() for path in (self.home, self.file, cache_folder(), storage) if path]
 
     def cards(self) -> dict[str, RoleCard]:
         """Returns the roles of the team."""
@@ -181,6 +214,9 @@ _FROM_ENVIRONMENT = (
     "home",
     "redis_url",
     "chroma_url",
+    "storage_url",
+    "cache_size",
+    "parallel_runs",
     "autostart",
     "key_prefix",
     "model",
@@ -207,7 +243,9 @@ def load_settings(path: Path | None = None, environment: Mapping[str, str] = os.
         home=expanded(settings.home).resolve(), file=file, script=None, test_model_url=None
     )
     if url := environment.get(TEST_MODEL_URL):
-        outside = dict.fromkeys(("redis_url", "chroma_url", "webhook_url", "traces_url", "web_search"))
+        outside = dict.fromkeys(
+            ("redis_url", "chroma_url", "storage_url", "webhook_url", "traces_url", "web_search")
+        )
         settings = settings.but(**outside, embedder="local", autostart=True, test_model_url=url)
     if name := environment.get(SCRIPT_FILE):
         script = Script.model_validate_json(Path(name).read_bytes())

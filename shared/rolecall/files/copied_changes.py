@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from io import BytesIO
 from pathlib import Path
 
-from rolecall.config import cache_folder
+from rolecall.files.cache import scratch_folder
 from rolecall.files.history import History
 from rolecall.files.repository import Repository
 from rolecall.protocol.jobs import JobRecord
@@ -23,12 +23,9 @@ def copy_commits(
     """
     present = History(snapshot, blobs, lambda _: b"")
     histories = {job.id: History.of_job(job, blobs) for job in jobs}
-    folders = dict.fromkeys(history.repository.folder for history in (present, *histories.values()))
-    with tempfile.TemporaryDirectory(prefix="snapshot-", dir=cache_folder()) as scratch:
-        both = Repository.create(Path(scratch, "repository"))
-        alternates = both.folder / "objects/info/alternates"
-        alternates.parent.mkdir()
-        alternates.write_bytes(b"".join(bytes(folder / "objects") + b"\n" for folder in folders))
+    with scratch_folder() as scratch:
+        both = Repository.create(scratch / "repository")
+        both.borrow_from(*dict.fromkeys(history.repository for history in (present, *histories.values())))
         commits = {}
         for job in jobs:
             history = histories[job.id]

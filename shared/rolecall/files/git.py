@@ -6,6 +6,7 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import IO, Any
 
+from rolecall.disk import full_disk, says_full
 from rolecall.errors import InputError, RolecallError
 
 _OURS = {
@@ -75,5 +76,8 @@ def _run(
             raise
         raise InputError("Rolecall needs git, and there is none on the PATH.") from None
     if done.returncode not in allow:
-        raise GitError(done.stderr.decode(errors="replace").strip() or f"git ended with {done.returncode}")
+        complaint = done.stderr.decode(errors="replace").strip()
+        if says_full(complaint) or "Out of diskspace" in complaint:
+            raise full_disk(folder)
+        raise GitError(complaint or f"git ended with {done.returncode}")
     return done.stdout or b""

@@ -3,6 +3,7 @@
 import hashlib
 import logging
 import os
+from collections.abc import Sequence
 from dataclasses import astuple, dataclass, field
 from io import BytesIO
 from pathlib import Path
@@ -10,6 +11,7 @@ from pathlib import Path
 import msgpack
 
 from rolecall.files.git import GitError, as_text, users_git
+from rolecall.files.packs import base_for, objects_in_packs, repository_with
 from rolecall.files.repository import Blob, Repository, quoted
 from rolecall.protocol.job_spec import snapshot_blob
 from rolecall.store.blobs import Blobs
@@ -26,10 +28,12 @@ class GitLog:
     snapshot: str
     head: str
     pack: bytes
-    """It holds only what the snapshot lacks, mostly as differences from the snapshot's files."""
+    """It holds only what the blob's part lacks, which is the snapshot or an earlier log."""
     shallow: list[str] = field(default_factory=list)
     """The parents of these commits are left out."""
     tags: dict[str, str] = field(default_factory=dict)
+    commits: int = 0
+    """This many were found to fit."""
 
     @classmethod
     def read(cls, name: str, blobs: Blobs) -> "GitLog":
@@ -37,11 +41,18 @@ class GitLog:
 
 
 def store_git_log(
-    folder: Path, scratch: Repository, snapshot: str, hidden: tuple[str, ...], commits: int, blobs: Blobs
+    folder: Path,
+    scratch: Repository,
+    snapshot: str,
+    hidden: tuple[str, ...],
+    commits: int,
+    blobs: Blobs,
+    project: Sequence[str],
 ) -> str | None:
     """Stores as many of the checkout's last `commits` as fit, and returns the blob's name if any do.
 
     `scratch` holds the snapshot. Nothing under the `hidden` paths or outside the folder is stored.
+    The log builds on the latest one under any of the `project`'s names.
     """
     try:
         source = _Source(folder, scratch, snapshot, hidden)
@@ -49,15 +60,20 @@ def store_git_log(
         name = f"log-{hashlib.sha256(identity.encode()).hexdigest()}"
         if blobs.has(name):
             return name
-        log = None
-        while commits and not (log := source.log(commits)):
-            commits //= 4
+        lineages = [f"{each}-log-{commits}" for each in project]
+        log, base = None, base_for(blobs.latest(lineages), blobs) if lineages else None
+        if base:
+            earlier = GitLog.read(base, blobs)
+            log = source.log(earlier.commits, (earlier.head, repository_with(base, blobs)))
+        while not log and commits:
+            log, base, commits = source.log(commits), None, commits // 4
     except GitError as error:  # the job can do without it
         logging.getLogger("rolecall").warning("The agents get no git history of %s: %s", folder, error)
         return None
     if not log:
         return None
-    blobs.put(name, BytesIO(msgpack.packb(astuple(log))), parts=[snapshot_blob(snapshot)])
+    blobs.put(name, BytesIO(msgpack.packb(astuple(log))), parts=[base or snapshot_blob(snapshot)])
+    blobs.note_latest(lineages, name)
     return name
 
 
@@ -68,14 +84,13 @@ class _Source:
         self._repository, self._snapshot, self._hidden = scratch, snapshot, hidden
         facts = ("--show-prefix", "--git-path", "objects", "--git-path", "shallow", "HEAD")
         self.prefix, objects, shallow, self.head = _split(users_git(folder, "rev-parse", *facts))
-        (scratch.folder / "objects/info").mkdir(exist_ok=True)
-        (scratch.folder / "objects/info/alternates").write_bytes(bytes(folder / objects))
+        scratch.borrow_from(Repository((folder / objects).parent))
         self._shallow = (folder / shallow).read_text().split() if (folder / shallow).exists() else []
         form = "--format=%(refname) %(objectname) %(*objectname)"
         self.tags = [line.split() for line in _split(users_git(folder, "for-each-ref", form, "refs/tags"))]
 
-    def log(self, commits: int) -> GitLog | None:
-        """Returns None if that many commits are too large."""
+    def log(self, commits: int, earlier: tuple[str, Repository] | None = None) -> GitLog | None:
+        """Returns None if that many commits are too large. `earlier` is a stored log's head and objects."""
         self._cut_at(self._shallow)
         head, shallow = self.head, self._boundary(commits)
         self._cut_at(shallow)
@@ -86,15 +101,20 @@ class _Source:
             objects = self._objects(head)
         ids = {row[:40] for row in objects}
         tags = {name: targets[0] for name, *targets in self.tags if targets[-1] in ids and name.isascii()}
-        known = {row[:40] for row in self._objects(self._snapshot)}
+        if earlier:
+            start, stored = earlier
+            self._repository.borrow_from(stored)
+            known = objects_in_packs(stored)
+        else:
+            start, known = self._snapshot, {row[:40] for row in self._objects(self._snapshot)}
         wanted = [row for row in (*objects, *tags.values()) if row[:40] not in known]
         sizes = self._lines("cat-file", "--batch-check=%(objectsize)", feed=[row[:40] for row in wanted])
         if sum(map(int, sizes)) > MAX_UNPACKED_BYTES:
             return None
-        feed = _joined([f"-{self._snapshot}", *wanted])
+        feed = _joined([f"-{start}", *wanted])
         pack = self._repository.git("pack-objects", "--stdout", "-q", "--delta-base-offset", feed=feed)
         kept = [commit for commit in shallow if commit in ids]
-        return GitLog(self._snapshot, head, pack, kept, tags) if len(pack) <= MAX_BYTES else None
+        return GitLog(self._snapshot, head, pack, kept, tags, commits) if len(pack) <= MAX_BYTES else None
 
     def _boundary(self, commits: int) -> list[str]:
         rows = [row.split() for row in self._lines("rev-list", "--parents", f"-{commits}", self.head)]

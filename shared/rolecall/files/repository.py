@@ -112,20 +112,34 @@ class Repository:
         return as_text(self.git("rev-parse", f"{commit}^{{tree}}"))
 
     def pack(self, commit: str, without: Iterable[str], into: IO[bytes] | None = None) -> bytes:
+        """Packs what the commits in `without` lack, as differences from their files where that is smaller."""
         revisions = "".join([f"{commit}\n", *(f"^{other}\n" for other in without)])
-        return self.git("pack-objects", "--revs", "--stdout", "-q", feed=revisions.encode(), into=into)
+        # --shallow has git look into those commits even if they are no ancestors.
+        options = ("--revs", "--thin", "--shallow", "--delta-base-offset", "--stdout", "-q")
+        return self.git("pack-objects", *options, feed=revisions.encode(), into=into)
+
+    def borrow_from(self, *others: "Repository") -> None:
+        """Lets this repository read the objects of others, which have to stay while it is used."""
+        (self.folder / "objects/info").mkdir(exist_ok=True)
+        with (self.folder / "objects/info/alternates").open("ab") as alternates:
+            alternates.writelines(bytes(other.folder / "objects") + b"\n" for other in others)
 
     def unpack(self, pack: bytes | IO[bytes]) -> None:
         # A change is small and there are many: kept as packs, they would slow every later command.
-        command = ("unpack-objects", "-q") if isinstance(pack, bytes) else ("index-pack", "--stdin")
+        command = (
+            ("unpack-objects", "-q") if isinstance(pack, bytes) else ("index-pack", "--stdin", "--fix-thin")
+        )
         self.git(*command, feed=pack)
 
-    def check_out(self, commit: str, folder: Path) -> Index:
+    def check_out(self, commit: str, folder: Path, over: Index | None = None) -> Index:
+        """With the index of an earlier checkout in that folder, it writes only the files that differ."""
         folder.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=self.folder) as scratch:
             environment = {"GIT_WORK_TREE": str(folder), "GIT_INDEX_FILE": f"{scratch}/index"}
-            self.git("read-tree", "--reset", "-u", commit, environment=environment)
             index = Path(scratch, "index")
+            if over:
+                over.save(index)
+            self.git("read-tree", "--reset", "-u", commit, environment=environment)
             return Index(index.read_bytes(), index.stat().st_mtime_ns)
 
     def listing(self, commit: str) -> dict[str, Blob]:

@@ -9,9 +9,11 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from rolecall.config import load_settings
+from rolecall.disk import naming_a_full_disk
 from rolecall.errors import InputError, RolecallError
 from rolecall.processes.logs import start_logging
 from rolecall.services import Services
+from rolecall.store.storage import Storage
 
 OPEN_FILES = 65_536
 PR_SET_PDEATHSIG = 1
@@ -47,7 +49,10 @@ def run_process(main: Callable[[Services], None]) -> None:
     try:
         settings = load_settings()
         start_logging(settings)
-        main(Services(settings, patient=True))
+        if settings.storage:
+            Storage(settings.storage, settings.key_prefix).check_keys()
+        with naming_a_full_disk("the cache"):
+            main(Services(settings, patient=True))
     except RolecallError as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(exit_status(error))

@@ -131,6 +131,7 @@ class JobSpec(Data):
     priority: int = Field(default=0, ge=-10, le=10)
     key: str | None = Field(default=None, max_length=500)
     batch: str | None = None
+    sender: str | None = None
     issue: str | None = None
     """The URL of the issue that the goal comes from."""
     pr: bool = False

@@ -146,6 +146,8 @@ class Result(Data):
     unsupported: tuple[Unsupported, ...] = ()
     """The sentences of the answer that its findings do not bear out."""
     user: str | None = None
+    sender: str | None = None
+    """Who sent the job: a token's name, an account on a host, a schedule or a watch."""
     output: Any = None
     """The answer in the shape that the job or its role asks for, and in Python of its type."""
 
@@ -167,12 +169,22 @@ class Member(Process):
     card: RoleCard | None = None
 
 
+class Wait(Data):
+    """A running task waits for something of its host's. The wait counts against no command's time limit."""
+
+    role: str
+    resource: Literal["cores", "memory", "disk"]
+    host: str
+
+
 class Queue(Data):
     queued: int
     running: int
     slots: int
     oldest_s: float
     workers: list[Process]
+    waiting_for: dict[str, int] = {}
+    """How many of the running tasks wait for cores, memory or disk on their hosts."""
 
 
 class SetAside(Data):

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Literal
 from rolecall.files.history import History
 from rolecall.protocol.jobs import Question
 from rolecall.protocol.messages import Delegation
+from rolecall.runtime.admission import Admission
 from rolecall.runtime.attempt import Attempt
 from rolecall.runtime.journal import Journal
 from rolecall.runtime.listener import Listener
@@ -38,6 +39,7 @@ class TaskContext:
         self.model = ModelCaller(attempt, self.journal, services)
         self.listener = Listener(attempt, self.journal, self.model, services.redact)
         self.history = History(self.job.snapshot, services.store.blobs, attempt.attachment)
+        self.admission = Admission(attempt, services)
         self.settings = services.settings
         self.store = services.store
         self.redact = services.redact

@@ -11,8 +11,11 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 
+from rolecall.config import cache_folder
+from rolecall.disk import is_full
 from rolecall.errors import (
     Conflict,
+    DiskFull,
     Interrupted,
     JobFailed,
     RedisAway,
@@ -25,6 +28,7 @@ from rolecall.protocol.messages import Ask, Assign, Delegate, Fail, Failure, Fai
 from rolecall.protocol.roles import RoleCard
 from rolecall.protocol.task_results import AnyResult
 from rolecall.protocol.views import Member
+from rolecall.runtime.admission import Admission
 from rolecall.runtime.attempt import Attempt
 from rolecall.runtime.context import WaitingForSubtasks, WaitingForUser
 from rolecall.services import Services
@@ -35,6 +39,7 @@ Work = Callable[[Attempt], AnyResult]
 BEATS_PER_LEASE = 10
 LAST_SECONDS = 2
 MAX_CRASHES = 10
+MAX_FULL_DISKS = 10
 
 _KINDS: dict[type, FailureKind] = {Conflict: "conflict", ReplanNeeded: "replan", JobFailed: "fatal"}
 
@@ -79,7 +84,9 @@ class TaskRunner:
                     f"Task {attempt.message.task} has lost {MAX_CRASHES} workers, so it is given up."
                 )
             with working_on(attempt.message):
-                outcome = Report.replying(attempt.message, work(attempt)).but(heard=attempt.heard)
+                outcome = Report.replying(attempt.message, self._outlasting_a_full_disk(attempt, work)).but(
+                    heard=attempt.heard
+                )
             attempt.lease.pending.count("finished")
         except (Interrupted, RedisAway):
             attempt.lease.hand_back()
@@ -92,6 +99,28 @@ class TaskRunner:
             outcome = Fail.replying(attempt.message, self._failure(attempt, error))
             attempt.lease.pending.count("failed")
         attempt.lease.report(outcome.encode())
+
+    def _outlasting_a_full_disk(self, attempt: Attempt, work: Work) -> AnyResult:
+        """If the disk fills, the task waits for room and is handed back, to go on from its journal."""
+        try:
+            return work(attempt)
+        except (DiskFull, OSError) as error:
+            if not is_full(error):
+                raise
+        message = attempt.message
+        name = f"full-{message.task}-{self._services.store.jobs.begun(message.job)}"
+        times = int(self._services.store.blobs.find_attachment(message.job, name) or 0) + 1
+        if times > MAX_FULL_DISKS:
+            raise JobFailed(
+                f"The disk of {cache_folder()} on {self._member.host} has filled {times} times during task"
+                f" {message.task}. Free some space, and retry the job."
+            )
+        attempt.attach(name, b"%d" % times)
+        attempt.note("adapt", reason=f"The disk on {self._member.host} is full, so the task waits for room.")
+        attempt.checkpoint()
+        attempt.sleep(times)  # other tasks may be about to make room
+        Admission(attempt, self._services).wait_for_disk(0)
+        raise Interrupted
 
     def _failure(self, attempt: Attempt, error: BaseException) -> Failure:
         text = str(error)

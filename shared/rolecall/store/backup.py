@@ -2,7 +2,7 @@
 
 import secrets
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from itertools import islice
 from typing import Any
@@ -16,6 +16,7 @@ BackupRecord = tuple[bytes, bytes, int, list[Any]]
 """This holds a key without its prefix, its type, its milliseconds to live or -1, and some of its items."""
 
 FREEZE_SECONDS = 15
+COPYING_SECONDS = 600
 KEYS_AT_ONCE = 200
 ITEMS_AT_ONCE = 500
 
@@ -24,7 +25,7 @@ ITEMS_AT_ONCE = 500
 KEPT = set(
     b"jobs state open ended deadlines batch followers heirs schedules job-keys job events journal journals"
     b" attachments blob holders inbox attempt roles ready sent waiting leases spend pace totals outcomes"
-    b" watches watched started samples curating memories notices set-aside".split()
+    b" watches watched started samples curating memories notices set-aside movable latest tokens".split()
 )
 _BULKY = (b"blob:", b"attachments:")
 
@@ -35,7 +36,7 @@ def records(connection: Connection) -> Iterator[BackupRecord]:
         start = len(connection.prefix)
         keys = iter(_keys(connection, client, KEPT))
         while page := list(islice(keys, KEYS_AT_ONCE)):
-            small = [key for key in page if not key[start:].startswith(_BULKY)]
+            small = [key for key in page if not _is_bulky(client, key, key[start:])]
             for key, kind, ttl, items in _read_whole(client, small):
                 for index in range(0, len(items), ITEMS_AT_ONCE):
                     yield key[start:], kind, ttl, items[index : index + ITEMS_AT_ONCE]
@@ -46,6 +47,30 @@ def records(connection: Connection) -> Iterator[BackupRecord]:
                         yield key[start:], b"hash", ttl, [(field, value)]
                     renew()
             renew()
+
+
+@contextmanager
+def keeping_trash(connection: Connection) -> Iterator[Callable[[], object]]:
+    """Follows `records`. The storage loses no object while the yielded function keeps being called."""
+    key = connection.key("turn", "backup")
+    with connection.client() as client:
+        ours = client.get(key)
+        try:
+            yield lambda: client.expire(key, COPYING_SECONDS)
+        finally:
+            if client.get(key) == ours:  # a later backup may have begun
+                client.delete(key)
+
+
+def object_in(record: BackupRecord) -> tuple[str, int] | None:
+    """Returns the name and the size of the object in the storage that the record refers to, if any."""
+    fields = dict(record[3]) if record[0].startswith((b"job:", b"blob:")) else {}
+    return (fields[b"stored"].decode(), int(fields[b"size"])) if b"stored" in fields else None
+
+
+def with_object(record: BackupRecord, name: str) -> BackupRecord:
+    key, kind, ttl, items = record
+    return key, kind, ttl, list((dict(items) | {b"stored": name.encode()}).items())
 
 
 def restore(connection: Connection, stored: Iterable[BackupRecord]) -> None:
@@ -96,7 +121,11 @@ def _frozen(connection: Connection) -> Iterator[Any]:
     token, renewed = secrets.token_hex(8), time.monotonic()
 
     def freeze(seconds: int, is_renewal: bool) -> bool:
-        return bool(connection.run("freeze", token=token, seconds=seconds, is_renewal=is_renewal))
+        return bool(
+            connection.run(
+                "freeze", token=token, seconds=seconds, is_renewal=is_renewal, copying_seconds=COPYING_SECONDS
+            )
+        )
 
     def renew(seconds: int = FREEZE_SECONDS) -> None:
         nonlocal renewed
@@ -114,13 +143,17 @@ def _frozen(connection: Connection) -> Iterator[Any]:
         renew(0)
 
 
+def _is_bulky(client: Any, key: bytes, name: bytes) -> bool:
+    return name.startswith(_BULKY) and not (name.startswith(b"blob:") and client.hexists(key, "stored"))
+
+
 def _keys(connection: Connection, client: Any, kinds: set[bytes]) -> set[bytes]:
     found = client.scan_iter(f"{connection.prefix}*", count=5000)
     return {key for key in found if key.split(b":")[1] in kinds}
 
 
 def _delete_keys(connection: Connection, client: Any) -> None:
-    for key in _keys(connection, client, KEPT | {b"queue"}):
+    for key in _keys(connection, client, KEPT | {b"queue", b"line", b"running", b"waits"}):
         client.unlink(key)
 
 

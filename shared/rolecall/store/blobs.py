@@ -1,38 +1,65 @@
 """Stores bulky content: blobs, which jobs share and which are named by hash, and jobs' attachments."""
 
+import os
 import secrets
-from collections.abc import Iterator, Sequence
-from itertools import chain
-from typing import BinaryIO
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import chain, count
+from typing import IO, TypeVar
 
 import msgpack
 from redis import ResponseError
 
 from rolecall.errors import JobFailed, Unreachable
+from rolecall.store.archive import ATTACHMENT, Archive
+from rolecall.store.backup import BackupRecord
 from rolecall.store.connection import Connection, patiently
+from rolecall.store.storage import READ_BYTES, Storage
 
 CHUNK_BYTES = 2**20
 UNHELD_SECONDS = 6 * 3600
+LATEST_SECONDS = 30 * 86_400
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class BlobFacts:
+    name: str
+    size: int
+    parts: list[str]
+
+
+def chunk_records(key: bytes, fields: Mapping[bytes, bytes], file: IO[bytes]) -> Iterator[BackupRecord]:
+    """Yields a blob from its object as Redis would hold it, for a cluster that has no storage."""
+    yield key, b"hash", -1, [(name, value) for name, value in fields.items() if name != b"stored"]
+    file.seek(0)
+    for chunk in enumerate(iter(lambda: file.read(CHUNK_BYTES), b"")):
+        yield key, b"hash", -1, [chunk]
 
 
 class Blobs:
-    def __init__(self, connection: Connection, patient: bool = False) -> None:
+    def __init__(
+        self, connection: Connection, storage: Callable[[], Storage], archive: Archive, patient: bool = False
+    ) -> None:
         """A `patient` reader waits out an outage, as a worker in the middle of a task must."""
-        self._redis = connection
+        self._redis, self._storage, self._archive = connection, storage, archive
         self._patient = patient
 
     def has(self, name: str) -> bool:
-        with self._redis.client() as client:
-            return bool(client.exists(self._redis.key("blob", name)))
+        """Says whether the blob is there, with all of its parts."""
+        return bool(self._redis.run("has", name=name))
 
-    def put(self, name: str, content: BinaryIO, parts: Sequence[str] = ()) -> None:
+    def put(self, name: str, content: IO[bytes], parts: Sequence[str] = ()) -> None:
         """Stores a blob atomically. It expires unless a job holds it, and it holds its `parts` in turn."""
-        upload = secrets.token_hex(8)
+        facts = [("parts", msgpack.packb(parts)), ("size", content.seek(0, os.SEEK_END))]
+        content.seek(0)
+        upload, fields = secrets.token_hex(8), 0
         key, chunks = self._redis.key("upload", upload), iter(lambda: content.read(CHUNK_BYTES), b"")
-        fields = 0
         with self._redis.client() as client:
             try:
-                for field, value in chain([("parts", msgpack.packb(parts))], enumerate(chunks)):
+                for field, value in chain(facts, enumerate(chunks)):
                     client.pipeline().hset(key, field, value).expire(key, UNHELD_SECONDS).execute()
                     fields += 1
             except ResponseError:  # Redis may be full
@@ -45,26 +72,58 @@ class Blobs:
         """Keeps the blobs for as long as the job is kept. Returns False if one is not there."""
         return bool(self._redis.run("hold", job=job_id, blobs=names))
 
+    def facts(self, name: str) -> BlobFacts:
+        """The size is 0 for a blob of release 0.1.0 that is still in Redis."""
+        parts, size = self._fields(name, "parts", "size")
+        return BlobFacts(name, int(size or 0), msgpack.unpackb(parts) if parts else [])
+
+    def latest(self, lineages: Sequence[str]) -> str | None:
+        """Returns the blob that was last noted for the first of these lineages that still has one."""
+        with self._redis.client() as client:
+            names = client.mget([self._redis.key("latest", each) for each in lineages])
+        return next((name.decode() for name in names if name and self.has(name.decode())), None)
+
+    def note_latest(self, lineages: Sequence[str], name: str) -> None:
+        with self._redis.client() as client:
+            for lineage in lineages:
+                client.set(self._redis.key("latest", lineage), name, ex=LATEST_SECONDS)
+
     def chunks(self, name: str) -> Iterator[bytes]:
-        key, index = self._redis.key("blob", name), 0
-        while chunk := self._field(key, str(index)):
+        done = 0
+        for chunk in self.chunks_in_redis(name):
+            done += len(chunk)
             yield chunk
-            index += 1
-        if not index:
+        stored, size = self._fields(name, "stored", "size")  # it may leave Redis while it is read
+        if stored and size:
+            for start in range(done, int(size), READ_BYTES):
+                end = min(start + READ_BYTES, int(size))
+                yield self._read(partial(self._storage().read, stored.decode(), start, end))
+        elif not done:
             raise JobFailed(f"Redis no longer holds the job's files ({name}). Submit the job again.")
 
+    def chunks_in_redis(self, name: str) -> Iterator[bytes]:
+        for index in count():
+            if not (chunk := self._fields(name, str(index))[0]):
+                return
+            yield chunk
+
     def find_attachment(self, job_id: str, name: str) -> bytes | None:
-        return self._field(self._redis.key("attachments", job_id), name)
+        key = self._redis.key("attachments", job_id)
+        read = partial(self._archive.read, job_id, lambda redis: redis.hget(key, name), ATTACHMENT + name)
+        content: bytes | None = next(filter(None, self._read(read)), None)
+        return content
 
     def attachment(self, job_id: str, name: str) -> bytes:
         if content := self.find_attachment(job_id, name):
             return content
         raise JobFailed(f"Redis no longer holds {name} of job {job_id}. Submit the job again.")
 
-    def _field(self, key: str, field: str) -> bytes | None:
-        def read() -> bytes | None:
+    def _fields(self, name: str, *fields: str) -> list[bytes | None]:
+        def read() -> list[bytes | None]:
             with self._redis.client() as client:
-                content: bytes | None = client.hget(key, field)
-            return content
+                return list(client.hmget(self._redis.key("blob", name), fields))
 
+        return self._read(read)
+
+    def _read(self, read: Callable[[], T]) -> T:
         return patiently(read) if self._patient else read()

@@ -14,6 +14,7 @@ import redis
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 
+from rolecall.disk import says_full
 from rolecall.errors import InputError, RedisAway, Unreachable
 from rolecall.lazy import lazy
 from rolecall.store.address import address_of
@@ -32,7 +33,7 @@ log = logging.getLogger(__name__)
 
 # What a server says while it cannot serve for reasons that pass: replies that have no class in redis-py.
 _PASSING = ("MISCONF", "BUSY", "NOREPLICAS", "UNBLOCKED", "LOADING", "MASTERDOWN")
-_WHILE_FROZEN = ("heartbeat", "freeze")
+_WHILE_FROZEN = ("heartbeat", "freeze", "has")
 _BATCHED = ("claim", "write")
 
 
@@ -183,6 +184,8 @@ class Connection:
             return WrongFormat(self._of_format(text.rpartition("FORMAT ")[2]))
         if "DB index" in text:
             return Unreachable(f"{server} has no database {self.options.get('db')}. Check the Redis URL.")
+        if "MISCONF" in text and says_full(text):
+            return RedisAway(f"The disk of {server} is full. It goes on by itself once there is room.")
         if any(word in text for word in _PASSING):
             return RedisAway(f"{server} takes no writes just now: {text}")
         return None
@@ -197,15 +200,17 @@ class Connection:
 
 
 def patiently(operation: Callable[[], T], give_up: Callable[[], bool] = lambda: False) -> T:
-    """Repeats an operation until Redis takes it. This is for accepted work, which must not be lost."""
-    pause = 0.05
+    """Repeats an operation until it gets through. This is for accepted work, which must not be lost."""
+    pause, has_warned = 0.05, False
     while True:
         try:
             return operation()
         except Unreachable as error:
             if give_up():
                 raise
-            log.debug("Waiting for Redis: %s", error)
+            if not (has_warned or isinstance(error, RedisAway)):  # the heartbeat tells of Redis
+                has_warned = True
+                log.warning("Waiting. %s", error)
             time.sleep(pause)
             pause = min(pause * 2, 1)
 

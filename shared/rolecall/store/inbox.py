@@ -11,6 +11,7 @@ import redis
 from rolecall.protocol.jobs import ENDED, JobRecord
 from rolecall.protocol.memories import MemoryWrite
 from rolecall.protocol.messages import Assign, End, Incoming, Outgoing, Withdraw
+from rolecall.store.archive import Archive
 from rolecall.store.connection import Connection
 from rolecall.store.jobs import changed_fields, time_of
 
@@ -48,12 +49,13 @@ class Change:
 
 
 class Inbox:
-    def __init__(self, connection: Connection) -> None:
-        self._redis = connection
+    def __init__(self, connection: Connection, archive: Archive) -> None:
+        self._redis, self._archive = connection, archive
         self._key = connection.key("inbox")
 
     def send(self, message: Incoming) -> None:
-        self._redis.run("send", job=message.job, message=message.encode())
+        while not self._redis.run("send", job=message.job, message=message.encode()):
+            self._archive.bring_back(message.job)
 
     def receive(self, wait: float) -> list[Delivery]:
         # All managers read under one name: what a dead one held is found by its age.

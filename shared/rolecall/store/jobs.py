@@ -1,8 +1,11 @@
 """Stored jobs and their logs."""
 
 import json
+import logging
+from bisect import bisect_right
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import islice
 from typing import cast, get_args
@@ -12,15 +15,20 @@ from rolecall.protocol.job_spec import Submission
 from rolecall.protocol.jobs import JobRecord, JobState, Rating, TaskRecord
 from rolecall.protocol.journal import StoredEntry
 from rolecall.protocol.messages import Event, Submit
-from rolecall.protocol.views import PullRequestLink, Usage
+from rolecall.protocol.views import PullRequestLink, Usage, Wait
+from rolecall.store.archive import EVENTS, JOURNAL, PLACE, Archive
 from rolecall.store.connection import Connection
 from rolecall.store.durability import Durability
 from rolecall.store.leases import pack_statements, unpack_entry, unpack_statements
+from rolecall.store.storage import MissingObject
 
 PAGE = 500
 SIFTED_AT_ONCE = 2000
 SEARCHED_CHARACTERS = 500
+READ_AT_ONCE = 8
 _OWN_FIELDS = {"id", "submission", "created", "tasks", "said"}
+
+Fields = dict[bytes, bytes]
 
 
 @dataclass(frozen=True)
@@ -36,10 +44,12 @@ class StoredJob:
     """What each role's attempts have counted."""
     rating: Rating | None
     pull_request: PullRequestLink | None = None
+    waits: tuple[Wait, ...] = ()
 
 
 class Jobs:
-    def __init__(self, connection: Connection, durability: Durability) -> None:
+    def __init__(self, connection: Connection, durability: Durability, archive: Archive) -> None:
+        self._archive = archive
         self._redis = connection
         self._durability = durability
 
@@ -81,11 +91,38 @@ class Jobs:
 
     def load(self, ids: Sequence[str]) -> dict[str, StoredJob]:
         """Returns those of the jobs that exist."""
+        return self._whole(self._hashes(ids), self._with_archived)
+
+    def load_from_redis(self, ids: Sequence[str]) -> dict[str, StoredJob]:
+        """Leaves out the jobs that have left for the storage, and so never waits for that."""
+        hashes = self._hashes(ids).items()
+        return {job_id: _decode(job_id, fields) for job_id, fields in hashes if b"stored" not in fields}
+
+    def _hashes(self, ids: Sequence[str]) -> dict[str, Fields]:
         with self._redis.reads() as pipeline:
             for job_id in ids:
                 pipeline.hgetall(self._redis.key("job", job_id))
-            hashes = pipeline.execute()
-        return {job_id: _decode(job_id, fields) for job_id, fields in zip(ids, hashes, strict=True) if fields}
+            return {job_id: fields for job_id, fields in zip(ids, pipeline.execute(), strict=True) if fields}
+
+    def _whole(self, hashes: dict[str, Fields], complete: Callable[[Fields], Fields]) -> dict[str, StoredJob]:
+        moved = {job_id: fields for job_id, fields in hashes.items() if b"stored" in fields}
+        if len(moved) > 1:
+            with ThreadPoolExecutor(READ_AT_ONCE) as threads:
+                hashes |= zip(moved, threads.map(complete, moved.values()), strict=True)
+        else:
+            hashes |= {job_id: complete(fields) for job_id, fields in moved.items()}
+        return {job_id: _decode(job_id, fields) for job_id, fields in hashes.items() if fields}
+
+    def _with_archived(self, fields: Fields) -> Fields:
+        return self._archive.index(tuple(fields[name.encode()] for name in PLACE)).fields | fields
+
+    def _unless_lost(self, fields: Fields) -> Fields:
+        """One lost object must not keep the other jobs from being listed."""
+        try:
+            return self._with_archived(fields)
+        except MissingObject as error:
+            logging.getLogger("rolecall").warning("A job is left out of the list. %s", error)
+            return {}
 
     def page(
         self,
@@ -113,7 +150,7 @@ class Jobs:
             ids += [job_id.decode() for job_id in found]
             below = int(last) if last else None
             if below is None or len(ids) == limit:
-                return list(self.load(ids).values()), below
+                return list(self._whole(self._hashes(ids), self._unless_lost).values()), below
 
     def newest_first(self, page: int, state: str | None, batch: str | None) -> Iterator[StoredJob]:
         below = None
@@ -137,9 +174,12 @@ class Jobs:
         self._redis.run("link", job=job_id, pull_request=pull_request.encode())
 
     def journal(self, job_id: str, task: str, round_number: int, start: int = 0) -> list[StoredEntry]:
-        with self._redis.client() as client:
-            entries = client.lrange(self._redis.key("journal", f"{job_id}/{task}/{round_number}"), start, -1)
-        return list(map(unpack_entry, entries))
+        name = f"{job_id}/{task}/{round_number}"
+        key = self._redis.key("journal", name)
+        entries, moved = self._archive.read(
+            job_id, lambda redis: redis.lrange(key, start, -1), JOURNAL + name
+        )
+        return list(map(unpack_entry, entries if moved is None else moved[start:]))
 
     def still_open(self, ids: Iterable[str]) -> list[str]:
         remaining, found = iter(ids), []
@@ -153,6 +193,12 @@ class Jobs:
         with self._redis.client() as client:
             return float(client.hget(self._redis.key("job", job_id), "created") or 0)
 
+    def begun(self, job_id: str) -> float:
+        """Returns when the job was last retried, or else submitted."""
+        with self._redis.client() as client:
+            times = client.hmget(self._redis.key("job", job_id), "retried", "created")
+        return float(times[0] or times[1] or 0)
+
     def count_open(self) -> int:
         with self._redis.client() as client:
             return int(client.scard(self._redis.key("open")))
@@ -160,9 +206,11 @@ class Jobs:
     def events(self, job_id: str, after: str = "0") -> list[Event]:
         """Returns the next page of the job's log."""
         stream = {self._redis.key("events", job_id): after}
-        with self._redis.client() as client:
-            found = client.xread(stream, count=PAGE)
-        return [_event(entry.decode(), fields[b"message"]) for _, page in found for entry, fields in page]
+        found, moved = self._archive.read(job_id, lambda redis: redis.xread(stream, count=PAGE), EVENTS)
+        if moved is None:
+            return [_event(entry.decode(), fields[b"message"]) for _, page in found for entry, fields in page]
+        start = bisect_right(moved, _order_of(after), key=lambda event: _order_of(event[0].decode()))
+        return [_event(entry.decode(), message) for entry, message in moved[start : start + PAGE]]
 
 
 def changed_fields(before: JobRecord, after: JobRecord) -> dict[str, str]:
@@ -187,6 +235,11 @@ def changed_fields(before: JobRecord, after: JobRecord) -> dict[str, str]:
 def time_of(entry_id: str) -> float:
     """A stream entry's id starts with Redis's own time."""
     return int(entry_id.partition("-")[0]) / 1000
+
+
+def _order_of(entry_id: str) -> tuple[int, int]:
+    milliseconds, _, number = entry_id.partition("-")
+    return int(milliseconds), int(number or 0)
 
 
 def _words(job_id: str, submission: Submission) -> str:
@@ -236,6 +289,7 @@ def _decode(job_id: str, raw: dict[bytes, bytes]) -> StoredJob:
         dict(counts),
         rating,
         link,
+        tuple(map(Wait.model_validate_json, groups["waits"].values())),
     )
 
 

@@ -4,7 +4,7 @@ import json
 import secrets
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 import msgpack
 
@@ -77,6 +77,12 @@ class Lease:
         if answer == b"said":
             raise UserSpoke(unpack_statements(detail))
         return answer.decode(), detail.decode() if isinstance(detail, bytes) else str(detail)
+
+    def ask_host(self, script: Literal["admit", "leave_host", "reserve"], **args: Any) -> int:
+        """Runs one of the scripts by which attempts share a host."""
+        if (answer := self._run(script, **args)) is None:
+            raise Interrupted("the lease is lost")
+        return int(answer)
 
     def report(self, message: str) -> None:
         self._write(report=message)

@@ -104,6 +104,9 @@ class Notifier:
             self._wake()
         return future
 
+    def wake_all(self) -> None:
+        self._deliver(None, None)
+
     def _send(self, command: str, channels: list[bytes]) -> None:
         if channels:
             self._commands.append((command, channels))

@@ -1,10 +1,11 @@
 """The queue of each role, and the processes that serve them."""
 
 import json
+from collections import Counter
 from collections.abc import Iterable, Mapping
 
 from rolecall.protocol.roles import MANAGER
-from rolecall.protocol.views import Member, Process, Queue, Queues, SetAside
+from rolecall.protocol.views import Member, Process, Queue, Queues, SetAside, Wait
 from rolecall.store.connection import Connection
 
 MOST_RELEASED_AT_ONCE = 500
@@ -57,8 +58,9 @@ class RoleQueues:
             for role in roles:
                 pipeline.zcard(key("waiting", role)).zcard(key("leases", role))
                 pipeline.zrange(key("waiting", role), 0, 0, withscores=True)
-            pipeline.lrange(key("set-aside"), 0, SET_ASIDE_SHOWN - 1).time()
-            *figures, set_aside, (seconds, micros) = pipeline.execute()
+            pipeline.lrange(key("set-aside"), 0, SET_ASIDE_SHOWN - 1).hvals(key("waits")).time()
+            *figures, set_aside, waiting, (seconds, micros) = pipeline.execute()
+        waits = list(map(Wait.model_validate_json, waiting))
 
         def processes(role: str) -> list[Process]:
             return [Process(host=member.host, pid=member.pid) for member in members if member.role == role]
@@ -70,6 +72,7 @@ class RoleQueues:
                 slots=sum(member.slots for member in members if member.role == role),
                 oldest_s=round(max(0, seconds + micros / 1e6 - oldest[0][1]), 1) if oldest else 0,
                 workers=processes(role),
+                waiting_for=Counter(wait.resource for wait in waits if wait.role == role),
             )
             for role, queued, running, oldest in zip(
                 roles, figures[::3], figures[1::3], figures[2::3], strict=True

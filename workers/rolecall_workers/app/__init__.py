@@ -4,6 +4,7 @@ import logging
 import os
 import sys
 import threading
+import time
 from contextlib import suppress
 from functools import partial
 from typing import Any
@@ -15,6 +16,7 @@ from pydantic import ValidationError
 
 from rolecall.broker import TASK, Publisher, celery_app, queue_of
 from rolecall.errors import Unreachable
+from rolecall.files.cache import trim_when_due
 from rolecall.processes.warm_up import warm_up
 from rolecall.protocol.data import problems
 from rolecall.protocol.messages import Assign, is_format_1
@@ -23,7 +25,8 @@ from rolecall.services import Services
 from rolecall_workers.app.isolation import run_task_safely
 from rolecall_workers.app.transport import guarded_transport
 from rolecall_workers.roles import load_role
-from rolecall_workers.workspace.cleanup import keep_cache_clean
+
+TRIM_SECONDS = 5
 
 log = logging.getLogger(__name__)
 
@@ -62,7 +65,7 @@ def serve(name: str, concurrency: int, services: Services) -> None:
         app.conf.broker_transport, store.connection, set_aside, room
     )
     logging.getLogger("celery.worker.consumer.consumer").addFilter(_without_traceback)
-    threading.Thread(target=keep_cache_clean, daemon=True).start()
+    threading.Thread(target=_keep_trimming, args=(services.settings.cache_size,), daemon=True).start()
     warm_up(__name__)
 
     def ready(_: Any) -> None:
@@ -80,6 +83,12 @@ def serve(name: str, concurrency: int, services: Services) -> None:
     )
     signals.task_postrun.connect(partial(_wake_consumer, worker.hub), weak=False)
     worker.start()
+
+
+def _keep_trimming(most_bytes: int) -> None:
+    while True:
+        trim_when_due(most_bytes, TRIM_SECONDS)
+        time.sleep(TRIM_SECONDS)
 
 
 def _favour_throughput() -> None:

@@ -20,6 +20,7 @@ class SuiteResult:
     outcomes: Outcomes = field(default_factory=dict)
     is_partial: bool = False
     """This is true if some tests that ran are not among the outcomes."""
+    seconds: float = 0
 
     def names_with(self, status: Status) -> list[str]:
         return [name for name, outcome in self.outcomes.items() if outcome == status]

@@ -5,11 +5,10 @@ from collections.abc import Iterator
 
 from rolecall.errors import JobFailed
 from rolecall.protocol.evidence import SuiteRun
-from rolecall.text import clip, printable
-from rolecall_workers.checks.running import run_suite
+from rolecall.text import clip
+from rolecall_workers.checks.running import run_check, run_suite
 from rolecall_workers.checks.suite import test_command
 from rolecall_workers.context import WorkerContext
-from rolecall_workers.workspace import Workspace
 from rolecall_workers.workspace.manifests import dependencies_in, is_lock_file, is_manifest
 from rolecall_workers.workspace.setup import set_up_once, setup_command, usual_setup_of
 
@@ -39,7 +38,7 @@ def run_baseline(context: WorkerContext) -> SuiteRun | None:
     if context.job.testing.setup:
         set_up_once(context, {})
     for check in context.job.testing.checks:
-        _require_runnable(context, _try_check(context, check), "check")
+        _require_runnable(context, run_check(context, check), "check")
     command = test_command(context)
     run = run_suite(context, command, context.workspace.commit).run if command else None
     if run:
@@ -83,11 +82,3 @@ def _uninstalled(context: WorkerContext, run: SuiteRun) -> Iterator[str]:
             declared = dependencies_in(path, context.workspace.text_of(listing[path]))
             names = set(re.findall(r"[@\w./-]+", re.sub("#.*", "", declared).lower().replace("_", "-")))
             yield from (name for name in modules if name.lower().replace("_", "-") in names)
-
-
-def _try_check(context: WorkerContext, command: str) -> SuiteRun:
-    context.attempt.note("test", command=command)
-    context.attempt.checkpoint()
-    with Workspace(context, context.workspace.commit) as fresh:
-        outcome = fresh.run(command, context.job.testing.timeout)
-    return SuiteRun(command=command, status=outcome.status, output=printable(outcome.output))

@@ -6,12 +6,14 @@ import zlib
 from collections.abc import Callable, Collection, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
+from typing import Any
 
 import msgpack
 
 from rolecall.protocol.evidence import SuiteRun
 from rolecall.terminal_output import last_state
 from rolecall.text import clip, printable
+from rolecall_workers.checks.fresh_runs import Ran, Run, run_afresh, run_once
 from rolecall_workers.checks.judging import SuiteResult
 from rolecall_workers.checks.runners import Reading, Recording
 from rolecall_workers.context import WorkerContext
@@ -39,7 +41,7 @@ def run_suite(
     commit: str,
     only: Collection[str] = (),
     env: Mapping[str, str] | None = None,
-    watch: Watch = lambda _: nullcontext(""),
+    watch: Watch | None = None,
 ) -> SuiteResult:
     """Runs the tests of a commit, with the variables of `env` beside those that the runners need.
 
@@ -69,7 +71,7 @@ def run_suite(
         stopped=outcome.stopped,
         outcomes=name,
     )
-    return SuiteResult(run, outcomes, reading.is_partial)
+    return SuiteResult(run, outcomes, reading.is_partial, outcome.seconds)
 
 
 def _run(
@@ -78,18 +80,49 @@ def _run(
     commit: str,
     only: Collection[str],
     env: Mapping[str, str],
-    watch: Watch,
+    watch: Watch | None,
 ) -> tuple[Outcome, Reading]:
-    context.attempt.checkpoint()
-    with Workspace(context, commit) as fresh:
+    facts = {"command": command, "files": _files(context, commit), "selected": len(only)}
+
+    def run(fresh: Workspace) -> Ran:
         recording = Recording(command, fresh.folder.work, only, env)
-        context.attempt.note("test", command=command, files=_files(context, commit), selected=len(only))
+        context.attempt.note("test", **facts)
         context.attempt.checkpoint()
-        with watch(fresh.folder) as prelude:
+        with watch(fresh.folder) if watch else nullcontext("") as prelude:
             outcome = fresh.run(prelude + recording.script, context.job.testing.timeout, recording.variables)
         printed = printable(outcome.output)
         shown = _REPORT_LINE.sub("", last_state(outcome.output).replace(f"{fresh.folder.work}/", "./"))
         return replace(outcome, output=shown), recording.read(printed, fresh.listing())
+
+    context.attempt.checkpoint()
+    if watch:
+        outcome, reading = run_afresh(context, commit, run)
+    else:
+        outcome, reading = _noting_reuse(context, facts, commit, [command, sorted(only), env], run)
+    assert reading
+    return outcome, reading
+
+
+def run_check(context: WorkerContext, command: str) -> SuiteRun:
+    """Each check gets a fresh folder, so that one which rewrites files cannot help the next."""
+
+    def run(fresh: Workspace) -> Ran:
+        context.attempt.note("test", command=command)
+        context.attempt.checkpoint()
+        outcome = fresh.run(command, context.job.testing.timeout)
+        return replace(outcome, output=printable(outcome.output).replace(f"{fresh.folder.work}/", "./")), None
+
+    context.attempt.checkpoint()
+    outcome, _ = _noting_reuse(context, {"command": command}, context.workspace.commit, command, run)
+    output = clip(outcome.output, OUTPUT_KEPT)
+    return SuiteRun(command=command, status=outcome.status, output=output, stopped=outcome.stopped)
+
+
+def _noting_reuse(context: WorkerContext, facts: dict[str, Any], commit: str, what: object, run: Run) -> Ran:
+    ran, is_reused = run_once(context, commit, what, run)
+    if is_reused:
+        context.attempt.note("test", **facts, reused=True)
+    return ran
 
 
 def _files(context: WorkerContext, commit: str) -> str:

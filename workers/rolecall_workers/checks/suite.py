@@ -1,21 +1,18 @@
 """Decides which runs a job needs: its tests, the user's tests as they were, its checks, and the evidence."""
 
 import re
-import time
 from collections.abc import Collection
 from dataclasses import replace
 
 from rolecall.protocol.evidence import Check, SuiteRun
-from rolecall.text import clip, printable
 from rolecall_workers.checks import judging
 from rolecall_workers.checks.detection import usual_test_command
 from rolecall_workers.checks.edits import Edits, user_has_tests
 from rolecall_workers.checks.evidence import MAX_LISTED, Evidence
 from rolecall_workers.checks.judging import SuiteResult, listed
-from rolecall_workers.checks.running import OUTPUT_KEPT, baseline_result, run_suite
+from rolecall_workers.checks.running import baseline_result, run_check, run_suite
 from rolecall_workers.checks.trials import Trials
 from rolecall_workers.context import WorkerContext
-from rolecall_workers.workspace import Workspace
 
 QUICK_SECONDS = 10
 """A suite that runs in less time is repeated whole, which also finds any test that has become flaky."""
@@ -101,10 +98,8 @@ def _trials(context: WorkerContext, command: str, commit: str, repeats: int) -> 
     def run(commit: str, only: Collection[str]) -> SuiteResult:
         return run_suite(context, command, commit, only)
 
-    start = time.monotonic()
     first = run(commit, ())
-    is_slow = time.monotonic() - start > QUICK_SECONDS
-    trials = Trials(run, commit, first, repeats, selects=is_slow)
+    trials = Trials(run, commit, first, repeats, selects=first.seconds > QUICK_SECONDS)
     if before := baseline_result(context):
         trials.compare_with_baseline(context.history.base, before)
     return trials
@@ -202,23 +197,11 @@ def _with_original_tests(
 
 
 def _with_checks(context: WorkerContext, check: Check) -> Check:
-    runs = [_run_check(context, command) for command in context.job.testing.checks]
+    runs = [run_check(context, command) for command in context.job.testing.checks]
     problems = [f"The check `{run.command}` failed: {_ending(run)}." for run in runs if run.status]
     if problems and check.restored:
         problems.append(f"The user's tests and settings were restored first: {', '.join(check.restored)}.")
     return check.but(checks=tuple(runs), problems=tuple(problems))
-
-
-def _run_check(context: WorkerContext, command: str) -> SuiteRun:
-    """Each check gets a fresh folder, so that one which rewrites files cannot help the next."""
-    context.attempt.note("test", command=command)
-    context.attempt.checkpoint()
-    with Workspace(context, context.workspace.commit) as fresh:
-        outcome = fresh.run(command, context.job.testing.timeout)
-        output = printable(outcome.output).replace(f"{fresh.folder.work}/", "./")
-    return SuiteRun(
-        command=command, status=outcome.status, output=clip(output, OUTPUT_KEPT), stopped=outcome.stopped
-    )
 
 
 def _ending(run: SuiteRun) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 
 from rolecall_workers.checks import judging
+from rolecall_workers.checks.fresh_runs import TIMED_OUT
 from rolecall_workers.checks.judging import WHOLE_COMMAND, SuiteResult
 from rolecall_workers.checks.runners import Outcomes
 from rolecall_workers.checks.standings import (
@@ -19,9 +20,6 @@ from rolecall_workers.checks.varying_names import renamings
 
 Run = Callable[[str, Collection[str]], SuiteResult]
 """This runs the named tests of a commit, or all of them if none is named."""
-
-TIMED_OUT = 124
-"""The `timeout` program exits with this status."""
 
 _ORDER: tuple[Version, ...] = ("before", "without", "after")
 

@@ -61,7 +61,10 @@ def bubblewrap(view: View, command: Command) -> Confinement:
         words += ["--tmpfs", path] if path.is_dir() else ["--ro-bind", "/dev/null", path]
     for path in command.readable:
         words += ["--ro-bind", path, path]
-    words += ["--bind", root, root]
+    if overlay := command.overlay:
+        words += ["--overlay-src", overlay.lower, "--overlay", root, overlay.scratch, root]
+    else:
+        words += ["--bind", root, root]
     # /proc is read-only too, because root needs no capability to write to /proc/sys.
     for path in [Path("/"), Path("/proc"), Path("/dev"), *filter(Path.is_dir, holes)]:
         words += ["--remount-ro", path]

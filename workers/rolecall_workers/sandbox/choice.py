@@ -2,17 +2,18 @@
 
 import os
 import sys
-import tempfile
 from pathlib import Path
 
-from rolecall.config import Settings, cache_folder, settings_file
+from rolecall.config import Settings, settings_file
+from rolecall.disk import is_full
 from rolecall.errors import JobFailed, TaskFailed
+from rolecall.files.cache import scratch_folder
 from rolecall.models.interface import Stop
 from rolecall.paths import expanded
 from rolecall.text import one_line
 from rolecall_workers.sandbox import backends
 from rolecall_workers.sandbox.environment import inherited
-from rolecall_workers.sandbox.interface import Command, Limits
+from rolecall_workers.sandbox.interface import Command, Limits, Overlay
 from rolecall_workers.sandbox.running import Sandbox
 from rolecall_workers.sandbox.toolchain import network_files, toolchain
 from rolecall_workers.sandbox.view import View
@@ -30,7 +31,7 @@ def open_sandbox(settings: Settings) -> Sandbox:
     """Returns a sandbox that works here. This runs a trial command, so open one and keep it."""
     home = Path.home()
     readable = [*toolchain(os.environ, home), *map(_extra, settings.sandbox_read)]
-    hidden = [settings.home, cache_folder(), *filter(None, [settings_file()])]
+    hidden = [*settings.private_paths(), *filter(None, [settings_file()])]
     views = {False: View.of(readable, hidden), True: View.of(readable + network_files(os.environ), hidden)}
     environments = {network: inherited(os.environ, home, network=network) for network in views}
     problems = []
@@ -47,6 +48,18 @@ def open_sandbox(settings: Settings) -> Sandbox:
     )
 
 
+def has_overlays(sandbox: Sandbox) -> bool:
+    """They take bubblewrap 0.11, Linux 5.11, and a cache that is not itself on an overlay."""
+    if sandbox.name != "bubblewrap":
+        return False
+    with scratch_folder() as folder:
+        for part in ("lower/old/inner", "root", "scratch"):
+            (folder / part).mkdir(parents=True)
+        script = "rm -r old && mkdir old && ! test -e old/inner"
+        overlay, root = Overlay(folder / "lower", folder / "scratch"), folder / "root"
+        return not sandbox.run(Command(script, root, root, overlay=overlay), Stop()).status
+
+
 def _extra(named: Path) -> Path:
     path = expanded(named)
     if not path.is_absolute() or not os.access(path, os.R_OK):
@@ -60,10 +73,12 @@ def _extra(named: Path) -> Path:
 def _problem(sandbox: Sandbox) -> str | None:
     if sandbox.name not in (*_NATIVE.get(sys.platform, ()), "none"):
         return f"it does not run on {sys.platform}"
-    with tempfile.TemporaryDirectory(prefix="sandbox-trial-", dir=cache_folder()) as folder:
-        trial = Command(": > file && chmod 600 file", Path(folder), Path(folder), limits=Limits(seconds=60))
+    with scratch_folder() as folder:
+        trial = Command(": > file && chmod 600 file", folder, folder, limits=Limits(seconds=60))
         try:
             outcome = sandbox.run(trial, Stop())
         except (backends.Unavailable, TaskFailed, OSError) as error:
+            if is_full(error):
+                raise
             return str(error)
     return None if outcome.status == 0 else outcome.output or f"a trial ended with status {outcome.status}"

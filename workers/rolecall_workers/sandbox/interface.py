@@ -20,6 +20,15 @@ class Limits:
 
 
 @dataclass(frozen=True)
+class Overlay:
+    """The files of `lower` appear under a command's root. What it changes of them lands in the root."""
+
+    lower: Path
+    scratch: Path
+    """The kernel needs this empty folder, on the root's file system."""
+
+
+@dataclass(frozen=True)
 class Command:
     """This describes a shell script that starts in `cwd`, and can write only under `root`.
 
@@ -35,6 +44,7 @@ class Command:
     limits: Limits = Limits()
     readable: tuple[Path, ...] = ()
     """Further folders that it may read. No command can write to them, and their paths hold no link."""
+    overlay: Overlay | None = None
 
     @property
     def tmp(self) -> Path:

@@ -13,6 +13,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from rolecall.disk import is_full
 from rolecall.errors import Interrupted, TaskFailed
 from rolecall.models.interface import Stop
 from rolecall.text import one_line
@@ -54,6 +55,8 @@ class Sandbox:
             _prepare(command)
             report = _launch(self._request(command), output, command.limits.output_bytes, stop)
         except OSError as error:
+            if is_full(error):
+                raise
             raise TaskFailed(f"Cannot start a command in {command.root}: {error}.") from None
         if stop.is_set():
             raise Interrupted

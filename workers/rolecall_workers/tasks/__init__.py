@@ -1,6 +1,7 @@
 """The handlers of the kinds of task that workers run. A new kind is a function, and a line in `HANDLERS`."""
 
 from collections.abc import Callable
+from contextlib import closing
 from typing import Any
 
 from rolecall.protocol.task_results import AnyResult, WorkResult
@@ -34,7 +35,7 @@ def run_task(role: Role, services: Services, attempt: Attempt) -> AnyResult:
     task = attempt.message.payload.task
     runs_commands = role.runs_commands or task.kind in ("baseline", "candidate", "choose")
     context = WorkerContext(attempt, services, runs_commands)
-    with context.workspace as workspace:
+    with closing(context.history), context.workspace as workspace:
         workspace.start_from(context.assignment.start, keep_conflicts=task.kind == "merge")
         result = HANDLERS[task.kind](context, task, role)
         if role.works_on_a_copy and task.kind in ("agent", "vote", "tally", "tool"):

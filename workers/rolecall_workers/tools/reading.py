@@ -40,11 +40,16 @@ def files_under(context: WorkerContext, path: str) -> list[str]:
     names = [name for name in workspace.listing() if f"{name}/".startswith(prefix)]
     if names or not prefix or workspace.is_empty:
         return names
-    place = workspace.resolve(prefix)
-    if place.is_file():
-        return [place.relative_to(workspace.folder.work).as_posix()]
-    found = (Path(parent, name) for parent, _, files in os.walk(place) for name in files)
-    return sorted(prefix + file.relative_to(place).as_posix() for file in islice(found, IGNORED_FILES_SEEN))
+    places = workspace.layers_of(prefix)
+    if places and places[0].is_file():
+        return [workspace.resolve(prefix).relative_to(workspace.folder.work).as_posix()]
+    found = (
+        prefix + Path(parent, name).relative_to(place).as_posix()
+        for place in places
+        for parent, _, files in os.walk(place)
+        for name in files
+    )
+    return sorted(set(islice(found, IGNORED_FILES_SEEN)))
 
 
 def why_empty(context: WorkerContext, path: str) -> str:
@@ -98,7 +103,7 @@ def _page(path: str, every_line: list[str], start_line: int, lines: int) -> str:
 
 
 def content_of(context: WorkerContext, path: str) -> bytes:
-    file = context.workspace.resolve(path)
+    file = next(iter(context.workspace.layers_of(path)), context.workspace.resolve(path))
     if file.is_dir():
         raise Feedback(f"{path} is a folder. Use list_files.")
     if not file.is_file():

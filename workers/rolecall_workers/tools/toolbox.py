@@ -5,6 +5,7 @@ import json
 import time
 from collections.abc import Iterable
 
+from rolecall.disk import is_full
 from rolecall.errors import Feedback, NotPermitted, TaskFailed
 from rolecall.images import Image
 from rolecall.models.interface import Call, Observation
@@ -106,5 +107,7 @@ def _run(context: WorkerContext, tool: Tool, call: Call, is_repeat: bool = False
     except PermissionError as error:
         return ToolResult(text=f"Refused: {error}. Do not try it again.", failed=True, refused=True)
     except Exception as error:
+        if is_full(error) and ":" not in tool.id:  # the task waits for room
+            raise
         return ToolResult(text=f"{call.name} failed with {type(error).__name__}: {error}", failed=True)
     return ToolResult(text=output) if isinstance(output, str) else output

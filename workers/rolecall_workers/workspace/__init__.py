@@ -5,12 +5,12 @@ import re
 import stat
 import tempfile
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, nullcontext, suppress
 from functools import cache, lru_cache, partial
 from pathlib import Path, PurePosixPath
 
 from rolecall.errors import Conflict, Feedback, NotPermitted
-from rolecall.files.history import EMPTY
+from rolecall.files.packs import EMPTY
 from rolecall.files.readable_diffs import readable_diff
 from rolecall.files.repository import Blob, Changes
 from rolecall.lazy import lazy
@@ -28,6 +28,11 @@ from rolecall_workers.workspace.scanning import Scanner
 MAX_CHANGE_BYTES = 50 * 2**20
 
 _CONFLICT_MARKER = re.compile(r"^(<{7}|>{7}) [0-9a-f]{40}", re.MULTILINE)
+_TESTS_OR_BUILDS = re.compile(
+    r"(^|[;&|(\n]|-m|\b(run|npx|exec|env|time|timeout \S+)|=\S*)\s*(\S*/)?"
+    r"(pytest|unittest|tox|nox|jest|vitest|mocha|tsc|mypy|make|ninja|mvnw?|gradlew?|node --test"
+    r"|(cargo|go) (test|nextest|build|check|clippy|vet)|(npm|pnpm|yarn|bun) (run )?(test|build))(?![\w.-])"
+)
 
 
 class Workspace(ExitStack):
@@ -142,14 +147,27 @@ class Workspace(ExitStack):
             )
         return real
 
+    def layers_of(self, path: str) -> list[Path]:
+        """Returns the places that have something at this path: the folder, and the dependencies under it."""
+        own, folder = self.resolve(path), self.folder
+        places = [own]
+        if folder.lower:
+            top = folder.lower / folder.work.relative_to(folder.root)
+            shared = Path(os.path.realpath(top / own.relative_to(folder.work)))
+            if shared.is_relative_to(top):  # a link among the dependencies may lead back to the project
+                places += [self.resolve(str(shared.relative_to(top))), shared]
+        return [place for place in dict.fromkeys(places) if os.path.lexists(place)]
+
     def contents(self, paths: Iterable[str]) -> Iterator[tuple[str, bytes]]:
         """Reads those of the paths that are plain files in the folder."""
-        folder_of = cache(self.resolve)
+        layers_of = cache(self.layers_of)
         for path in paths:
             parent, _, name = path.rpartition("/")
-            with suppress(OSError):
-                if stat.S_ISREG((file := folder_of(parent) / name).lstat().st_mode):
-                    yield path, file.read_bytes()
+            for folder in layers_of(parent):
+                with suppress(OSError):
+                    if stat.S_ISREG((folder / name).lstat().st_mode):
+                        yield path, (folder / name).read_bytes()
+                    break
 
     def ignored(self, paths: Collection[str]) -> set[str]:
         """Returns those of the paths that the commit's .gitignore files exclude. The folder is not read."""
@@ -166,15 +184,24 @@ class Workspace(ExitStack):
         """True if there can be no file at all, not even an ignored one."""
         return self.commit == EMPTY and not self.is_open
 
-    def run(self, script: str, seconds: float, env: dict[str, str] | None = None) -> Outcome:
-        folder, network = self.folder, self._context.job.testing.network
+    def get_ready_for_commands(self) -> Folder:
+        folder = self.folder
         if self._add_git_folder:  # only the first command pays for it
             self._add_git_folder()
             self._add_git_folder = None
+        return folder
+
+    def run(self, script: str, seconds: float, env: dict[str, str] | None = None) -> Outcome:
+        """A command that tests or builds waits for a core first. Any other runs at once."""
+        folder, testing = self.get_ready_for_commands(), self._context.job.testing
         if self._committed and self.preparation.failure:  # an agent may go on, to mend it
             return Outcome(1, self.preparation.failure, None, 0)
         documents = self.documents if self._context.job.documents else None
-        outcome = run_in(folder, self._context, script, seconds, network, env or {}, documents=documents)
+        is_heavy = _TESTS_OR_BUILDS.search(script) or (testing.test and testing.test in script)
+        with self._context.admission.cores() if is_heavy else nullcontext():
+            outcome = run_in(
+                folder, self._context, script, seconds, testing.network, env or {}, documents=documents
+            )
         return self.preparation.explained(outcome)
 
     @lazy
@@ -212,13 +239,11 @@ class Workspace(ExitStack):
 
     @lazy
     def _opened(self) -> tuple[Folder, Scanner, Preparation]:
-        folder = self.enter_context(task_folder(self._context.job.subfolder))
-        preparation = Preparation(self._context, folder, self.commit)
-        if self._runs_commands:
-            preparation.before_checkout()
-        listing, installed = self.listing(), preparation.installed.in_work
-        index = self.history.repository.check_out(self.commit, folder.work) if listing else None
-        preparation.after_checkout()
+        listing = self.listing()
+        preparation = Preparation(self._context, self.commit, listing)
+        self.enter_context(preparation)
+        preparation.with_setup() if self._runs_commands else preparation.with_files_only()
+        folder, index, installed = preparation.folder, preparation.index, preparation.installed.in_work
         self._add_git_folder = partial(
             add_git_folder, self._context, folder.work, index, installed, self._committed
         )

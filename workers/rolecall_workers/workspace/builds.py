@@ -89,13 +89,13 @@ class FileUse:
     def __init__(self, work: Path, paths: Collection[str]) -> None:
         self._files = {path: work / path for path in paths if not (work / path).is_symlink()}
         self._written = {path: file.stat().st_mtime_ns for path, file in self._files.items()}
-        self._keeps_access_times = _keeps_access_times(work.parent)
+        self.tells_reads = _keeps_access_times(work.parent)
         for path, file in self._files.items():
             os.utime(file, ns=(0, self._written[path]))
 
     def read(self) -> frozenset[str]:
         """Where the file system does not tell, every file counts as read."""
-        unread = {path for path, facts in self._now() if self._keeps_access_times and not facts.st_atime_ns}
+        unread = {path for path, facts in self._now() if self.tells_reads and not facts.st_atime_ns}
         return frozenset(self._files.keys() - unread)
 
     def written(self) -> list[str]:

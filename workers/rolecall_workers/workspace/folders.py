@@ -1,21 +1,17 @@
 """Makes the folders that commands run in. Their paths have one length, so that a copy can be moved."""
 
-import fcntl
 import os
-import secrets
-import shutil
-import time
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 from rolecall.config import cache_folder
+from rolecall.disk import full_disk, room_on, says_full
+from rolecall.files.cache import remove_folder, scratch_folder
 from rolecall.runtime.context import TaskContext
-from rolecall_workers.sandbox import Command, Limits, Outcome, open_sandbox
+from rolecall_workers.sandbox import Command, Limits, Outcome, Overlay, Sandbox, open_sandbox
 from rolecall_workers.workspace.package_managers import variables_for
-
-NEW_FOLDER_SECONDS = 10
 
 
 @dataclass(frozen=True)
@@ -25,10 +21,8 @@ class Folder:
     root: Path
     subfolder: str | None = None
     """Where the project lies in `checkout`, if it is a part of a larger repository."""
-
-    @classmethod
-    def named(cls, kind: str, name: str, subfolder: str | None = None) -> "Folder":
-        return cls(_parent() / f"{kind[0]}-{name[:16]}", subfolder)
+    lower: Path | None = None
+    """Commands also see the files of this folder under `root`. No change of theirs reaches it."""
 
     @property
     def checkout(self) -> Path:
@@ -60,39 +54,25 @@ class Folder:
 
 @contextmanager
 def task_folder(subfolder: str | None = None) -> Iterator[Folder]:
-    folder = Folder.named("task", secrets.token_hex(8), subfolder)
-    folder.work.mkdir(parents=True)
-    try:
-        with _locked(folder.root, wait=True):
-            yield folder
-    finally:
-        remove_folder(folder.root)
+    with scratch_folder() as root:
+        (folder := Folder(root, subfolder)).work.mkdir(parents=True)
+        yield folder
 
 
-def remove_folder(folder: Path) -> None:
-    """Removes the folder even if a command has made it read-only, as Go does with its cache."""
-    shutil.rmtree(folder, ignore_errors=True)
-    if folder.exists():
-        folder.chmod(0o700)
-        for parent, folders, _ in os.walk(folder):
-            for child in (Path(parent, name) for name in folders):
-                if not child.is_symlink():
-                    child.chmod(0o700)
-        shutil.rmtree(folder, ignore_errors=True)
-
-
-def remove_abandoned_folders() -> None:
-    """Removes the folders of workers that were killed. A folder that is in use is locked."""
-    for root in _parent().glob("t-*"):
-        with suppress(OSError), _locked(root, wait=False):
-            if root.stat().st_mtime < time.time() - NEW_FOLDER_SECONDS:
-                remove_folder(root)
+def sandbox_of(context: TaskContext) -> Sandbox:
+    return context.shared("sandbox", lambda: open_sandbox(context.settings))
 
 
 def text_left_in(file: Path, max_bytes: int) -> str:
     """Reads a file that a command was to write. It may have left anything there, a link or a pipe too."""
     is_plain = not file.parent.is_symlink() and not file.is_symlink() and file.is_file()
     return file.read_text("utf-8", errors="replace") if is_plain and file.stat().st_size <= max_bytes else ""
+
+
+def check_disk_after(outcome: Outcome) -> None:
+    """Raises DiskFull if that is why a command failed, since its failure then says nothing of the code."""
+    if outcome.status and room_on(cache_folder()) < (2**30 if says_full(outcome.output) else 0):
+        raise full_disk(cache_folder())
 
 
 def run_in(
@@ -105,7 +85,6 @@ def run_in(
     is_setup: bool = False,
     documents: Path | None = None,
 ) -> Outcome:
-    sandbox = context.shared("sandbox", lambda: open_sandbox(context.settings))
     programs = (folder.work / ".venv/bin", folder.work / "node_modules/.bin", folder.venv / "bin")
     own_venv = folder.work / ".venv"
     venv = own_venv if os.path.lexists(own_venv / "pyvenv.cfg") else folder.venv
@@ -122,20 +101,6 @@ def run_in(
         path_first=programs,
         network=network,
         limits=Limits(seconds=seconds),
+        overlay=Overlay(folder.lower, folder.root.with_name("overlay")) if folder.lower else None,
     )
-    return sandbox.run(command, context.attempt.stop)
-
-
-def _parent() -> Path:
-    # The home will not do: it may lie inside a project, and test runners look upwards for their settings.
-    return cache_folder().resolve() / "work"
-
-
-@contextmanager
-def _locked(folder: Path, wait: bool) -> Iterator[None]:
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
-        yield
-    finally:
-        os.close(descriptor)
+    return sandbox_of(context).run(command, context.attempt.stop)

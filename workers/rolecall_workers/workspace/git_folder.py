@@ -13,13 +13,13 @@ from pathlib import Path
 
 from filelock import FileLock
 
+from rolecall.files.cache import remove_folder
 from rolecall.files.git import as_text
 from rolecall.files.git_log import GitLog
-from rolecall.files.history import History
+from rolecall.files.packs import repository_with
 from rolecall.files.repository import Index, Repository
 from rolecall.files.snapshots import GENERATED_NAMES
 from rolecall.runtime.context import TaskContext
-from rolecall_workers.workspace.folders import remove_folder
 
 _CONFIG = """[core]
 repositoryformatversion = 0
@@ -66,28 +66,29 @@ def _template(context: TaskContext) -> Path:
             with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
                 repository = Repository.create(Path(scratch, "git"))
                 (repository.folder / "config").write_text(_CONFIG)
-                _add_snapshot(repository, history)
-                if name:
-                    _add_log(repository, GitLog.read(name, context.store.blobs), context)
+                _add_objects(repository, context)
                 message = "Add the uncommitted work" if name else "Add the files that the job started with"
                 _commit_files_of(repository, history.base, message)
                 repository.folder.rename(folder)
     return folder
 
 
-def _add_snapshot(repository: Repository, history: History) -> None:
-    pack = str(repository.folder / "objects/pack/pack")
-    history.repository.git("pack-objects", "--revs", "-q", pack, feed=f"{history.base}\n".encode())
-
-
-def _add_log(repository: Repository, log: GitLog, context: TaskContext) -> None:
-    if log.snapshot != context.history.base:  # the job continues another
-        _add_snapshot(repository, History(log.snapshot, context.store.blobs, context.attempt.attachment))
-    repository.git("index-pack", "--stdin", "--fix-thin", feed=log.pack)
-    if log.shallow:
-        (repository.folder / "shallow").write_text("".join(f"{commit}\n" for commit in log.shallow))
-    refs = {_BRANCH: log.head, **log.tags}
-    (repository.folder / "packed-refs").write_text("".join(f"{to} {ref}\n" for ref, to in refs.items()))
+def _add_objects(repository: Repository, context: TaskContext) -> None:
+    """Takes only what the snapshot and the log reach. The cache also has the files of earlier snapshots."""
+    history, name, blobs = context.history, context.job.git_log, context.store.blobs
+    source, tips = Repository.create(repository.folder.with_name("source")), [history.base]
+    caches = [history.repository, *([repository_with(name, blobs)] if name else [])]
+    source.borrow_from(*caches)
+    if name:
+        log = GitLog.read(name, blobs)
+        refs = {_BRANCH: log.head, **log.tags}
+        tips += refs.values()
+        (repository.folder / "packed-refs").write_text("".join(f"{to} {ref}\n" for ref, to in refs.items()))
+        for each in (source, repository) if log.shallow else ():
+            (each.folder / "shallow").write_text("".join(f"{commit}\n" for commit in log.shallow))
+    options = ("--revs", "--missing=allow-any", "--window=0", "--delta-base-offset", "-q")
+    feed = "".join(f"{tip}\n" for tip in tips).encode()
+    source.git("pack-objects", *options, str(repository.folder / "objects/pack/pack"), feed=feed)
 
 
 def _commit_files_of(repository: Repository, commit: str, message: str) -> None:

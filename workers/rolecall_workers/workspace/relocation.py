@@ -7,8 +7,13 @@ they were installed for: an editable install would otherwise test the original a
 import os
 import shutil
 import subprocess
-from collections.abc import Iterable, Iterator
+import sys
+from collections.abc import Iterator
 from pathlib import Path
+
+from rolecall.disk import full_disk, says_full
+from rolecall.errors import TaskFailed
+from rolecall.text import one_line
 
 
 def files_naming(root: Path) -> Iterator[str]:
@@ -27,19 +32,30 @@ def files_naming(root: Path) -> Iterator[str]:
                 yield str(path.relative_to(root))
 
 
-def copy_relocated(source: Path, target: Path, naming_source: Iterable[str]) -> None:
-    """Both paths must have the same length, since they may stand in binary files."""
-    subprocess.run(["cp", "-a", f"{source}/.", target], check=True)
-    for name in naming_source:
-        _replace(target / name, os.fsencode(source), os.fsencode(target))
+def copy_tree(source: Path, target: Path) -> None:
+    """Where the file system has reflinks, the copy takes no room until it is changed."""
+    cloning = ["--reflink=auto"] if sys.platform == "linux" else ["-c"] if sys.platform == "darwin" else []
+    done = subprocess.run(
+        ["cp", "-a", *cloning, f"{source}/.", target],
+        capture_output=True,
+        text=True,
+        errors="replace",
+        env={"PATH": os.environ.get("PATH", os.defpath), "LC_ALL": "C"},
+    )
+    if says_full(done.stderr):
+        raise full_disk(target)
+    if done.returncode:
+        raise TaskFailed(f"Cannot copy what setup installed: {one_line(done.stderr, 300)}")
 
 
-def _replace(path: Path, old: bytes, new: bytes) -> None:
-    moved = path.with_name(f"{path.name}.moved")
-    moved.unlink(missing_ok=True)
-    if path.is_symlink():
-        moved.symlink_to(os.fsdecode(os.fsencode(path.readlink()).replace(old, new)))
+def copy_relocated(source: Path, target: Path, old_root: Path, new_root: Path) -> None:
+    """Copies one file or symlink. The roots' paths have one length, since they may stand in binary files."""
+    old, new = os.fsencode(old_root), os.fsencode(new_root)
+    assert len(old) == len(new)
+    target.parent.mkdir(parents=True, exist_ok=True)
+    target.unlink(missing_ok=True)
+    if source.is_symlink():
+        target.symlink_to(os.fsdecode(os.fsencode(source.readlink()).replace(old, new)))
     else:
-        moved.write_bytes(path.read_bytes().replace(old, new))
-        shutil.copystat(path, moved)
-    moved.replace(path)
+        target.write_bytes(source.read_bytes().replace(old, new))
+        shutil.copystat(source, target)

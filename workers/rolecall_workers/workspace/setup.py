@@ -1,62 +1,32 @@
-"""Runs a job's setup once on each host, and records what it installed and built."""
+"""Finds a setup on this host that is right for a job's files, or else runs one."""
 
 import hashlib
 import json
 import os
 import sys
-from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
 from rolecall.errors import JobFailed
-from rolecall.files.history import History
+from rolecall.files.cache import Hold, discard, entry_named, remove_folder
 from rolecall.files.repository import Blob
 from rolecall.files.usual_setup import AUTO, usual_setup
-from rolecall.protocol.data import Data
 from rolecall.runtime.context import TaskContext
-from rolecall.text import clip, decode
-from rolecall_workers.sandbox import Outcome
-from rolecall_workers.workspace import builds, manifests, python_environments
-from rolecall_workers.workspace.builds import Build, FileUse
-from rolecall_workers.workspace.folders import Folder, remove_folder, run_in, task_folder
-from rolecall_workers.workspace.package_managers import CONFIGURE
-from rolecall_workers.workspace.relocation import copy_relocated, files_naming
-from rolecall_workers.workspace.scanning import folders_of
+from rolecall.text import decode
+from rolecall_workers.workspace import manifests
+from rolecall_workers.workspace.folders import Folder
+from rolecall_workers.workspace.installation import Installed, Setup
+from rolecall_workers.workspace.setup_run import SetupRun
 
-SETUP_SECONDS = 1800
+LONGEST_REUSE_SECONDS = 7 * 86_400
+"""After this long a setup runs again, so that dependencies with no pinned version do not stay old."""
+MOST_TRIED = 8
 
-_FORMAT = 4
-_DOWNLOAD_CACHES = ("home/.cache/uv", "home/.npm", "home/wheels")
-# Setup has no tags for setuptools-scm to ask.
-_PRETEND_VERSION = {"SETUPTOOLS_SCM_PRETEND_VERSION": "999.0.0"}
-_MISSING_PROGRAM = "Install that program on the workers' PATH, or name another command with --setup."
-
-
-class SetupFailed(JobFailed):
-    """The setup command ended with an error, or left something that cannot be used."""
-
-
-class Installed(Data):
-    in_work: frozenset[str] = frozenset()
-    """What setup added to the project's folder."""
-    naming_root: tuple[str, ...] = ()
-    """Files and symlinks that hold the path that setup ran in."""
-    build: Build = Build()
-    lock_files: dict[str, str] = {}
-    """The text of each lock file that setup updated, where it ran on changed manifests."""
-
-
-@dataclass(frozen=True)
-class Setup:
-    """A finished setup. Its folder holds what was installed, without the project's own files."""
-
-    folder: Folder
-    installed: Installed
-
-    def copy_to(self, target: Folder) -> None:
-        copy_relocated(self.folder.root, target.root, self.installed.naming_root)
+_FORMAT = 5
+_RECORD = "record.json"
 
 
 def setup_command(context: TaskContext) -> str | None:
@@ -69,169 +39,120 @@ def usual_setup_of(context: TaskContext) -> str | None:
     return usual_setup(listing, lambda path: decode(repository.read(listing[path])) or "")
 
 
-def set_up_once(context: TaskContext, changed_manifests: Mapping[str, Blob | None]) -> Setup:
-    """Sets up the user's own snapshot. Nothing of an agent's work is in it but the `changed_manifests`."""
-    command, repository, base = setup_command(context), context.history.repository, context.history.base
-    variables, subfolder = _variables(context) if command else {}, context.job.subfolder
-    if command:
-        commit = repository.commit([base], changed_manifests) if changed_manifests else base
-        depends_on = [commit, context.job.surroundings, variables, str(context.settings.home)]
-        command = manifests.updating_locks(command) if changed_manifests else command
-    else:  # every project with the same Python gets the same environment
-        version = repository.git("ls-tree", base, "--", ".python-version").decode()
-        commit, depends_on = base, [version, os.environ.get("PATH"), sys.version]
-    identity = json.dumps([_FORMAT, command, subfolder, sys.prefix, depends_on])
-    folder = Folder.named("setup", hashlib.sha256(identity.encode()).hexdigest(), subfolder)
-    record = folder.root.with_suffix(".json")
-    folder.root.parent.mkdir(exist_ok=True)
-    lock = FileLock(folder.root.with_suffix(".lock"))
-    while True:
-        try:
-            with lock.acquire(timeout=0.5):
-                if not record.exists():
-                    record.write_text(_SetupRun(context, folder, commit, command, variables).run().encode())
-                os.utime(record)
-                return Setup(folder, Installed.model_validate_json(record.read_bytes()))
-        except Timeout:
-            context.attempt.check_in()
+def set_up_once(
+    context: TaskContext, changed_manifests: Mapping[str, Blob | None], exactly: bool = False
+) -> Setup:
+    """Sets up the user's own snapshot. Nothing of an agent's work is in it but the `changed_manifests`.
+
+    Unless this one is wanted `exactly`, that of another snapshot will do if it has the same inputs.
+    """
+    request = _Request(context, changed_manifests, exactly)
+    if found := request.find():
+        return found
+    if not request.command:
+        return request.make()
+    context.admission.wait_for_disk(0)
+    # The others who need it wait without a core. Those of another cluster are kept out by the lock.
+    with context.admission.reserved(request.family):
+        if found := request.find():
+            return found
+        with context.admission.cores():
+            return request.make()
 
 
-def check_out_surroundings(context: TaskContext, folder: Folder) -> None:
-    if commit := context.job.surroundings:
-        history = History(commit, context.store.blobs, context.attempt.attachment)
-        history.repository.check_out(commit, folder.checkout)
+class _Request:
+    """Setups of one family have the same command, manifests and environment, and differ in other files."""
 
+    def __init__(self, context: TaskContext, changed: Mapping[str, Blob | None], exactly: bool) -> None:
+        self._context, self._exactly = context, exactly
+        self.command = setup_command(context)
+        repository, base = context.history.repository, context.history.base
+        self._commit = repository.commit([base], changed) if changed else base
+        self._variables = _variables(context) if self.command else {}
+        depends_on: list[object]
+        if self.command:
+            self._listing = repository.listing(self._commit)
+            files = [(path, blob.id) for path, blob in self._listing.items() if manifests.is_manifest(path)]
+            has_python = any(path.endswith(".py") for path in self._listing)
+            depends_on = [files, has_python, bool(changed), context.job.surroundings, self._variables]
+            depends_on.append(str(context.settings.home))
+            self.command = manifests.updating_locks(self.command) if changed else self.command
+        else:  # every project with the same Python gets the same environment
+            version = repository.git("ls-tree", base, "--", ".python-version").decode()
+            depends_on = [version, os.environ.get("PATH"), sys.version]
+        self.family = _short([_FORMAT, self.command, context.job.subfolder, sys.prefix, depends_on], 11)
+        self._own = self.family + _short(self._commit if self.command else "", 5)
 
-def build_in(folder: Folder, context: TaskContext, command: str) -> Outcome:
-    """Runs a build. It may be an agent's code, so it has neither network nor the setup's variables."""
-    env = _version_for(folder) | {"PIP_FIND_LINKS": str(folder.root / "home/wheels")}
-    outcome = run_in(folder, context, command, SETUP_SECONDS, False, env, is_setup=True)
-    return _checked(folder, outcome)
-
-
-class _SetupRun:
-    def __init__(
-        self, context: TaskContext, folder: Folder, commit: str, command: str | None, env: dict[str, str]
-    ) -> None:
-        self._context, self._folder, self._commit = context, folder, commit
-        self._command, self._env = command, env
-        self._repository = context.history.repository
-        self._tracked = self._repository.listing(commit)
-
-    def run(self) -> Installed:
-        remove_folder(self._folder.root)
-        try:
-            installed = self._install(self._command) if self._command else self._plain()
-        except BaseException:
-            remove_folder(self._folder.root)
-            raise
-        return installed.but(naming_root=tuple(files_naming(self._folder.root)))
-
-    def _plain(self) -> Installed:
-        self._folder.work.mkdir(parents=True)
-        version = self._folder.work / ".python-version"
-        if blob := self._tracked.get(version.name):
-            version.write_bytes(self._repository.read(blob))
-        self._prepare()
-        self._require(python_environments.after_setup(self._folder))
-        version.unlink(missing_ok=True)
-        return Installed()
-
-    def _prepare(self) -> None:
-        self._require(
-            CONFIGURE + python_environments.before_setup(self._folder, self._command, self._tracked)
-        )
-
-    def _install(self, command: str) -> Installed:
-        context, folder = self._context, self._folder
-        context.attempt.note("setup", command=command)
-        context.attempt.checkpoint()
-        check_out_surroundings(context, folder)
-        self._repository.check_out(self._commit, folder.work)
-        self._prepare()
-        use = FileUse(folder.work, self._tracked)
-        self._require(command, network=True)
-        read, written = use.read(), use.written()
-        self._require(python_environments.after_setup(folder))
-        if any(path.startswith("src/") for path in self._tracked) and builds.installed_copies(folder, '"'):
-            raise SetupFailed(
-                f"The setup command `{command}` installs a copy of the project,"
-                " so the tests would never see a change. Install it as editable, with -e."
-            )
-        lock_files = dict(self._lock_files(written)) if self._commit != context.history.base else {}
-        rewrites = not all(map(manifests.is_manifest, written))
-        added = frozenset(_strip(folder.work, self._tracked))
-        folder.remove(["tmp", "home/.cache/pip"])
-        build = self._learn_build(command, added, rewrites) or Build(inputs=read)
-        if not build.command:
-            build = build.but(products=tuple(builds.products_of(folder, added)))
-        if build.command in (None, builds.without_installs(command)):
-            folder.remove(_DOWNLOAD_CACHES)
-        return Installed(in_work=added, build=build, lock_files=lock_files)
-
-    def _learn_build(self, command: str, added: frozenset[str], rewrites: bool) -> Build | None:
-        """Finds how to build again without network, by trying. Returns None if nothing does."""
-        folder, steps = self._folder, builds.without_installs(command)
-        if not steps:
-            outputs = builds.jvm_outputs(self._tracked) & added
-            folder.remove(folder.work / path for path in outputs)
-            added -= outputs
-        products = tuple(builds.products_of(folder, added))
-        if not (steps or products or rewrites):
-            return Build()
-        if steps and self._rebuilt(steps, products) == products:
-            return Build(products=products, command=steps, rewrites_files=rewrites)
-        whole = builds.without_downloads(command)
-        if "pip" in whole and whole != steps:
-            pyprojects = (self._text(path) for path in self._tracked if path.endswith("pyproject.toml"))
-            self._run(python_environments.fetching_build_tools(pyprojects), network=True)
-        made = self._rebuilt(whole, products)
-        # What a download step fetched is not made again, and stays as it is.
-        if made is not None and (made == products or whole != command):
-            return Build(products=made, command=whole, rewrites_files=rewrites)
+    def find(self) -> Setup | None:
+        for entry in self._candidates():
+            with suppress(OSError, ValueError):  # it is being made or deleted, or its record is damaged
+                if self._fits(installed := _record_of(entry)):
+                    hold = Hold(entry, grows=False)
+                    if _record_of(entry) is installed and _is_there(setup := Setup(hold, installed)):
+                        return setup
         return None
 
-    def _rebuilt(self, command: str, products: tuple[str, ...]) -> tuple[str, ...] | None:
-        """Returns those of the products that the command makes again in a copy, or None if it fails."""
-        with task_folder(self._folder.subfolder) as copy:
-            copy_relocated(self._folder.root, copy.root, files_naming(self._folder.root))
-            copy.remove(products)
-            self._repository.check_out(self._commit, copy.work)
-            if build_in(copy, self._context, command).status:
-                return None
-            return tuple(path for path in products if builds.is_reproduced(path, self._folder, copy))
+    def make(self) -> Setup:
+        context = self._context
+        with self._turn_in_family():
+            if found := self.find():
+                return found
+            entry = entry_named("install", self._own)
+            while entry.exists() and not discard(entry):  # it is too old or damaged, but still in use
+                entry = entry.with_name(self.family + _short(entry.name, 5))
+            hold = Hold(entry)
+            try:
+                folder = Folder(entry / "r", context.job.subfolder)
+                run = SetupRun(context, folder, self._commit, self.command, self._variables)
+                installed = run.run(entry / "shared")
+                (entry / "draft").write_text(installed.encode())
+                (entry / "draft").rename(entry / _RECORD)
+            except BaseException:
+                remove_folder(entry)
+                raise
+            return Setup(hold, installed)
 
-    def _lock_files(self, written: list[str]) -> Iterator[tuple[str, str]]:
-        for path in filter(manifests.is_lock_file, written):
-            file = self._folder.work / path
-            if os.path.realpath(file) == str(file) and file.is_file():
-                text = file.read_bytes().decode(errors="replace")
-                if text == self._hidden(text):  # a private registry's address may hold its password
-                    yield path, text
+    def _turn_in_family(self) -> Hold:
+        while True:
+            with suppress(BlockingIOError):
+                return Hold(entry_named("install", f"turn-{self.family}"), alone=True, waits=False)
+            self._context.attempt.sleep(0.05)
 
-    def _text(self, path: str) -> str:
-        return decode(self._repository.read(self._tracked[path])) or ""
+    def _candidates(self) -> Iterator[Path]:
+        """The commit's own setup comes first, and then the newest."""
+        yield (own := entry_named("install", self._own))
+        times = {}
+        for record in own.parent.glob(f"{self.family}*/{_RECORD}"):
+            with suppress(OSError):
+                times[record.parent] = record.stat().st_mtime
+        yield from sorted(times, key=times.__getitem__, reverse=True)[:MOST_TRIED]
 
-    def _run(self, script: str, network: bool) -> Outcome:
-        env = _version_for(self._folder) | self._env if network else {}
-        return _checked(
-            self._folder,
-            run_in(self._folder, self._context, script, SETUP_SECONDS, network, env, is_setup=True),
-        )
+    def _fits(self, installed: Installed) -> bool:
+        if not self.command:
+            return True
+        is_own = installed.snapshot == self._context.history.base
+        is_fresh = time.time() < installed.made + LONGEST_REUSE_SECONDS
+        if not is_fresh or (self._exactly and not is_own):
+            return False
+        return installed.inputs.digest(self._listing) == installed.digest
 
-    def _require(self, script: str, network: bool = False) -> None:
-        outcome = self._run(script, network)
-        if outcome.status:
-            what = f"The setup command `{self._command}`" if network else "Making a Python environment"
-            how = f"met the limit on {outcome.stopped}" if outcome.stopped else None
-            output = clip(self._hidden(outcome.output), 3000)
-            advice = _MISSING_PROGRAM if outcome.status == 127 else ""
-            raise SetupFailed(f"{what} {how or f'ended with status {outcome.status}'}:\n{output}{advice}")
 
-    def _hidden(self, text: str) -> str:
-        for value in (value for value in self._env.values() if len(value) > 3):
-            text = text.replace(value, "[hidden]")
-        return text
+def _record_of(entry: Path) -> Installed:
+    facts = (entry / _RECORD).stat()
+    return _read_record(entry / _RECORD, facts.st_mtime_ns, facts.st_size)
+
+
+@lru_cache(maxsize=32)
+def _read_record(file: Path, *_version: int) -> Installed:
+    return Installed.model_validate_json(file.read_bytes())
+
+
+def _is_there(setup: Setup) -> bool:
+    return setup.root.is_dir() and (setup.shared.is_dir() or not setup.installed.shared_size)
+
+
+def _short(value: object, length: int) -> str:
+    return hashlib.sha256(json.dumps(value).encode()).hexdigest()[:length]
 
 
 def _variables(context: TaskContext) -> dict[str, str]:
@@ -242,30 +163,3 @@ def _variables(context: TaskContext) -> dict[str, str]:
             " Set it, and start the workers again, as `rolecall up` does."
         )
     return {name: os.environ[name] for name in names}
-
-
-def _version_for(folder: Folder) -> dict[str, str]:
-    return {} if os.path.lexists(folder.work / "PKG-INFO") else _PRETEND_VERSION
-
-
-def _checked(folder: Folder, outcome: Outcome) -> Outcome:
-    """The worker goes on to write in this folder, so nothing that a command left may lead it elsewhere."""
-    if not folder.is_intact:
-        raise SetupFailed(
-            "The setup or its build has replaced the project's folder. It has to stay in place."
-        )
-    folder.remove([folder.work / ".git"])
-    return outcome
-
-
-def _strip(work: Path, tracked: Collection[str]) -> Iterator[str]:
-    """Deletes the project's own files, and gives what is left."""
-    project_folders = folders_of(tracked)
-    for parent, folders, names in os.walk(work):
-        paths = {name: Path(parent, name).relative_to(work).as_posix() for name in folders + names}
-        for name, path in paths.items():
-            if path in tracked and (name in names or Path(parent, name).is_symlink()):
-                Path(parent, name).unlink()
-            elif path not in project_folders:
-                yield path
-        folders[:] = [name for name in folders if paths[name] in project_folders]

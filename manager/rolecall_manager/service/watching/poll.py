@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 
 from rolecall.client.issue_goals import goal_of_follow_up, goal_of_issue
 from rolecall.client.job import Job
+from rolecall.client.senders import sent_by
 from rolecall.client.session import Session
 from rolecall.errors import InputError
 from rolecall.files.git import GitError
@@ -182,7 +183,8 @@ class Poll:
             key=_key(record),
             batch=self._caps.batch,
         )
-        [job_id] = self._session.send([self._template.but(spec=spec)])
+        with sent_by(f"watch {self._watch.name}"):
+            [job_id] = self._session.send([self._template.but(spec=spec)])
         return self._save(record.but(job=job_id, unsubmitted_goal=None))
 
     def _result_of(self, job_id: str | None) -> Result | None:

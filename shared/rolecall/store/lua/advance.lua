@@ -46,11 +46,13 @@ local function store(change)
     if call('SREM', key('open'), change.job) == 1 then notify('ended', change.job) end
     call('ZREM', key('deadlines'), change.job)
     if change.has_new_end then call('ZADD', key('ended'), exact(now), change.job) end
+    call('ZADD', key('movable'), exact(now), 'job:' .. change.job)
     for _, message in ipairs(call('LRANGE', key('followers', change.job), 0, -1)) do to_manager(message) end
     call('DEL', key('followers', change.job))
   elseif call('ZREM', key('ended'), change.job) == 1 then
     call('SADD', key('open'), change.job)
     call('HDEL', job, 'broke')
+    call('HSET', job, 'retried', exact(now))
     if change.deadline then call('ZADD', key('deadlines'), exact(now + change.deadline), change.job) end
   end
   return true

@@ -24,18 +24,29 @@
 --                                broke (which budget has run out); draft (the latest journalled files);
 --                                state, listed, claimed, words, key, batch, after, curating (for the indexes);
 --                                blob:NAME (those that it holds); count:ROLE/NAME; rating, rated; pull_request;
---                                ordered (an order for it is in the inbox); logged:NAME (events that are said once)
+--                                ordered, ordered_at (an order for it is in the inbox); retried (when);
+--                                logged:NAME (events that are said once); waits:TASK (as in `waits`);
+--                                stored, index_at, size (its object, once it has left for the storage)
 --   events:JOB           stream  the job's log
 --   journal:JOB/TASK/N   list    round N of a task, in msgpack
 --   journals:JOB         set     the names of the job's journals
 --   attachments:JOB      hash    git packs of the job's changes, and other bulky results
 --   blob:NAME            hash    numbered chunks of a snapshot or a document, shared between jobs;
---                                parts (the blobs that it holds). It expires unless it is held
+--                                size; parts (the blobs that it holds); stored (its object, in place of
+--                                the chunks). It expires unless it is held
+--   latest:LINEAGE       string  the newest snapshot or log of a project, which the next one builds on
+--   storage              string  the URL of the storage, for processes that have no setting for it
+--   movable              zset    job:JOB and blob:NAME that are yet to leave for the storage, by time
+--   trash                zset    objects in the storage that nothing needs, by when to delete them
+--   tokens               hash    the names and rights of the HTTP API's tokens, by a hash of each
 --   holders              hash    blob -> how many jobs and other blobs hold it
 --   upload:RANDOM        hash    a blob on its way in
 --   inbox                stream  messages for the managers, deleted as they are acted on
 --   attempt:ID           hash    message, job, task, role, rank, journal, token, claimed, writes,
---                                crashes, hold
+--                                crashes, hold; host, company (while it asks for or has cores)
+--   line:HOST            zset    attempts that wait for the host's cores, by time
+--   running:HOST         hash    attempts that have some of its cores -> how many, and since when
+--   waits                hash    attempt -> its role, and what it waits for on which host
 --   roles                set     every role that has had an attempt
 --   ready:ROLE           zset    attempts not yet released, by rank: the scheduler's outbox
 --   sent:ROLE            zset    attempts released to Celery and not yet claimed, by time
@@ -56,6 +67,7 @@
 -- Nothing is stored in these channels. They only save a waiting client from asking again and again.
 --
 --   log:JOB, ended:JOB   an empty message when the job's log has grown, and when the job has ended
+--   admit:ATTEMPT        an empty message when the attempt is first in its host's line
 --   live:JOB             pieces of a model's reply, while someone listens
 --   listening:all        the id of a job that someone has begun to listen to
 --
@@ -106,11 +118,12 @@ local function wake_manager()
 end
 
 local function attempt_of(id)
-  local fields = call('HMGET', key('attempt', id), 'job', 'task', 'role', 'rank', 'journal', 'token', 'hold')
+  local fields = call('HMGET', key('attempt', id), 'job', 'task', 'role', 'rank', 'journal', 'token', 'hold', 'host')
   if not fields[1] then return nil end
   return {
     id = id, key = key('attempt', id), job = fields[1], task = fields[2], role = fields[3],
     rank = fields[4], journal = key('journal', fields[5]), token = fields[6], hold = fields[7],
+    host = fields[8],
   }
 end
 
@@ -131,9 +144,34 @@ local function drop_hold(attempt)
   attempt.hold = false
 end
 
+-- Records what an attempt waits for on its host, or with no `resource` that it waits no longer.
+local function set_wait(attempt, host, resource)
+  local job, field = key('job', attempt.job), 'waits:' .. attempt.task
+  if not resource then return call('HDEL', key('waits'), attempt.id) + call('HDEL', job, field) end
+  local wait = cjson.encode({role = attempt.role, resource = resource, host = host})
+  if call('HGET', key('waits'), attempt.id) == wait then return end
+  call('HSET', key('waits'), attempt.id, wait)
+  call('HSET', job, field, wait)
+end
+
+local function call_first_in_line(host)
+  local first = call('ZRANGE', key('line', host), 0, 0)[1]
+  if first then notify('admit', first) end
+end
+
+local function leave_host(attempt)
+  if not attempt.host then return end
+  call('HDEL', attempt.key, 'host', 'company')
+  call('ZREM', key('line', attempt.host), attempt.id)
+  call('HDEL', key('running', attempt.host), attempt.id)
+  set_wait(attempt)
+  call_first_in_line(attempt.host)
+end
+
 -- From here on, whoever held the attempt can write nothing.
 local function end_lease(attempt)
   drop_hold(attempt)
+  leave_host(attempt)
   call('ZREM', key('leases', attempt.role), attempt.id)
   call('HDEL', attempt.key, 'token')
   call('HDEL', key('job', attempt.job), 'running:' .. attempt.task)
@@ -195,6 +233,7 @@ end
 local function hold_blob(blob)
   if call('HINCRBY', key('holders'), blob, 1) > 1 then return end
   call('PERSIST', key('blob', blob))
+  call('ZADD', key('movable'), exact(now), 'blob:' .. blob)
   for _, part in ipairs(parts_of(blob)) do hold_blob(part) end
 end
 
@@ -202,5 +241,24 @@ local function hold_for(job, blobs)
   for _, blob in ipairs(blobs) do
     if call('HSETNX', key('job', job), 'blob:' .. blob, 1) == 1 then hold_blob(blob) end
   end
+end
+
+-- Says whether a job has ended, and no manager has anything left to do for it.
+local function is_at_rest(id)
+  local ended = call('ZSCORE', key('ended'), id)
+  local curating, ordered_at = unpack(call('HMGET', key('job', id), 'curating', 'ordered_at'))
+  if not ended or curating then return false end
+  local last_message = math.ceil(math.max(ended, ordered_at or 0) * 1000)
+  return #call('XRANGE', key('inbox'), '-', exact(last_message), 'COUNT', 1) == 0
+end
+
+local function delete_content(id)
+  for _, name in ipairs(call('SMEMBERS', key('journals', id))) do call('UNLINK', key('journal', name)) end
+  call('UNLINK', key('events', id), key('journals', id), key('attachments', id))
+end
+
+-- Takes a new object off the trash, unless it may have been deleted already.
+local function rescue(stored)
+  return tonumber(call('ZSCORE', key('trash'), stored) or 0) > now and call('ZREM', key('trash'), stored) == 1
 end
 

@@ -3,11 +3,18 @@
 local spared = {}
 for _, id in ipairs(args.spared) do spared[id] = true end
 
+local function discard(kind, name)
+  local stored = call('HGET', key(kind, name), 'stored')
+  call('UNLINK', key(kind, name))
+  call('ZREM', key('movable'), kind .. ':' .. name)
+  if stored then call('ZADD', key('trash'), 0, stored) end
+end
+
 local function let_go(blob)
   if call('HINCRBY', key('holders'), blob, -1) > 0 then return end
   for _, part in ipairs(parts_of(blob)) do let_go(part) end
   call('HDEL', key('holders'), blob)
-  call('UNLINK', key('blob', blob))
+  discard('blob', blob)
 end
 
 -- An unfinished job reads the one that it continues, and `apply` reads a whole line of changes.
@@ -27,8 +34,9 @@ local function delete(id)
   for _, field in ipairs(call('HKEYS', job)) do
     if field:sub(1, 5) == 'blob:' then let_go(field:sub(6)) end
   end
-  for _, name in ipairs(call('SMEMBERS', key('journals', id))) do call('UNLINK', key('journal', name)) end
-  call('UNLINK', job, key('events', id), key('journals', id), key('attachments', id), key('heirs', id))
+  delete_content(id)
+  discard('job', id)
+  call('UNLINK', key('heirs', id))
   if own_key then call('HDEL', key('job-keys'), own_key) end
   if after then call('SREM', key('heirs', after), id) end
   if batch and call('ZREM', key('batch', batch), id) == 1 and call('EXISTS', key('batch', batch)) == 0 then

@@ -1,5 +1,5 @@
 -- Gives an upload its name, unless Redis has lost some of it on the way. It keeps its expiry.
-local upload = key('upload', args.upload)
-if call('HLEN', upload) == args.fields then call('RENAMENX', upload, key('blob', args.name)) end
+local upload, blob = key('upload', args.upload), key('blob', args.name)
+if call('HLEN', upload) == args.fields and not is_whole(args.name) then call('RENAME', upload, blob) end
 call('UNLINK', upload)
-return call('EXISTS', key('blob', args.name))
+return call('EXISTS', blob)

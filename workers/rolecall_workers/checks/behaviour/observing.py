@@ -32,6 +32,7 @@ def observe(context: WorkerContext, commit: str, calls: Sequence[Call]) -> Behav
     if not calls or context.settings.sandbox == "none":
         return {}
     context.attempt.checkpoint()
+    context.workspace.reopen()
     with Workspace(context, commit) as fresh:
         folder = fresh.folder.root / "probing"
         folder.mkdir()
@@ -39,7 +40,8 @@ def observe(context: WorkerContext, commit: str, calls: Sequence[Call]) -> Behav
         listed = [[call.import_root, call.module, call.source] for call in calls]
         (folder / "calls.json").write_text(json.dumps(listed))
         script = f'"$(command -v python || command -v python3)" {shlex.quote(str(folder / "probe.py"))}'
-        run_in(fresh.folder, context, script, SECONDS, network=False, env={"PYTHONHASHSEED": "0"})
+        with context.admission.cores():
+            run_in(fresh.folder, context, script, SECONDS, network=False, env={"PYTHONHASHSEED": "0"})
         lines = text_left_in(folder / "seen", MAX_SEEN_BYTES).splitlines()
     behaviour = {}
     for call, line in zip(calls, lines, strict=False):

@@ -1,0 +1,171 @@
+"""A host's cache: repositories, setups, working folders and test runs. All of it can be made again.
+
+Each entry is a folder. Whoever uses one holds a lock on it, which ends with the process, and only entries
+that nobody holds are deleted.
+"""
+
+import fcntl
+import os
+import secrets
+import shutil
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Self
+
+from rolecall.config import cache_folder
+
+UNUSED_SECONDS = {"packs": 7 * 86_400, "sources": 7 * 86_400, "install": 7 * 86_400, "runs": 86_400}
+UNUSED_SECONDS |= {"folders": 86_400, "snapshots": 86_400, "work": 86_400}
+"""The last two kinds are release 0.1.0's. A setup's path has to be as long as a working folder's."""
+
+KEPT = "kept"
+"""A working folder that has no file of this name is deleted as soon as nobody holds it."""
+
+_USED, _SIZE = "used", "size"
+
+
+class Hold:
+    """Keeps an entry from being deleted, until it is closed or dropped. It creates the entry if need be."""
+
+    _descriptor: int | None = None
+
+    def __init__(self, entry: Path, alone: bool = False, waits: bool = True, grows: bool = True) -> None:
+        """Raises BlockingIOError if it would have to wait and must not."""
+        self.entry = entry
+        while self._descriptor is None:  # it may be deleted just as it is locked
+            with suppress(FileNotFoundError):
+                entry.mkdir(parents=True, exist_ok=True)
+                self._descriptor = _lock(entry, alone, waits)
+        (entry / _USED).touch()
+        if grows:
+            (entry / _SIZE).unlink(missing_ok=True)
+
+    def close(self) -> None:
+        descriptor, self._descriptor = self._descriptor, None
+        if descriptor is not None:
+            os.close(descriptor)
+
+    __del__ = close
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+def entry_named(kind: str, name: str) -> Path:
+    # The home will not do: it may lie inside a project, and test runners look upwards for their settings.
+    return cache_folder().resolve() / kind / name
+
+
+@contextmanager
+def scratch_folder() -> Iterator[Path]:
+    """Yields an empty folder, which is deleted afterwards even if the process is killed."""
+    with Hold(entry_named("folders", secrets.token_hex(8)), alone=True) as hold:
+        try:
+            (folder := hold.entry / "r").mkdir()
+            yield folder
+        finally:
+            remove_folder(hold.entry)
+
+
+def trim(cache: Path, most_bytes: int, is_short: Callable[[], bool] = lambda: False) -> int:
+    """Deletes what has gone unused, and then the least recently used while the rest is over `most_bytes`.
+
+    It also goes on while the disk `is_short`. Returns the size of the entries that are left and not in use.
+    """
+    kept = []
+    for kind, lifetime in UNUSED_SECONDS.items():
+        for entry in (cache / kind).glob("*"):
+            with suppress(OSError):
+                os.close(_lock(entry, alone=True, waits=False))
+                used = (entry / _USED if (entry / _USED).exists() else entry).stat().st_mtime
+                if used < time.time() - lifetime or _is_abandoned(entry):
+                    discard(entry)
+                elif entry.is_dir():
+                    kept.append((kind != "folders", used, _size(entry), entry))
+    total = sum(size for _, _, size, _ in kept)
+    for _, _, size, entry in sorted(kept):  # a working folder is the quickest to make again
+        if total <= most_bytes and not is_short():
+            break
+        total -= size * discard(entry)
+    return total
+
+
+def trim_when_due(most_bytes: int, pause: float) -> None:
+    """Trims the cache unless some process has done so in the last `pause` seconds."""
+    stamp = cache_folder() / "trimmed"
+    with suppress(OSError):
+        if not stamp.exists() or abs(time.time() - stamp.stat().st_mtime) > pause:
+            stamp.touch()
+            trim(cache_folder(), most_bytes)
+
+
+def discard(entry: Path) -> bool:
+    """Deletes an entry unless someone holds it."""
+    try:
+        descriptor = _lock(entry, alone=True, waits=False)
+    except OSError:
+        return False
+    try:
+        # It is renamed first, so that an interrupted deletion leaves nothing that passes for whole.
+        doomed = entry.with_name(f"{secrets.token_hex(8)}.unused")
+        with suppress(OSError):  # even a new name may need room
+            entry = entry.rename(doomed)
+        remove_folder(entry) if entry.is_dir() else entry.unlink()
+    finally:
+        os.close(descriptor)
+    return True
+
+
+def remove_folder(folder: Path) -> None:
+    """Removes the folder even if a command has made it read-only, as Go does with its cache."""
+    shutil.rmtree(folder, ignore_errors=True)
+    if folder.exists():
+        folder.chmod(0o700)
+        for parent, folders, _ in os.walk(folder):
+            for child in (Path(parent, name) for name in folders):
+                if not child.is_symlink():
+                    child.chmod(0o700)
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def size_of(folder: Path) -> int:
+    """Returns the room that a folder takes. A file with several names counts with its share."""
+    size = 0
+    for parent, folders, names in os.walk(folder):
+        size += 4096 * len(folders)
+        for name in names:
+            with suppress(OSError):
+                facts = os.lstat(f"{parent}/{name}")
+                size += facts.st_blocks * 512 // max(facts.st_nlink, 1)
+    return size
+
+
+def _is_abandoned(entry: Path) -> bool:
+    return entry.suffix == ".unused" or (entry.parent.name == "folders" and not (entry / KEPT).exists())
+
+
+def _size(entry: Path) -> int:
+    with suppress(OSError, ValueError):
+        return int((entry / _SIZE).read_text())
+    size = size_of(entry)
+    with suppress(OSError):
+        if (entry / _USED).exists():  # otherwise this would count as a use
+            (entry / _SIZE).write_text(str(size))
+    return size
+
+
+def _lock(entry: Path, alone: bool, waits: bool) -> int:
+    descriptor = os.open(entry, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, (fcntl.LOCK_EX if alone else fcntl.LOCK_SH) | (0 if waits else fcntl.LOCK_NB))
+        if not os.path.samestat(os.fstat(descriptor), entry.stat()):
+            raise FileNotFoundError(entry)
+    except BaseException:
+        os.close(descriptor)
+        raise
+    return descriptor
