@@ -3,6 +3,7 @@
 .venv/bin/python benchmarks/reliability.py storm|resume|memory|submit
 """
 
+import shutil
 import statistics
 import sys
 import tempfile
@@ -18,15 +19,21 @@ from support.cluster import Cluster, eventually
 from support.fleet import Fleet
 from support.model_server import ModelServer, call
 from support.redis_server import RedisServer
-from support.scripts import default, project, write
+from support.scripts import default, git, project, write
 from support.storm import Storm
 
+RELEASE = "60829bf"
 ASK = {"role": "researcher", "no_memory": True}
 
 
 def storm(folder):
-    with Storm(folder, seed=2026, lease=10, copies=2, fsync="everysec") as weather:
-        audit = weather.run(count=1000, faults=110, seconds=7200)
+    """It needs root, the runners from .ci/runners, and a clone that has the first release's commit."""
+    git(Path(__file__).parents[1], "archive", "--output", folder / "release.tar", RELEASE)
+    shutil.unpack_archive(folder / "release.tar", folder / "release")
+    with Storm(
+        folder, seed=2026, lease=10, copies=2, fsync="everysec", release=folder / "release"
+    ) as weather:
+        audit = weather.run(count=1000, faults=130, seconds=7200)
     print(audit)
     sys.exit(bool(audit.wrong) or audit.repeated > audit.in_flight)
 

@@ -1,6 +1,7 @@
 """The speed figures in docs/benchmarks.md. Run it on an idle machine; all of it takes about 20 minutes.
 
 .venv/bin/python benchmarks/speed/measure.py [throughput] [waiting] [crowd] [chain] [growth] [idle]
+LONG_TRANSCRIPTS=1 .venv/bin/python benchmarks/speed/measure.py long
 """
 
 import statistics
@@ -11,7 +12,7 @@ import psutil
 from chart import draw
 from peers import PEERS
 from rig import HERE, Rig, readers, run_peer
-from workload import CALLS
+from workload import CALLS, IS_LONG
 
 RUNS = 3
 
@@ -41,7 +42,7 @@ def show(name, run, ideal=None):
         else f"{calls / seconds:.0f} calls/s ({calls / high:.0f} to {calls / low:.0f})",
         f"{run['cpu'] / calls * 1000:.2f} ms of CPU a call",
         f"{run['mb']:.0f} MB in {run['processes']} processes",
-        f"{run['most_open']} calls at once",
+        f"{run['most_open']} calls at once, of {run['received'] / calls / 1000:.0f} kB each",
         f"{run['whole']:.2f} s from submit to results" if "whole" in run else f"version {run['version']}",
     ]
     return print(f"{name}: {'; '.join(parts)}", flush=True)
@@ -64,6 +65,13 @@ def throughput():
     (HERE.parents[1] / "docs/images/throughput.svg").write_text(
         draw("Model calls a second, 100 agents", rates)
     )
+
+
+def long():
+    """10 agents of 60 steps, once each. Rolecall shows a model at most 12,000 characters of an output."""
+    show("Rolecall", ours(0, 10))
+    for name in PEERS:
+        show(name, run_peer(name, 0, 10))
 
 
 def waiting():
@@ -146,7 +154,10 @@ def idle():
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (throughput, waiting, crowd, chain, growth, idle)}
+    parts = {
+        part.__name__: part
+        for part in ((long,) if IS_LONG else (throughput, waiting, crowd, chain, growth, idle))
+    }
     if set(sys.argv[1:]) - parts.keys():
         sys.exit(__doc__)
     print(f"{psutil.cpu_count()} cores, Python {sys.version.split()[0]}")

@@ -26,7 +26,7 @@ SETTINGS = f"""
 [roles.reader]
 prompt = "{INSTRUCTIONS}"
 tools = ["workload:read_note"]
-max_steps = 12
+max_steps = {CALLS + 20}
 """
 BUILT_IN = ("researcher", "developer", "tester", "reviewer")
 # CrewAI's pins clash with the others'.
@@ -124,7 +124,7 @@ def readers(latency, agents, processes=2):
 def run_peer(name, latency, agents, seconds=150):
     """None if it does not finish in time."""
     python = _environment("crewai" if name == "CrewAI" else "others")
-    plain = {name: os.environ[name] for name in ("PATH", "HOME")}
+    plain = {name: os.environ[name] for name in ("PATH", "HOME", "LONG_TRANSCRIPTS") if name in os.environ}
     with StandIn(latency) as model, suppress(subprocess.TimeoutExpired):
         command = [python, HERE / "peers.py", name, model.url, str(agents)]
         done = subprocess.run(command, env=plain, stdout=subprocess.PIPE, check=True, timeout=seconds)

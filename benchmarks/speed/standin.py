@@ -14,12 +14,17 @@ from workload import NOTES
 
 class Tally:
     def __init__(self):
-        self.calls = self.open = self.most_open = 0
+        self.calls = self.open = self.most_open = self.received = 0
         self.first = self.last = None
 
     def figures(self):
         seconds = self.last - self.first if self.calls else 0
-        return {"calls": self.calls, "seconds": seconds, "most_open": self.most_open}
+        return {
+            "calls": self.calls,
+            "seconds": seconds,
+            "most_open": self.most_open,
+            "received": self.received,
+        }
 
 
 def reply_to(request, number):
@@ -70,6 +75,7 @@ class StandIn:
         tally = self._tally
         tally.first = tally.first or time.monotonic()
         tally.calls += 1
+        tally.received += len(raw)
         tally.open += 1
         tally.most_open = max(tally.most_open, tally.open)
         answer = completion(raw, tally.calls)

@@ -22,6 +22,11 @@ def room_on(folder: Path) -> int:
     return free - min(RESERVE_BYTES, total // 20)
 
 
+def is_exhausted(folder: Path) -> bool:
+    """Says whether even the reserve is gone."""
+    return shutil.disk_usage(folder).free < 2**20
+
+
 def require_room(folder: Path, needed: int = 0) -> None:
     if (room := room_on(folder)) < needed:
         raise DiskFull(f"The disk of {folder} is full: it lacks {size_text(needed - room)}. {_ADVICE}")

@@ -7,7 +7,6 @@ import fcntl
 import json
 import os
 import secrets
-import shutil
 import socket
 import subprocess
 import sys
@@ -21,7 +20,7 @@ from filelock import FileLock
 
 from rolecall.config import SCRIPT_FILE, Settings
 from rolecall.config.tables import Script
-from rolecall.disk import full_disk, is_full
+from rolecall.disk import full_disk, is_exhausted, is_full
 from rolecall.errors import InputError, Unreachable
 from rolecall.installation import code_digest
 
@@ -170,7 +169,7 @@ class SupervisorClient:
         if SUPERVISED in os.environ:
             raise Unreachable("The embedded cluster's supervisor has gone.")
         self._home.create()
-        if shutil.disk_usage(self._home.path).free < 2**20:
+        if is_exhausted(self._home.path):
             raise full_disk(self._home.path)
         log = self._home.logs / "supervisor.log"
         with FileLock(self._home.path / "start.lock"), log.open("ab") as output:

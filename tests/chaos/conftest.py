@@ -14,4 +14,5 @@ def redis(tmp_path):
 def fleet(redis, model, tmp_path):
     """With no Chroma, so its jobs must go without memory."""
     with Fleet(tmp_path / "fleet", model.url, redis.url, ROLECALL_LEASE_SECONDS="4") as fleet:
+        fleet.store.connection.check_writable()
         yield fleet

@@ -4,6 +4,7 @@ import itertools
 import subprocess
 
 from rolecall.config import cache_folder
+from rolecall.lazy import lazy
 from rolecall.store import Store
 from support.cluster import NO_REPEATS, Cluster, eventually
 
@@ -12,8 +13,15 @@ class Fleet(Cluster):
     def __init__(self, folder, model_url, redis_url, settings="", **variables):
         folder.mkdir(parents=True, exist_ok=True)
         super().__init__(folder, model_url, NO_REPEATS + settings, ROLECALL_REDIS_URL=redis_url, **variables)
-        self.store = Store(redis_url, variables.get("ROLECALL_KEY_PREFIX", "rolecall"))
+        self.caches = folder
         self._numbers = itertools.count(1)
+
+    @lazy
+    def store(self):
+        """It is opened late, since that marks the data with today's format."""
+        return Store(
+            self.environment["ROLECALL_REDIS_URL"], self.environment.get("ROLECALL_KEY_PREFIX", "rolecall")
+        )
 
     def __enter__(self):
         return self
@@ -24,7 +32,7 @@ class Fleet(Cluster):
     def join(self, role, concurrency=8, within=(), **variables):
         """Starts one process. The model server can tell it from others by its `key`."""
         name = f"{role}-{next(self._numbers)}"
-        cache = self.folder / name / "rolecall"
+        cache = self.caches / name / "rolecall"
         cache.mkdir(parents=True)
         (cache_folder() / "hub").mkdir(exist_ok=True)
         (cache / "hub").symlink_to(cache_folder() / "hub")

@@ -62,6 +62,7 @@ class Context:
             note=lambda action, **facts: action == "setup" and self.setups.append(facts["command"]),
             checkpoint=lambda: None,
             check_in=lambda: None,
+            check_stop=lambda: None,
             sleep=time.sleep,
         )
         self.admission = SimpleNamespace(
@@ -70,9 +71,12 @@ class Context:
         self.workspace = Workspace(self)
 
     def shared(self, name, make):
-        if (key := (name, os.environ["PATH"])) not in self._shared:
+        if (key := (name, os.environ["PATH"], self.settings.sandbox)) not in self._shared:
             self._shared[key] = make()
         return self._shared[key]
+
+    def redact(self, text):
+        return text
 
     def ask_user(self, kind, text):
         self.questions.append(text)

@@ -17,7 +17,7 @@ from rolecall.forges import open_forge
 from rolecall.protocol.job_spec import Submission, Target
 from rolecall.services import Services
 
-TRIM_SECONDS = 600
+TRIM_OVERDUE_SECONDS = 60
 
 
 def with_uploads(services: Services, submissions: Sequence[Submission]) -> list[Submission]:
@@ -76,7 +76,7 @@ def with_uploads(services: Services, submissions: Sequence[Submission]) -> list[
     with naming_a_full_disk(cache_folder()):
         completed = [complete(submission) for submission in submissions]
     if any(each.spec.snapshot for each in completed):  # a host that only submits has no worker to do this
-        trim_when_due(settings.cache_size, TRIM_SECONDS)
+        trim_when_due(settings.cache_size, TRIM_OVERDUE_SECONDS)
     return completed
 
 

@@ -16,9 +16,10 @@ from typing import Self
 
 from rolecall.config import cache_folder
 
-UNUSED_SECONDS = {"packs": 7 * 86_400, "sources": 7 * 86_400, "install": 7 * 86_400, "runs": 86_400}
-UNUSED_SECONDS |= {"folders": 86_400, "snapshots": 86_400, "work": 86_400}
-"""The last two kinds are release 0.1.0's. A setup's path has to be as long as a working folder's."""
+DAY = 86_400
+UNUSED_SECONDS = {"packs": 7 * DAY, "sources": 7 * DAY, "install": 7 * DAY, "folders": DAY, "runs": DAY}
+"""These are the kinds of entry. A setup's path, under `install`, has to be as long as a working folder's."""
+TRIM_SECONDS = 5
 
 KEPT = "kept"
 """A working folder that has no file of this name is deleted as soon as nobody holds it."""
@@ -95,13 +96,27 @@ def trim(cache: Path, most_bytes: int, is_short: Callable[[], bool] = lambda: Fa
     return total
 
 
-def trim_when_due(most_bytes: int, pause: float) -> None:
-    """Trims the cache unless some process has done so in the last `pause` seconds."""
-    stamp = cache_folder() / "trimmed"
+def trim_when_due(most_bytes: int, overdue: float = 0) -> None:
+    """Trims the cache if no process has for a few seconds, or for up to a minute if trimming is slow."""
+    cache = cache_folder()
+    stamp, began = cache / "next-trim", time.time()
     with suppress(OSError):
-        if not stamp.exists() or abs(time.time() - stamp.stat().st_mtime) > pause:
-            stamp.touch()
-            trim(cache_folder(), most_bytes)
+        if stamp.exists() and began - overdue < stamp.stat().st_mtime < began + DAY:
+            return
+        stamp.touch()
+        os.utime(stamp, (began, began + 60))  # the other processes leave it to this one
+        spent = time.thread_time()
+        trim(cache, most_bytes)
+        _remove_older_layout(cache)
+        pause = min(max(TRIM_SECONDS, 100 * (time.thread_time() - spent)), 60)
+        os.utime(stamp, (began, time.time() + pause))
+
+
+def _remove_older_layout(cache: Path) -> None:
+    """Release 0.1.0 holds no locks, so its folders go only once it has left them alone for a week."""
+    for folder in (cache / "snapshots", cache / "work"):
+        if all(entry.stat().st_mtime < time.time() - 7 * DAY for entry in folder.glob("*")):
+            remove_folder(folder)
 
 
 def discard(entry: Path) -> bool:
@@ -154,8 +169,7 @@ def _size(entry: Path) -> int:
         return int((entry / _SIZE).read_text())
     size = size_of(entry)
     with suppress(OSError):
-        if (entry / _USED).exists():  # otherwise this would count as a use
-            (entry / _SIZE).write_text(str(size))
+        (entry / _SIZE).write_text(str(size))
     return size
 
 

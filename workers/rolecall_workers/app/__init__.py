@@ -16,7 +16,7 @@ from pydantic import ValidationError
 
 from rolecall.broker import TASK, Publisher, celery_app, queue_of
 from rolecall.errors import Unreachable
-from rolecall.files.cache import trim_when_due
+from rolecall.files.cache import TRIM_SECONDS, trim_when_due
 from rolecall.processes.warm_up import warm_up
 from rolecall.protocol.data import problems
 from rolecall.protocol.messages import Assign, is_format_1
@@ -25,8 +25,6 @@ from rolecall.services import Services
 from rolecall_workers.app.isolation import run_task_safely
 from rolecall_workers.app.transport import guarded_transport
 from rolecall_workers.roles import load_role
-
-TRIM_SECONDS = 5
 
 log = logging.getLogger(__name__)
 
@@ -87,7 +85,7 @@ def serve(name: str, concurrency: int, services: Services) -> None:
 
 def _keep_trimming(most_bytes: int) -> None:
     while True:
-        trim_when_due(most_bytes, TRIM_SECONDS)
+        trim_when_due(most_bytes)
         time.sleep(TRIM_SECONDS)
 
 

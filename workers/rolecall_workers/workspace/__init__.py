@@ -9,6 +9,7 @@ from contextlib import ExitStack, nullcontext, suppress
 from functools import cache, lru_cache, partial
 from pathlib import Path, PurePosixPath
 
+from rolecall.disk import full_disk, is_exhausted
 from rolecall.errors import Conflict, Feedback, NotPermitted
 from rolecall.files.packs import EMPTY
 from rolecall.files.readable_diffs import readable_diff
@@ -202,6 +203,8 @@ class Workspace(ExitStack):
             outcome = run_in(
                 folder, self._context, script, seconds, testing.network, env or {}, documents=documents
             )
+        if is_exhausted(folder.root):  # whatever the command says, it may have failed to write
+            raise full_disk(folder.root)
         return self.preparation.explained(outcome)
 
     @lazy

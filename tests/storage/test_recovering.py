@@ -1,0 +1,121 @@
+"""A full disk, damaged files and new code: each is said clearly, and mended where it can be."""
+
+import json
+import re
+import subprocess
+import zipfile
+
+import pytest
+
+from rolecall import Unreachable
+from support.cache import cache_with_downloads_only
+from support.cluster import eventually
+from support.disks import filled, small_disk
+from support.scripts import default, project, write
+
+pytestmark = pytest.mark.slow
+
+ASK = ("Say something.", "--mode", "react", "--no-memory")
+
+
+def doctor(cluster, status):
+    return {each["name"]: each["detail"] for each in cluster.json("doctor", status=status) if not each["ok"]}
+
+
+def follow(advice, cluster):
+    command = re.search(r"`(rolecall down; [^`]+)`", advice)[1]
+    subprocess.run(command, shell=True, check=True, env=cluster.environment, capture_output=True)
+
+
+def test_a_full_home_is_refused_clearly_and_all_goes_on_by_itself_once_there_is_room(new_cluster):
+    cluster = new_cluster()
+    with small_disk(cluster.home, 60) as disk:
+        with filled(disk):
+            assert "is full" in cluster.run("submit", *ASK, status=3).stderr
+        cluster.run("up", "--detach", "researcher=0", "tester=0", "reviewer=0")
+        job = cluster.json("submit", *ASK, "--role", "researcher")["id"]
+        with filled(disk):
+            assert "is full" in cluster.run("submit", *ASK, status=3).stderr
+            assert "is full" in doctor(cluster, 3)["space"]
+            cluster.process("127.0.0.1:").kill()
+            assert "is full" in cluster.run("up", "--detach", status=3).stderr
+        with cluster.client() as client:
+            eventually(lambda: answers(client))
+        cluster.run("up", "--detach", "researcher=1")
+        assert cluster.json("wait", job)["state"] == "succeeded"
+        cluster.run("down")
+
+
+def answers(client):
+    try:
+        return client.queues().managers
+    except Unreachable:
+        return False
+
+
+def test_eight_jobs_on_a_tight_disk_that_also_fills_are_all_verified(new_cluster, model, tmp_path):
+    model.respond = lambda request: (
+        write("value.txt", f"right {request.job}\n") if not request.step else default(request)
+    )
+    repo = project(tmp_path / "repo", {"value.txt": "wrong\n"})
+    setup = (
+        "mkdir -p node_modules; [ -e node_modules/large ] || head -c 30000000 /dev/zero > node_modules/large"
+    )
+    options = {"repo": repo, "setup": setup, "test": "grep -q right value.txt", "no_memory": True}
+    with small_disk(tmp_path / "disk", 130) as disk:
+        cluster = new_cluster('sandbox = "landlock"', XDG_CACHE_HOME=cache_with_downloads_only(disk))
+        with cluster.client() as client:
+            jobs = client.submit_batch([{"goal": "Fix."}] * 8, role="developer", **options)
+            eventually(lambda: model.requests)
+            with filled(disk):
+                assert "is full" in cluster.run("submit", "Fix.", "--repo", repo, status=3).stderr
+            assert [result.error for result in client.wait(jobs, 150)] == [None] * 8
+            assert all(job.status().verified and not job.status().measures.rework_rounds for job in jobs)
+        cluster.run("down")
+
+
+def test_zeros_after_redis_s_file_are_cut_off_and_the_advice_for_worse_can_be_followed(new_cluster):
+    cluster = new_cluster()
+    job = cluster.json("run", *ASK)["id"]
+    cluster.run("down")
+    [file] = [*cluster.home.glob("redis/*/*.incr.aof"), *cluster.home.glob("redis/*.aof")]
+    file.write_bytes(file.read_bytes() + b"*3\r\n$3\r\nSE" + bytes(200_000))
+    assert cluster.json("status", job)["state"] == "succeeded"
+    cluster.run("down")
+
+    file.write_bytes(file.read_bytes() + b"garbage\r\n*1\r\n$4\r\nPING\r\n")
+    follow(cluster.run("status", job, status=3).stderr, cluster)
+    assert cluster.json("status", job)["state"] == "succeeded"
+
+
+def test_jobs_are_backed_up_while_chroma_is_damaged_and_doctor_says_how_to_mend_it(new_cluster, tmp_path):
+    cluster, file = new_cluster(), tmp_path / "backup.zip"
+    cluster.run("run", *ASK)
+    cluster.run("memory", "add", "The ferry leaves at seven.")
+    cluster.run("backup", file)
+    cluster.run("down")
+    (cluster.home / "chroma/chroma.sqlite3").write_bytes(b"garbage" * 1000)
+
+    done = cluster.run("backup", file, "--json")
+    assert json.loads(done.stdout) == {"jobs": 1, "memories": None} and "NOT memory" in done.stderr
+    assert new_cluster().json("restore", file) == {"jobs": 1, "memories": None}
+    assert "damaged" in cluster.run("up", "--detach", status=3).stderr
+
+    follow(doctor(cluster, 3)["Chroma"], cluster)
+    [earlier] = tmp_path.glob("backup-*.zip")
+    cluster.run("memory", "import", zipfile.ZipFile(earlier).extract("memory.jsonl", tmp_path))
+    assert "ferry" in cluster.run("memory", "search", "boat").stdout
+
+
+def test_up_restarts_a_cluster_that_runs_other_code_and_keeps_its_size(new_cluster):
+    cluster = new_cluster()
+    cluster.run("up", "--detach", "developer=2", "researcher=0", "reviewer=0", "--concurrency", "3")
+    before = {each.pid for each in cluster.processes()}
+    assert "restarted" not in cluster.run("up", "--detach").stderr
+    address = cluster.home / "supervisor.json"
+    address.write_text(json.dumps(json.loads(address.read_text()) | {"code": "that of another release"}))
+
+    assert "`rolecall up` restarts it" in cluster.run("submit", *ASK).stderr
+    assert "restarted" in cluster.run("up", "--detach").stderr
+    assert before.isdisjoint(each.pid for each in cluster.processes())
+    assert cluster.json("queues")["roles"]["developer"]["slots"] == 6
