@@ -6,6 +6,7 @@ The repository is made up, from a seed: 80 MB in 4,000 files. pip installs 300 M
 """
 
 import asyncio
+import itertools
 import random
 import shutil
 import statistics
@@ -14,6 +15,7 @@ import tempfile
 import threading
 import time
 import zipfile
+from collections import defaultdict
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -69,18 +71,16 @@ def commit_a_line(repo, number):
 def working(steps):
     """Reads and runs commands for that many steps, with outputs of 10 to 30 kB, and then mends the bug."""
 
+    taken = defaultdict(itertools.count)  # a request does not tell, once its early steps are summed up
+
     def respond(request):
-        if request.role != "developer" or request.step > steps:
+        if request.role != "developer" or "/" in request.task or (step := next(taken[request.job])) > steps:
             return default(request)
-        if request.step == steps:
+        if step == steps:
             return write("calc.py", f"{FIXED}# {request.job}\n")
-        number = random.Random(f"{request.job}{request.step}").randrange(80)
-        path = f"lib/d{number}/f{number}.txt"
-        size = 10_000 + 20_000 * request.step // steps
+        path, size = f"lib/d{step}/f{step}.txt", 10_000 + 20_000 * step // steps
         return (
-            shell(f"cat {path} lib/d0/f0.txt | head -c {size}")
-            if request.step % 2
-            else call("read_file", path=path)
+            shell(f"cat {path} lib/d0/f0.txt | head -c {size}") if step % 2 else call("read_file", path=path)
         )
 
     return respond
@@ -186,7 +186,7 @@ def soak(folder, jobs=2000, at_once=4, cap=100):
     """A commit before each job, on 4 MB of files with 6 MB of dependencies, and a cache of 100 MB."""
     repo, setup = make_repo(folder, files=400, size=10_000), make_setup(folder, files=300)
     options = {"repo": repo, "setup": setup, "test": "grep -q 'a + b' calc.py"}
-    with bench(folder, working(2), f'cache_size = "{cap}MB"') as on:
+    with bench(folder, working(2), f'cache_size = "{cap}MB"\ntest_repeats = 0') as on:
         processes, sent, most, started = on.cluster.processes(), [], 0, time.monotonic()
         print("jobs, seconds; MB of Redis's keys, of all processes, of the storage, of the cache at most")
         for number in range(1, jobs + 1):

@@ -74,7 +74,8 @@ def test_a_frozen_worker_loses_its_cores_and_a_light_command_needs_none(redis, m
 def test_a_run_that_times_out_beside_others_is_made_again_alone(redis, model, repo, tmp_path):
     """The first run of each job's change keeps every core busy until its limit, as if it had been slowed."""
     busy = "touch busy; for _ in $(seq $(nproc)); do (while :; do :; done) & done; wait"
-    test = f"grep -q right value.txt || exit 1; [ -e {tmp_path}/readable/calm ] || {{ {busy}; }}"
+    calm = f"{tmp_path}/readable/calm".replace("pytest", "py?est")  # or the command would pass for pytest
+    test = f"grep -q right value.txt || exit 1; [ -e {calm} ] || {{ {busy}; }}"
     (tmp_path / "readable").mkdir()
     settings = f'parallel_runs = 2\nsandbox_read = ["{tmp_path}/readable"]'
     with fleet_with(settings, redis, model, tmp_path) as fleet, fleet.client() as client:

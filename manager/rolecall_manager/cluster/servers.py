@@ -4,6 +4,7 @@ import asyncio
 import json
 import os
 import random
+import re
 import secrets
 import signal
 import socket
@@ -88,7 +89,8 @@ class Servers:
         advice = partial(repairs.redis_advice, program, self._home.path / "redis")
         process = self._process_for("redis", [program, "redis.conf"], {"LC_ALL": "C"}, advice)
         ping = f"AUTH {password}\r\nPING\r\nQUIT\r\n"
-        await process.start(lambda: _answers(port, ping, b"+PONG"), seconds=600)
+        # It says MISCONF while its disk is full, which those who write to it are then told.
+        await process.start(lambda: _answers(port, ping, rb"\+PONG|-MISCONF"), seconds=600)
         return Server(process, f"redis://:{password}@127.0.0.1:{port}/0")
 
     async def _chroma(self) -> Server:
@@ -156,5 +158,5 @@ async def _answers(port: int, question: str, expected: bytes) -> bool:
         reader, writer = await asyncio.open_connection("127.0.0.1", port)
         with closing(writer):
             writer.write(question.encode())
-            return expected in await asyncio.wait_for(reader.read(), 2)
+            return bool(re.search(expected, await asyncio.wait_for(reader.read(), 2)))
     return False
