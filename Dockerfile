@@ -14,7 +14,7 @@ RUN pip install --no-cache-dir --constraint /source/constraints.txt /source
 
 # A new volume takes its owner from the folder that it is mounted on.
 RUN useradd --uid 10001 --create-home rolecall \
- && install --directory --owner rolecall --group rolecall /data /cache \
+ && install --directory --owner rolecall --group rolecall /data /cache /storage \
  && git config --system --add safe.directory '*'
 USER 10001
 WORKDIR /home/rolecall

@@ -23,6 +23,7 @@ x-image: &image
 x-cluster: &cluster
   ROLECALL_REDIS_URL: redis://:${REDIS_PASSWORD:?set it in .env to letters and digits}@redis:6379/0
   ROLECALL_CHROMA_URL: http://chroma:8000
+  ROLECALL_STORAGE_URL: /storage
   ROLECALL_MODEL: ${ROLECALL_MODEL:?set it in .env, such as anthropic:NAME}
   ROLECALL_CONFIG: /settings/rolecall.toml
   ROLECALL_AUTOSTART: "false"
@@ -46,6 +47,7 @@ x-client: &client
   extra_hosts: ["host.docker.internal:host-gateway"]
   volumes:
     - cache:/cache
+    - storage:/storage
     - type: bind
       source: ${ROLECALL_SETTINGS:-./examples/rolecall.toml}
       target: /settings/rolecall.toml
@@ -134,3 +136,4 @@ volumes:
   redis:
   chroma:
   cache:
+  storage:
