@@ -23,7 +23,8 @@ def describe(event: Event) -> str:
         case "test" | "setup":
             files = f" {payload['files']}" if "files" in payload else ""
             part = f", only {counted(count, 'test')}" if (count := payload.get("selected")) else ""
-            return f"running `{payload['command']}`{files}{part}"
+            verb = "reusing an identical run of" if payload.get("reused") else "running"
+            return f"{verb} `{payload['command']}`{files}{part}"
         case "recall":
             return (
                 "; ".join(f"recalled: {one_line(entry['text'], 80)}" for entry in payload["entries"])
