@@ -27,7 +27,7 @@ class Services:
     in_use: ClassVar[WeakSet["Services"]] = WeakSet()
 
     def __init__(self, settings: Settings, patient: bool = False) -> None:
-        self._patient = patient
+        self._patience = settings.outage_seconds if patient else 0
         self.use(settings)
         self.in_use.add(self)
 
@@ -49,7 +49,7 @@ class Services:
     def _open_store(self) -> Store:
         settings = self.settings
         return Store(
-            self.redis_url, settings.key_prefix, self._patient, not settings.redis_url, settings.storage
+            self.redis_url, settings.key_prefix, self._patience, not settings.redis_url, settings.storage
         )
 
     @property

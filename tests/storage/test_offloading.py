@@ -6,6 +6,8 @@ import shutil
 import pytest
 
 from rolecall import RolecallError
+from rolecall.client.backups import back_up, restore
+from rolecall.files.packs import repository_with
 from rolecall.protocol.messages import Cancel, Reason
 from rolecall.store import Store
 from rolecall_manager.service.job_updater import JobUpdater
@@ -128,6 +130,48 @@ def test_a_job_that_is_pruned_while_it_is_written_leaves_no_object(cancelled, mo
     assert not list(storage.folder.iterdir())
 
 
+def test_a_backup_made_while_a_job_comes_back_is_restored_without_a_storage(
+    cancelled, redis, model, tmp_path
+):
+    job, store = cancelled(), cancelled.store
+    events, entries = list(job.events()), redis.client.xrange(f"rolecall:events:{job.id}")
+    assert store.offloader.move_one(0)
+    redis.client.xadd(f"rolecall:events:{job.id}", entries[0][1], id=entries[0][0])
+    back_up(cancelled.client._services, tmp_path / "backup.zip")
+    variables = {"ROLECALL_AUTOSTART": "false", "ROLECALL_KEY_PREFIX": "other"}
+    with Fleet(tmp_path / "other", model.url, redis.url, **variables).client() as client:
+        restore(client._services, tmp_path / "backup.zip")
+        assert list(client.job(job.id).events()) == events
+
+
+def test_a_backup_that_lacks_an_object_keeps_the_one_that_has_it(cancelled, tmp_path):
+    cancelled()
+    assert cancelled.store.offloader.move_one(0)
+    back_up(cancelled.client._services, file := tmp_path / "backup.zip")
+    whole = file.read_bytes()
+    next(cancelled.store.storage().folder.iterdir()).unlink()
+    for _ in range(2):
+        back_up(cancelled.client._services, file)
+    assert [kept.read_bytes() for kept in tmp_path.glob("backup-*.zip")] == [whole]
+
+
+@pytest.mark.parametrize("edit", [False, True])
+def test_a_lost_snapshot_is_stored_anew_and_nothing_builds_on_it(cancelled, repo, new_host, redis, edit):
+    store = cancelled.store
+    new_host()
+    cancelled.client.submit("Go.", repo=repo)
+    while store.offloader.move_one(0):
+        pass
+    shutil.rmtree(store.storage().folder)
+    if edit:
+        (repo / "calc.py").write_text(FIXED)
+    spec = store.jobs.get(cancelled.client.submit("Go.", repo=repo).id).job.spec
+    new_host()
+    for name in spec.blobs:
+        assert repository_with(name, store.blobs).git("cat-file", "--batch-all-objects", "--batch-check")
+        assert redis.client.ttl(f"rolecall:blob:{name}") == -1
+
+
 def test_a_full_redis_is_freed_and_data_from_before_the_storage_is_found(cancelled, redis):
     job, offloader = cancelled(), cancelled.store.offloader
     redis.client.delete("rolecall:movable")
@@ -137,14 +181,16 @@ def test_a_full_redis_is_freed_and_data_from_before_the_storage_is_found(cancell
     assert not redis.client.exists(f"rolecall:events:{job.id}")
 
 
-def test_a_lost_object_is_named_and_keeps_no_other_job_from_being_listed(cancelled, caplog):
+@pytest.mark.parametrize("bytes_left", [None, 0, -3])
+def test_a_lost_object_is_named_and_keeps_no_other_job_from_being_listed(cancelled, caplog, bytes_left):
     lost, kept = cancelled(), cancelled()
     while cancelled.store.offloader.move_one(0):
         pass
-    next(cancelled.store.storage().folder.glob(f"{lost.id}.*")).unlink()
+    [file] = cancelled.store.storage().folder.glob(f"{lost.id}.*")
+    file.unlink() if bytes_left is None else file.write_bytes(file.read_bytes()[:bytes_left])
     assert [result.id for result in cancelled.client.jobs()] == [kept.id]
     assert lost.id in caplog.text
-    with pytest.raises(RolecallError, match="restore a backup"):
+    with pytest.raises(RolecallError, match="estore a backup"):
         lost.status()
 
 
@@ -155,6 +201,10 @@ def test_a_lost_object_is_named_and_keeps_no_other_job_from_being_listed(cancell
         ("s3://key:hidden-secret@bucket", "no keys in it"),
         ("s3://bucket?secret_access_key=hidden-secret", "no keys in it"),
         ("gs://bucket", "s3://BUCKET"),
+        ("s3://bucket/../other", "s3://BUCKET"),
+        ("s3://bucket/a///b", "s3://BUCKET"),
+        ("s3://bucket?endpoint=http://[bad", "s3://BUCKET"),
+        ("~", "holds nothing else"),
     ],
 )
 def test_a_wrong_storage_url_is_refused_and_not_repeated(new_cluster, url, complaint):

@@ -3,6 +3,7 @@
 import pytest
 
 from rolecall.config import cache_folder
+from rolecall.files.cache import Hold
 from support.scripts import project
 from support.workspaces import Context
 
@@ -36,7 +37,7 @@ def after(repo, changes, setup, command):
 @pytest.fixture
 def pure_install(repo, tmp_path, monkeypatch):
     """`npm ci` is known to do nothing but install. This one reads a list and a folder of patches."""
-    project(tmp_path / "tools", {"bin/npm": "#!/bin/sh\n. ./install.sh\n"}, commit=False)
+    project(tmp_path / "tools", {"bin/npm": "#!/bin/sh\n. ./install.sh\nsleep 0.05\n"}, commit=False)
     (tmp_path / "tools/bin/npm").chmod(0o755)
     monkeypatch.setenv("PATH", str(tmp_path / "tools/bin"), prepend=":")
     return lambda changes, command="cat node_modules/got": after(repo, changes, "npm ci", command)
@@ -62,6 +63,32 @@ def test_a_build_is_made_again_for_each_commit_and_the_install_is_not(repo, pure
     assert built({"lib/code.txt": "new\n", "lib/z.txt": "z\n"}) == (0, ["new", "z", "one", "patched"])
     assert built({"lib/z.txt": None}) == (0, ["new", "one", "patched"])
     assert built({"wanted.list": "two\n"}) == (1, ["new", "two", "patched"])
+
+
+@pytest.mark.parametrize("setup", ["npm ci && cp wanted.list dist", "sh both.sh"])
+def test_what_both_the_install_and_the_build_read_counts_for_the_install(repo, pure_install, setup):
+    project(repo, {"both.sh": "[ -d node_modules ] || npm ci; cp wanted.list dist\n"}, commit=False)
+    assert after(repo, {}, setup, "true")[0] == 1
+    assert after(repo, {"wanted.list": "two\n"}, setup, "cat dist node_modules/got")[1] == [
+        "two",
+        "two",
+        "patched",
+    ]
+
+
+def test_a_new_folder_beside_one_that_was_read_counts(pure_install):
+    script = "mkdir -p node_modules; cat lib/*/other.txt > node_modules/got\n"
+    assert pure_install({"install.sh": script}) == (1, ["other"])
+    assert pure_install({"lib/new/other.txt": "more\n"}) == (1, ["other", "more"])
+
+
+def test_a_frozen_worker_s_lock_is_not_waited_for_without_end(pure_install, monkeypatch):
+    monkeypatch.setattr("rolecall_workers.workspace.setup.TURN_SECONDS", 0.2)
+    pure_install({})
+    [lock] = set(cache_folder().glob("install/turn-*")) - {cache_folder() / "install/turn-copying"}
+    with Hold(lock, alone=True):
+        assert pure_install({"wanted.list": "two\n"}) == (1, ["two", "patched"])
+    assert pure_install({})[0] == 0
 
 
 def test_a_build_that_cannot_be_made_without_network_is_set_up_again(repo):

@@ -75,3 +75,9 @@ def test_an_agent_reads_and_searches_the_dependencies(context):
     assert read_file(context, "node_modules/large/index.js") == "a needle"
     assert read_file(context, "node_modules/own/1.txt") == "1"
     assert search_files(context, "needle", "node_modules") == "node_modules/large/index.js:1:a needle"
+
+
+def test_an_installed_file_outlasts_a_commit_that_has_one_in_its_place(context):
+    name = "node_modules/large/index.js"
+    assert context.run(f"cat {name}", {name: "mine\n"}).output == "mine\n"
+    assert context.run(f"cat {name}").output == "a needle\n"

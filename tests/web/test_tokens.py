@@ -57,6 +57,7 @@ def test_a_submitter_steers_its_own_jobs_and_each_job_says_who_sent_it(server, h
     assert run(mode="react")[1].sender.startswith(f"{getpass.getuser()}@")
     assert submitter.post(f"/v1/jobs/{own['id']}/cancel").status_code == 200
     assert "only the jobs that were sent with it" in submitter.post(f"/v1/jobs/{other['id']}/cancel").text
+    assert submitter.post(f"/v1/jobs/{other['id']}/refresh").status_code == 403
     assert submitter.put("/v1/workers/tester", json={"count": 0}).status_code == 403
     assert submitter.delete("/v1/memory", params={"user": "u"}).status_code == 403
     assert admin.post(f"/v1/jobs/{other['id']}/cancel").status_code == 200

@@ -18,12 +18,13 @@ def cut_zero_padding(folder: Path) -> None:
     """
     for path in (*folder.glob("*.aof"), *folder.glob("*/*.incr.aof")):
         with path.open("r+b") as file:
+            checksum = 8 if file.read(5) == b"REDIS" else 0  # a snapshot ends in one, which may end in zeros
             end = size = file.seek(0, os.SEEK_END)
             while end:
                 start = file.seek(max(end - BLOCK, 0))
                 if (end := start + len(file.read(end - start).rstrip(b"\0"))) > start:
                     break
-            if end < size:
+            if end < size - checksum:
                 file.truncate(end)
                 log.info("Cut %d bytes of zeros from the end of %s.", size - end, path)
 

@@ -58,10 +58,10 @@ def keep_moving_to_storage(services: Services) -> None:
                     store.offloader.find_older_data()
                     has_begun = True
                 store.announce_storage()
+                store.offloader.empty_trash()  # first, since a full storage takes nothing
                 while store.offloader.move_one(
                     MOVE_AFTER_SECONDS["busy" if store.jobs.count_open() else "idle"]
                 ):
                     pass
-                store.offloader.empty_trash()
             continue
         time.sleep(10 * MOVE_PAUSE_SECONDS)

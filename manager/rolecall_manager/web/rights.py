@@ -8,8 +8,8 @@ from rolecall.client.admin import AdminClient
 from rolecall.protocol.tokens import Right, Token
 
 _READING = re.compile(r"(GET|HEAD) .*|POST /dashboard/markdown", re.DOTALL)
-_SUBMITTING = re.compile(r"POST /v1/(jobs|land|jobs/[^/]+/refresh)")
-_STEERING = re.compile(r"POST /v1/jobs/([^/]+)/(cancel|tell|retry|approve|reject|answer|rate|pr)")
+_SUBMITTING = re.compile(r"POST /v1/(jobs|land)")
+_STEERING = re.compile(r"POST /v1/jobs/([^/]+)/(cancel|tell|retry|approve|reject|answer|rate|pr|refresh)")
 _VERBS: dict[Right, str] = {"submit": "submit", "admin": "administer"}
 
 

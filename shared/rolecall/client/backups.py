@@ -48,20 +48,23 @@ def back_up(services: Services, path: Path) -> Contents:
         zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
     ):
         archive.writestr(_HEADER, json.dumps({"format": NAME, "version": VERSION, "redis": FORMAT}))
-        jobs = _add_jobs(services.store, archive)
+        jobs, lacking = _add_jobs(services.store, archive)
         # After Redis, so that a memory on its way from there to Chroma is in one part at least.
         try:
             lines = list(services.memory().export())
         except Unreachable as error:
             lines = []
             log.warning("The backup has the jobs, but NOT memory. %s", error)
-            _keep_earlier(path)
+            lacking.append(_MEMORY)
+        if lacking:
+            _keep_earlier(path, lacking)
         archive.writestr(_MEMORY, "\n".join(lines))
     return Contents(jobs, len(lines) - 1 if lines else None)
 
 
-def _add_jobs(store: Store, archive: zipfile.ZipFile) -> int:
-    jobs, objects = 0, list[tuple[str, int]]()
+def _add_jobs(store: Store, archive: zipfile.ZipFile) -> tuple[int, list[str]]:
+    """Returns the number of jobs, and the members that could not be written."""
+    jobs, objects, lacking = 0, list[tuple[str, int]](), []
     with archive.open(_REDIS, "w", force_zip64=True) as part:
         for record in backup.records(store.connection):
             part.write(msgpack.packb(record))
@@ -73,22 +76,23 @@ def _add_jobs(store: Store, archive: zipfile.ZipFile) -> int:
                 store.storage().read(name, size - 1, size)
             except MissingObject as error:
                 log.warning("The backup lacks an object. %s", error)
+                lacking.append(_OBJECTS + name)
                 continue
             # Objects are compressed already.
             with archive.open(zipfile.ZipInfo(_OBJECTS + name), "w", force_zip64=True) as part:
                 for chunk in store.storage().chunks(name, size):
                     part.write(chunk)
                     go_on()
-    return jobs
+    return jobs, lacking
 
 
-def _keep_earlier(path: Path) -> None:
-    """A backup that lacks memory must not replace the last one that has it."""
-    with suppress(FileNotFoundError, KeyError, zipfile.BadZipFile), zipfile.ZipFile(path) as earlier:
-        if earlier.getinfo(_MEMORY).file_size:
+def _keep_earlier(path: Path, lacking: list[str]) -> None:
+    """A backup that lacks something must not replace the last one that has it."""
+    with suppress(FileNotFoundError, zipfile.BadZipFile), zipfile.ZipFile(path) as earlier:
+        if {member.filename for member in earlier.infolist() if member.file_size}.intersection(lacking):
             kept = path.with_name(f"{path.stem}-{int(path.stat().st_mtime)}{path.suffix}")
             shutil.copy2(path, kept)
-            log.warning("The earlier backup, which has memory, is kept as %s.", kept)
+            log.warning("The earlier backup, which has what this one lacks, is kept as %s.", kept)
 
 
 def restore(services: Services, path: Path) -> Contents:
@@ -115,12 +119,14 @@ def _with_objects(
     records: Iterable[backup.BackupRecord], archive: zipfile.ZipFile, storage: Storage | None, address: str
 ) -> Iterator[backup.BackupRecord]:
     """Yields the records, and puts their objects into the storage, or with none into Redis too."""
-    members = set(archive.namelist())
+    members, with_objects = set(archive.namelist()), []
     for record in records:
         name, _ = backup.object_in(record) or ("", 0)
-        if _OBJECTS + name not in members:
+        if _OBJECTS + name in members:
+            with_objects.append((name, record))
+        else:
             yield record
-            continue
+    for name, record in with_objects:  # last, to replace what a retry had begun to bring back
         with archive.open(_OBJECTS + name) as member, TemporaryFile(dir=cache_folder()) as file:
             shutil.copyfileobj(member, file)
             key, fields = record[0], dict(record[3])

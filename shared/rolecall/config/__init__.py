@@ -50,7 +50,10 @@ TEST_MODEL_URL = "ROLECALL_TEST_MODEL_URL"
 
 STORAGE_SECRETS = ("AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN")
 
-_BUCKET = re.compile(r"s3://[\w.-]+(/[\w./-]*)?(\?((endpoint=https?://[^\s&@]+|region=[\w-]+)(&|$))+)?")
+_BUCKET = re.compile(
+    r"s3://[\w.-]+(/(?!\.\.?(/|\?|$))[\w.-]+)*/?"
+    r"(\?((endpoint=https?://([\w.-]+|\[[\da-f:]+\])(:\d+)?(/[\w./-]*)?|region=[\w-]+)(&|$))+)?"
+)
 
 
 class Settings(Data):
@@ -121,6 +124,8 @@ class Settings(Data):
         if url is None or _BUCKET.fullmatch(url):
             return url
         if (folder := expanded(url.removeprefix("file://"))).is_absolute() and url.isprintable():
+            if Path.home().is_relative_to(folder):
+                raise ValueError("name a folder that holds nothing else")
             return str(folder)
         raise ValueError(
             "write a folder's full path, or s3://BUCKET/PATH?endpoint=URL&region=NAME with no keys in it"

@@ -10,7 +10,7 @@ import secrets
 import shutil
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Self
 
@@ -60,6 +60,19 @@ class Hold:
 def entry_named(kind: str, name: str) -> Path:
     # The home will not do: it may lie inside a project, and test runners look upwards for their settings.
     return cache_folder().resolve() / kind / name
+
+
+@contextmanager
+def turn(name: str, patience: float, sleep: Callable[[float], object]) -> Iterator[bool]:
+    """Waits for a lock of the host's. Yields False if `patience` runs out, as when its holder is frozen."""
+    hold, until = None, time.monotonic() + patience
+    while not hold and time.monotonic() < until:
+        try:
+            hold = Hold(entry_named("install", f"turn-{name}"), alone=True, waits=False)
+        except BlockingIOError:
+            sleep(0.05)
+    with hold or nullcontext():
+        yield bool(hold)
 
 
 @contextmanager

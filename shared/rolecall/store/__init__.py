@@ -22,7 +22,7 @@ class Store:
         self,
         url: str,
         prefix: str,
-        patient: bool = False,
+        patience: float = 0,
         is_embedded: bool = False,
         storage_url: str | None = None,
     ) -> None:
@@ -38,7 +38,7 @@ class Store:
         self.schedules = Schedules(self.connection)
         self.watches = WatchStore(self.connection)
         self.totals = Totals(self.connection)
-        self.blobs = Blobs(self.connection, self.storage, self.archive, patient)
+        self.blobs = Blobs(self.connection, self.storage, self.archive, patience)
         self.offloader = Offloader(self.connection, self.blobs, self.storage)
         self.tokens = Tokens(self.connection, self.durability)
         self.memories = MemoryWriteQueue(self.connection)

@@ -55,11 +55,13 @@ def records_in(key: bytes, fields: Mapping[bytes, bytes], file: IO[bytes]) -> It
     for section, span in sections.items():
         name, content = section.partition(":")[2].encode(), read(*span)
         if section == EVENTS:
+            yield b"events:" + job_id, b"none", -1, []
             yield b"events:" + job_id, b"stream", -1, [(entry, {"message": text}) for entry, text in content]
         elif section.startswith(ATTACHMENT):
             yield b"attachments:" + job_id, b"hash", -1, [(name, content)]
         elif content:
             yield b"journals:" + job_id, b"set", -1, [name]
+            yield b"journal:" + name, b"none", -1, []
             yield b"journal:" + name, b"list", -1, content
 
 

@@ -178,6 +178,8 @@ def _read_whole(client: Any, keys: list[bytes]) -> Iterator[BackupRecord]:
 
 def _write(pipeline: Any, key: bytes, kind: bytes, items: list[Any]) -> None:
     match kind:
+        case b"none":
+            pipeline.unlink(key)
         case b"hash":
             pipeline.hset(key, mapping=dict(items))
         case b"set":

@@ -2,6 +2,7 @@
 
 import os
 import secrets
+import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -11,11 +12,11 @@ from typing import IO, TypeVar
 import msgpack
 from redis import ResponseError
 
-from rolecall.errors import JobFailed, Unreachable
+from rolecall.errors import InputError, JobFailed, StorageAway, Unreachable
 from rolecall.store.archive import ATTACHMENT, Archive
 from rolecall.store.backup import BackupRecord
 from rolecall.store.connection import Connection, patiently
-from rolecall.store.storage import READ_BYTES, Storage
+from rolecall.store.storage import READ_BYTES, MissingObject, Storage
 
 CHUNK_BYTES = 2**20
 UNHELD_SECONDS = 6 * 3600
@@ -41,15 +42,15 @@ def chunk_records(key: bytes, fields: Mapping[bytes, bytes], file: IO[bytes]) ->
 
 class Blobs:
     def __init__(
-        self, connection: Connection, storage: Callable[[], Storage], archive: Archive, patient: bool = False
+        self, connection: Connection, storage: Callable[[], Storage], archive: Archive, patience: float = 0
     ) -> None:
-        """A `patient` reader waits out an outage, as a worker in the middle of a task must."""
+        """A reader with `patience` waits out an outage of Redis, and for that many seconds the storage's."""
         self._redis, self._storage, self._archive = connection, storage, archive
-        self._patient = patient
+        self._patience = patience
 
     def has(self, name: str) -> bool:
         """Says whether the blob is there, with all of its parts."""
-        return bool(self._redis.run("has", name=name))
+        return bool(self._redis.run("has", name=name)) and not self._is_lost(name)
 
     def put(self, name: str, content: IO[bytes], parts: Sequence[str] = ()) -> None:
         """Stores a blob atomically. It expires unless a job holds it, and it holds its `parts` in turn."""
@@ -65,7 +66,9 @@ class Blobs:
             except ResponseError:  # Redis may be full
                 client.unlink(key)
                 raise
-        if not self._redis.run("upload", upload=upload, name=name, fields=fields):
+        if not self._redis.run(
+            "upload", upload=upload, name=name, fields=fields, is_lost=self._is_lost(name)
+        ):
             raise Unreachable(f"Redis at {self._redis.address} lost a part of an upload. Try again.")
 
     def hold(self, job_id: str, names: Sequence[str]) -> bool:
@@ -118,6 +121,21 @@ class Blobs:
             return content
         raise JobFailed(f"Redis no longer holds {name} of job {job_id}. Submit the job again.")
 
+    def _is_lost(self, name: str) -> bool:
+        """Says whether the storage is known to lack the blob or one of its parts."""
+        waiting = [name]
+        while waiting:
+            stored, size, parts = self._fields(waiting.pop(), "stored", "size", "parts")
+            waiting += msgpack.unpackb(parts) if parts else []
+            try:
+                if stored and size:
+                    self._storage().read(stored.decode(), int(size) - 1, int(size))
+            except (StorageAway, InputError):
+                return False
+            except MissingObject:
+                return True
+        return False
+
     def _fields(self, name: str, *fields: str) -> list[bytes | None]:
         def read() -> list[bytes | None]:
             with self._redis.client() as client:
@@ -126,4 +144,14 @@ class Blobs:
         return self._read(read)
 
     def _read(self, read: Callable[[], T]) -> T:
-        return patiently(read) if self._patient else read()
+        until = time.monotonic() + self._patience
+
+        def read_in_time() -> T:
+            try:
+                return read()
+            except StorageAway as error:
+                if time.monotonic() > until:
+                    raise JobFailed(f"{error} Retry the job once the storage is back.") from None
+                raise
+
+        return patiently(read_in_time) if self._patience else read()

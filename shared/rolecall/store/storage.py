@@ -1,6 +1,7 @@
 """The folder or S3 bucket that holds what has left Redis. An object is written once, and never changed."""
 
 import os
+import re
 import secrets
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -16,6 +17,7 @@ from rolecall.text import one_line
 
 READ_BYTES = 8 * 2**20
 
+_PAST_THE_END = re.compile(r"range was invalid|Out of range|Range Not Satisfiable", re.IGNORECASE)
 # With none of these, the library would ask a cloud's metadata address for keys.
 _SOURCES_OF_KEYS = (
     "AWS_ACCESS_KEY_ID",
@@ -48,7 +50,10 @@ class Storage:
 
     def read(self, name: str, start: int, end: int) -> bytes:
         with self._using(name) as store:
-            return bytes(store.get_range(name, start=start, end=end))
+            content = bytes(store.get_range(name, start=start, end=end))
+        if len(content) < end - start:
+            raise self._cut_short(name)
+        return content
 
     def chunks(self, name: str, size: int) -> Iterator[bytes]:
         for start in range(0, size, READ_BYTES):
@@ -77,6 +82,9 @@ class Storage:
                 f"The storage {self.url} needs keys. Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY."
             )
 
+    def _cut_short(self, name: str) -> MissingObject:
+        return MissingObject(f"{name} in the storage {self.url} has been cut short. Restore a backup.")
+
     @contextmanager
     def _using(self, wanted: str | None = None) -> Iterator[Any]:
         from obstore.exceptions import BaseError, PermissionDeniedError, UnauthenticatedError
@@ -95,6 +103,8 @@ class Storage:
                     f"The storage {self.url} has no {self._prefix}/{wanted}."
                     " If the storage has moved, set storage_url. If it is lost, restore a backup."
                 ) from None
+            if wanted and _PAST_THE_END.search(reason):
+                raise self._cut_short(wanted) from None
             raise StorageAway(f"Cannot use the storage {self.url}: {reason}") from None
 
     @lazy

@@ -19,9 +19,9 @@ class Tokens:
 
     def add(self, name: str, rights: Right) -> str:
         """Returns the token itself, which cannot be had again."""
-        if not re.fullmatch(r"\w[\w.@-]{0,63}", name) or name.casefold() == MASTER:
+        if not re.fullmatch(r"\w[\w.-]{0,63}", name) or name.casefold() == MASTER:
             raise InputError(
-                f"A token cannot be named {name!r}. Use up to 64 letters, digits, . @ - and _,"
+                f"A token cannot be named {name!r}. Use up to 64 letters, digits, . - and _,"
                 f" and not {MASTER}."
             )
         if len(self.all()) >= MAX_TOKENS:

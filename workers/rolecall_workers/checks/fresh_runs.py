@@ -1,11 +1,13 @@
 """Runs a command in a fresh folder when the host has room for it, and never makes the same run twice.
 
 A task that asks for the same run again wants another sample, to see whether a test is flaky. So runs are
-numbered, and a task's third run of some files is the same as another task's third.
+numbered, and a task's third run of some files is the same as another task's third. The baseline
+is the first run of the user's own files.
 """
 
 import hashlib
 import os
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import astuple
@@ -24,6 +26,7 @@ from rolecall_workers.workspace.preparation import allowed_manifests
 Ran = tuple[Outcome, Reading | None]
 Run = Callable[[Workspace], Ran]
 
+ALONE_SECONDS = 3600
 TIMED_OUT = 124
 """The `timeout` program exits with this status."""
 
@@ -36,7 +39,8 @@ def run_once(context: WorkerContext, commit: str, what: object, run: Run) -> tup
     """
     name = _name_of(context, commit, what)
     context.runs_asked[name] += 1
-    name += f"-{context.runs_asked[name]}"
+    has_a_sample = commit == context.history.base and context.assignment.baseline is not None
+    name += f"-{context.runs_asked[name] + has_a_sample}"
     context.workspace.reopen()  # whoever waits while holding a folder may keep others from the disk
     with context.admission.reserved(name), Hold(entry_named("runs", name)) as hold:
         record = hold.entry / "record"
@@ -57,18 +61,19 @@ def run_once(context: WorkerContext, commit: str, what: object, run: Run) -> tup
 
 def run_afresh(context: WorkerContext, commit: str, run: Run) -> Ran:
     """A run that meets its time limit on a crowded host is made again alone, and only that one counts."""
-    needs_the_host: set[object] = context.shared("runs that need the host", set)
+    alone_until: dict[object, float] = context.shared("runs that need the host", dict)
     project = (context.job.repo, context.job.testing)
     context.workspace.reopen()
-    for alone in (True,) if project in needs_the_host else (False, True):
+    needs_the_host = time.time() < alone_until.get(project, 0)
+    for alone in (True,) if needs_the_host else (False, True):
         with Workspace(context, commit) as fresh:
             fresh.get_ready_for_commands()
             with context.admission.cores(alone) as turn:
                 outcome, reading = run(fresh)
             check_disk_after(outcome)
         is_late = outcome.stopped == "time" or outcome.status == TIMED_OUT
-        if alone and not is_late and len(needs_the_host) < 1000:
-            needs_the_host.add(project)
+        if alone and not (is_late or needs_the_host) and len(alone_until) < 1000:
+            alone_until[project] = time.time() + ALONE_SECONDS
         if not (is_late and turn.was_crowded):
             break
         context.attempt.note_adaptation("A run met its time limit beside others, so it was made again alone.")

@@ -1,5 +1,6 @@
 """Tells what setup built from what it installed, so that a change is never tested on an old build."""
 
+import math
 import os
 import re
 from collections.abc import Collection, Iterable, Iterator
@@ -21,6 +22,8 @@ _INSTALL = re.compile(
 )
 _NOTHING_LEFT = re.compile(r"(\s|;|&&|true\b|cd [\w./-]+)*")
 _NOT_BUILT = re.compile(r".*\.(egg-info|pyc|log)|_version\.py|vendor|\.(yarn|pnp\..*|eggs|gradle|bundle)")
+_DEPENDENCIES = frozenset({"node_modules", "site-packages", "vendor"})
+_BUILD_CACHES = frozenset({".cache", ".npm", ".tmp", ".vite", "__pycache__"})
 _JVM_OUTPUTS = {"pom.xml": "target", "build.gradle": "build", "build.gradle.kts": "build"}
 
 
@@ -75,6 +78,17 @@ def installed_copies(folder: Folder, ending: str = "") -> list[Path]:
     return [record for record, text in origins.items() if source in text and '"editable"' not in text]
 
 
+def last_installed(folder: Folder) -> int:
+    """Returns when a dependency's file was last written. Whatever was read before may have gone into it."""
+    latest = 0
+    for parent, folders, names in os.walk(folder.root):
+        folders[:] = set(folders) - _BUILD_CACHES
+        parts = Path(parent).relative_to(folder.root).parts
+        if parts[:1] == ("home",) or not _DEPENDENCIES.isdisjoint(parts):
+            latest = max([latest, *(os.lstat(f"{parent}/{name}").st_ctime_ns for name in names)])
+    return latest
+
+
 def is_reproduced(product: str, original: Folder, again: Folder) -> bool:
     """Says whether each file of a product is there after a second build."""
     top = original.root / product
@@ -93,10 +107,10 @@ class FileUse:
         for path, file in self._files.items():
             os.utime(file, ns=(0, self._written[path]))
 
-    def read(self) -> frozenset[str]:
-        """Where the file system does not tell, every file counts as read."""
-        unread = {path for path, facts in self._now() if self.tells_reads and not facts.st_atime_ns}
-        return frozenset(self._files.keys() - unread)
+    def read(self, until: float = math.inf) -> frozenset[str]:
+        """Returns the files first read by that time. Where the file system does not tell, that is all."""
+        times = ((path, facts.st_atime_ns) for path, facts in self._now() if self.tells_reads)
+        return frozenset(self._files.keys() - {path for path, at in times if not 0 < at <= until})
 
     def written(self) -> list[str]:
         return [path for path, facts in self._now() if facts.st_mtime_ns != self._written[path]]

@@ -30,9 +30,10 @@ class Inputs(Data):
         """Two commits with the same digest get the same from the setup.
 
         No file time shows that a tool has looked for a file in vain. So the names count too, in the
-        folders where tools look: beside a manifest or a file that was read, and wherever a package begins.
+        folders where tools look: beside a manifest, above a file that was read, and where a package begins.
         """
-        sought = {path.rpartition("/")[0] for path in listing if path in self.files or is_manifest(path)}
+        sought = {path.rpartition("/")[0] for path in listing if is_manifest(path)}
+        sought |= folders_of(self.files)
         sought |= {"", *(f"{folder}/src".removeprefix("/") for folder in sought)}
         names = {path for path in listing if self.all_names or path.endswith("/__init__.py")}
         names |= {path for path in (*listing, *folders_of(listing)) if path.rpartition("/")[0] in sought}

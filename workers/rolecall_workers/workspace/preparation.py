@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from rolecall.config import cache_folder
 from rolecall.disk import room_on
-from rolecall.files.cache import Hold, entry_named
+from rolecall.files.cache import turn
 from rolecall.files.packs import EMPTY
 from rolecall.files.repository import Blob, Index
 from rolecall.runtime.context import TaskContext
@@ -22,6 +22,7 @@ from rolecall_workers.workspace.setup_run import SetupFailed, build_in, check_ou
 
 TIGHT = 16
 """With room for fewer folders than this, they are made in turn, so that each knows what room is left."""
+COPYING_SECONDS = 300
 
 _NOT_REBUILT = (
     "[Setup built {} from files that have changed, and cannot run without network, so that was removed."
@@ -107,11 +108,10 @@ class Preparation(ExitStack):
             self.context.admission.wait_for_disk(needed, lambda: has_kept(kind))
             if room_on(cache_folder()) > TIGHT * needed:
                 break
-            turn = Hold(entry_named("install", "turn-copying"), alone=True)
+            making.enter_context(turn("copying", COPYING_SECONDS, self.context.attempt.sleep))
             if room_on(cache_folder()) >= needed or has_kept(kind):
-                making.enter_context(turn)
                 break
-            turn.close()
+            making.close()
         working = WorkingFolder(setup, self.context.job.subfolder, shares, kind)
         self.callback(working.close)
         self.folder = working.folder

@@ -75,6 +75,9 @@ class WorkingFolder:
             state.checked_out, state.index = dict(found), list(astuple(index))
             # Where times are whole seconds, a change could go unseen.
             self._is_reusable = any(each[2] % 10**9 for each in state.checked_out.values())
+            # Git would delete an installed file for the next commit, if this one has a file in its place.
+            paths = (work + b"/" + os.fsencode(path) for path in repository.listing(commit))
+            self._is_reusable &= state.installed.keys().isdisjoint(paths)
             time.sleep(CLOCK_TICK_SECONDS)
         return index
 

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import secrets
 import sys
 import time
 from collections.abc import Iterator, Mapping
@@ -11,7 +12,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from rolecall.errors import JobFailed
-from rolecall.files.cache import Hold, discard, entry_named, remove_folder
+from rolecall.files.cache import Hold, discard, entry_named, remove_folder, turn
 from rolecall.files.repository import Blob
 from rolecall.files.usual_setup import AUTO, usual_setup
 from rolecall.runtime.context import TaskContext
@@ -24,8 +25,10 @@ from rolecall_workers.workspace.setup_run import SetupRun
 LONGEST_REUSE_SECONDS = 7 * 86_400
 """After this long a setup runs again, so that dependencies with no pinned version do not stay old."""
 MOST_TRIED = 8
+TURN_SECONDS = 15
+"""A setup that another cluster or a frozen worker is making is waited for this long."""
 
-_FORMAT = 5
+_FORMAT = 6
 _RECORD = "record.json"
 
 
@@ -94,12 +97,12 @@ class _Request:
 
     def make(self) -> Setup:
         context = self._context
-        with self._turn_in_family():
+        with turn(self.family, TURN_SECONDS, context.attempt.sleep) as has_turn:
             if found := self.find():
                 return found
             entry = entry_named("install", self._own)
-            while entry.exists() and not discard(entry):  # it is too old or damaged, but still in use
-                entry = entry.with_name(self.family + _short(entry.name, 5))
+            if not has_turn or (entry.exists() and not discard(entry)):  # it is too old, but still in use
+                entry = entry.with_name(self.family + secrets.token_hex(3)[:5])
             hold = Hold(entry)
             try:
                 folder = Folder(entry / "r", context.job.subfolder)
@@ -111,12 +114,6 @@ class _Request:
                 remove_folder(entry)
                 raise
             return Setup(hold, installed)
-
-    def _turn_in_family(self) -> Hold:
-        while True:
-            with suppress(BlockingIOError):
-                return Hold(entry_named("install", f"turn-{self.family}"), alone=True, waits=False)
-            self._context.attempt.sleep(0.05)
 
     def _candidates(self) -> Iterator[Path]:
         """The commit's own setup comes first, and then the newest."""

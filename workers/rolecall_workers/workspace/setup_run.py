@@ -116,6 +116,7 @@ class SetupRun:
         self._prepare()
         self._require(command, network=True)
         read, written = use.read(), use.written()
+        read_by_install = use.read(until=builds.last_installed(folder))
         self._require(python_environments.after_setup(folder))
         if any(path.startswith("src/") for path in self._tracked) and builds.installed_copies(folder, '"'):
             raise SetupFailed(
@@ -131,11 +132,11 @@ class SetupRun:
             build = build.but(products=tuple(builds.products_of(folder, added)))
         if build.command in (None, builds.without_installs(command)):
             folder.remove(_DOWNLOAD_CACHES)
-        # A build that can be made again is, for any other commit. So what it reads does not count here.
+        # A build that can be made again is, for any other commit. So what it alone reads does not count.
         needed = read - self._read_by_build if build.command and use.tells_reads else read
         links = (path for path, blob in self._tracked.items() if blob.mode == "120000")
         inputs = Inputs(
-            files=frozenset({*needed, *links, *named_in(command, self._tracked)}),
+            files=frozenset({*needed, *read_by_install, *links, *named_in(command, self._tracked)}),
             all_names=not build.command and bool(build.products or builds.without_installs(command)),
         )
         return Installed(in_work=added, build=build, lock_files=lock_files, inputs=inputs)

@@ -230,6 +230,20 @@ local function is_whole(blob)
   return call('EXISTS', key('blob', blob)) == 1
 end
 
+local function discard(kind, name)
+  local stored = call('HGET', key(kind, name), 'stored')
+  call('UNLINK', key(kind, name))
+  call('ZREM', key('movable'), kind .. ':' .. name)
+  if stored then call('ZADD', key('trash'), 0, stored) end
+end
+
+local function let_go(blob)
+  if call('HINCRBY', key('holders'), blob, -1) > 0 then return end
+  for _, part in ipairs(parts_of(blob)) do let_go(part) end
+  call('HDEL', key('holders'), blob)
+  discard('blob', blob)
+end
+
 local function hold_blob(blob)
   if call('HINCRBY', key('holders'), blob, 1) > 1 then return end
   call('PERSIST', key('blob', blob))

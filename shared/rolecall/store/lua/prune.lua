@@ -3,20 +3,6 @@
 local spared = {}
 for _, id in ipairs(args.spared) do spared[id] = true end
 
-local function discard(kind, name)
-  local stored = call('HGET', key(kind, name), 'stored')
-  call('UNLINK', key(kind, name))
-  call('ZREM', key('movable'), kind .. ':' .. name)
-  if stored then call('ZADD', key('trash'), 0, stored) end
-end
-
-local function let_go(blob)
-  if call('HINCRBY', key('holders'), blob, -1) > 0 then return end
-  for _, part in ipairs(parts_of(blob)) do let_go(part) end
-  call('HDEL', key('holders'), blob)
-  discard('blob', blob)
-end
-
 -- An unfinished job reads the one that it continues, and `apply` reads a whole line of changes.
 local function is_needed(id)
   local draft, after, ordered, curating = unpack(call('HMGET', key('job', id), 'draft', 'after', 'ordered', 'curating'))
