@@ -5,12 +5,15 @@ import re
 import threading
 
 import pytest
+from playwright.sync_api import expect
 
 from support import issues
+from support.browser import chromium, sign_in, strict_page
 from support.cluster import eventually
 from support.fleet import Fleet
 from support.issues import LABEL, QUICK, commits_of, developer, said_by_rolecall, wait_for_comment
 from support.redis_server import RedisServer
+from support.served import Served
 
 pytestmark = pytest.mark.slow
 
@@ -62,6 +65,18 @@ def test_a_question_is_asked_on_the_issue_and_only_a_writers_reply_resumes_the_j
     wait_for_comment(hosted, number, "Rolecall opened")
     assert "Plus, please." in model.requests[-1].text and "Minus." not in model.requests[-1].text
     assert len(jobs_for(team, hosted)) == 1
+
+
+def test_the_dashboard_shows_a_watch_with_each_job_s_pull_request(team, hosted):
+    watch(team, hosted)
+    wait_for_comment(hosted, hosted.open_issue("Fix add", labels=[LABEL]), "Rolecall opened")
+    [pull], api = hosted.pull_requests(), Served(team)
+    with chromium() as browser, strict_page(browser) as page:
+        sign_in(page, api).get_by_role("link", name="Batches").click()
+        page.locator(".card", has_text="Watches").locator(".row-link").click()
+        link = page.get_by_role("region", name="Ready to merge").get_by_role("link", name="Pull request")
+        expect(link).to_have_attribute("href", pull["html_url"])
+    api.stop()
 
 
 def test_a_comment_reaches_the_running_job(team, hosted, model):

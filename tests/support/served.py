@@ -33,6 +33,9 @@ class Served(httpx.Client):
     def until(self, job, field):
         return eventually(lambda: (found := self.get(job).json())[field] and found)
 
+    def log_of(self, job):
+        return list(events_in(self.get(f"{job}/events").iter_lines()))
+
     def stop(self):
         """Gives all that it has logged."""
         self.close()

@@ -1,5 +1,9 @@
+import tempfile
+from pathlib import Path
+
 import pytest
 
+from support.browser import chromium, sign_in, strict_page
 from support.served import Served
 
 
@@ -11,8 +15,7 @@ def allowed(tmp_path_factory):
 @pytest.fixture
 def folder(allowed, request):
     """An empty one that jobs may name."""
-    (made := allowed / request.node.originalname).mkdir()
-    return made
+    return Path(tempfile.mkdtemp(prefix=request.node.originalname, dir=allowed))
 
 
 @pytest.fixture(scope="session")
@@ -25,3 +28,20 @@ def shared_server(shared_cluster, allowed):
 @pytest.fixture
 def api(shared_server, cluster):
     return shared_server
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as launched:
+        yield launched
+
+
+@pytest.fixture
+def blank(browser):
+    with strict_page(browser) as page:
+        yield page
+
+
+@pytest.fixture
+def page(blank, api):
+    return sign_in(blank, api)

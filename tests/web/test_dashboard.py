@@ -1,70 +1,21 @@
 """The dashboard in real Chromium."""
 
 import re
-import shutil
 import threading
 
 import docx
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
+from support.browser import open_tab, press, visit
 from support.model_server import Raw, call, deltas, event, say
 from support.scripts import FIXED, chain, finish, plan, project, script, task, write
 from support.served import Served, events_in
 
 pytestmark = pytest.mark.slow
 
-# The last leaves the browser no name to look up, so that it can reach only the test's own server.
-OFFLINE = [
-    *["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"],
-    *["--disable-sync", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"],
-]
 HTML = '<img src="/static/planted" onerror="window.ran=1"><script>window.ran=1</script>'
 TABS = ("Summary", "Tasks", "Changes", "Tests", "Sources", "Log")
-
-
-@pytest.fixture(scope="module")
-def browser():
-    program = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
-    assert program, "These tests need Chromium on the PATH."
-    expect.set_options(timeout=60_000)
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program, args=OFFLINE)
-
-
-@pytest.fixture
-def blank(browser):
-    """Any script error, breach of the content policy or request for another site fails the test."""
-    page, faults = browser.new_page(), []
-    page.on("pageerror", lambda error: faults.append(error))
-    page.on("console", lambda line: "Failed to load resource" in line.text or faults.append(line.text))
-    page.on(
-        "request",
-        lambda sent: re.match(r"http://127.0.0.1:\d+/(?!.*planted)", sent.url) or faults.append(sent),
-    )
-    yield page
-    page.close()
-    assert not faults
-
-
-@pytest.fixture
-def page(blank, api):
-    blank.goto(f"{api.url}/?token={api.token}")
-    expect(blank.get_by_role("heading", name="Team")).to_be_visible()
-    return blank
-
-
-def visit(page, job):
-    page.goto(page.url.partition("#")[0] + "#" + job.removeprefix("/v1"))
-
-
-def press(page, name):
-    page.get_by_role("button", name=name, exact=True).click()
-
-
-def open_tab(page, name):
-    page.get_by_label("This job").get_by_role("link", name=name).click()
-    expect(page.locator(".tabs [aria-current=true]")).to_contain_text(name)
 
 
 def test_a_job_is_submitted_approved_watched_to_its_end_and_its_diff_read(page, model, folder):
@@ -228,7 +179,7 @@ def test_memory_is_searched_and_forgotten_and_a_role_scaled(page, api, client):
     workers = page.get_by_role("row", name="reviewer").locator(".stepper")
     for label, count in (("Add a reviewer worker", "2"), ("Remove a reviewer worker", "1")):
         press(page, label)
-        expect(workers).to_have_text(count)
+        expect(workers.locator("[aria-busy=false]")).to_have_text(count)
         assert len(api.get("/v1/queues").json()["roles"]["reviewer"]["workers"]) == int(count)
     expect(page.locator(".chart")).to_have_count(3)
 
@@ -252,6 +203,7 @@ def test_no_page_is_wider_than_a_phone(page, api, model, folder):
     for place in (
         "/",
         "/jobs",
+        "/batches",
         "/new",
         "/memory",
         f"{job}/tasks/fix",
@@ -278,7 +230,7 @@ def test_signing_in_an_empty_cluster_and_a_server_that_has_gone(blank, new_clust
     page.get_by_role("link", name="Memory").click()
     expect(page.get_by_text("Nothing is remembered")).to_be_visible()
     api.stop()
-    expect(page.get_by_text("The server does not answer.")).to_be_visible()
+    expect(page.get_by_text("The server does not answer")).to_be_visible()
 
 
 def test_an_unsupported_sentence_is_shown_and_the_report_saved_for_word(page, api, model, folder):

@@ -2,15 +2,18 @@
 
 import logging
 import os
+import re
 import secrets
 from pathlib import Path
 from typing import Annotated
 
 import typer
+from filelock import FileLock
 
 from rolecall import InputError
 from rolecall.client.admin import AdminClient
 from rolecall.config import SERVER_TOKEN, load_settings
+from rolecall.embedded import ClusterPaths
 from rolecall_manager.cli.output import show, tell
 
 commands = typer.Typer()
@@ -30,7 +33,7 @@ def serve(
         list[str] | None, typer.Option(metavar="NAME", help="A name that this server goes by. Repeatable.")
     ] = None,
 ) -> None:
-    """Serve the dashboard and the HTTP API, behind ROLECALL_TOKEN or a token that is made now."""
+    """Serve the dashboard and the HTTP API, behind ROLECALL_TOKEN or a token that is kept in the home."""
     from rolecall.processes.logs import start_logging
     from rolecall_manager.web import server
     from rolecall_manager.web.access import Access, host_in
@@ -52,7 +55,7 @@ def serve(
     address, port = listener.getsockname()[:2]
     address = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(address, address)
     own_name = [] if host in ("localhost", address) else [host.lower()]
-    access = Access(own_token or secrets.token_urlsafe(24), {*filter(None, names.values()), *own_name})
+    access = Access(own_token or _kept_token(settings.home), {*filter(None, names.values()), *own_name})
     if settings.sandbox == "none":
         tell("The sandbox is off, so whoever has the token can read and write all that the workers can.")
     tell(f"Serving. {'The token is that in ROLECALL_TOKEN. ' if own_token else ''}Ctrl-C stops it.")
@@ -71,6 +74,16 @@ def mcp() -> None:
 
     load_settings()  # so that a bad file stops the server now, where the editor shows why
     server.run()
+
+
+def _kept_token(home: Path) -> str:
+    """It is made once, so that the link outlasts a restart."""
+    ClusterPaths(home).create()
+    with FileLock(home / "token.lock"):
+        (file := home / "token").touch(0o600)
+        if not re.fullmatch(rb"[\w-]{32,}", token := file.read_bytes().strip()):
+            file.write_bytes(token := secrets.token_urlsafe(24).encode())
+    return token.decode()
 
 
 def _own_token() -> str:

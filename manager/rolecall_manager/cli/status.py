@@ -1,6 +1,7 @@
 """The commands that read jobs: `status`, `jobs`, `logs`, `diff` and `result`. They need only Redis."""
 
 import sys
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -108,16 +109,23 @@ def logs(
 
 
 @commands.command(epilog="Example: rolecall diff JOB | git apply")
-def diff(job_id: JobId, as_json: AsJson = False) -> None:
+def diff(
+    job_id: JobId,
+    whole: Annotated[bool, typer.Option("--whole", help="Include the earlier jobs' changes.")] = False,
+    as_json: AsJson = False,
+) -> None:
     """Print a job's change."""
     job = job_named(job_id)
-    patch = job.diff()
+    patch = job.diff(whole=whole)
+    text = partial(patch.decode, errors="replace") if whole else job.diff_text
+    if not whole and (result := job.status()).builds_on_earlier:
+        tell(f"This builds on the files of job {result.after}. --whole includes the earlier changes.")
     if as_json:
-        show_json({"id": job.id, "diff": job.diff_text()})
+        show_json({"id": job.id, "diff": text()})
     elif not patch:
         tell(f"Job {job.id} has changed no files.")
     elif sys.stdout.isatty():
-        show(job.diff_text().rstrip("\n"))
+        show(text().rstrip("\n"))
     else:
         sys.stdout.buffer.write(patch)  # byte for byte, or it would not apply
 

@@ -21,6 +21,8 @@ def keep_pruning_and_sampling(services: Services) -> None:
     store, (keep, older_than) = services.store, retention.rules_of(services.settings)
     with logged("Redis's settings could not be read"):
         store.durability.warn()
+    with logged("Older batches could not be listed"):
+        store.batches.index_older()
     is_stale, index_pruned = False, -math.inf
     while True:
         # Every manager prunes, since taking a turn is a write, which a full Redis refuses.

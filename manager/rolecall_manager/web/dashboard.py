@@ -4,15 +4,19 @@ from typing import Annotated
 
 from fastapi import APIRouter, HTTPException, Query
 
+from rolecall import Result
+from rolecall.client.backlogs import Backlog, BatchSummary
 from rolecall.markdown import Element, tree_of
 from rolecall.model_names import LOCAL
 from rolecall.protocol.data import Data
 from rolecall_manager.web.bodies import MarkdownRequest
 from rolecall_manager.web.history import History, history_of
+from rolecall_manager.web.jobs import ListedJob
 from rolecall_manager.web.state import SLOW, App
 from rolecall_manager.web.transcripts import Transcript, transcript_of
 
 routes = APIRouter(prefix="/dashboard", tags=["dashboard"])
+Words = Annotated[str, Query(max_length=500)]
 
 
 class Summary(Data):
@@ -22,6 +26,7 @@ class Summary(Data):
     model: str
     folders: list[str]
     urls: list[str]
+    has_forges: bool
 
 
 @routes.get("/summary")
@@ -34,7 +39,34 @@ def summary(app: App) -> Summary:
         model=settings.model or LOCAL,
         folders=list(map(str, app.allowlist.folders)),
         urls=list(app.allowlist.urls),
+        has_forges=bool(settings.forges),
     )
+
+
+@routes.get("/counts")
+def counts(app: App, q: Words = "", batch: str | None = None) -> dict[str, int]:
+    """Counts by state the jobs that the same search lists."""
+    return app.client.count_matching(q, batch or None)
+
+
+@routes.get("/waiting", response_model=list[ListedJob])
+def waiting(app: App) -> list[Result]:
+    return app.client.longest_waiting(5)
+
+
+@routes.get("/batches")
+def batches(app: App, q: Words = "", limit: Annotated[int, Query(ge=1, le=100)] = 50) -> list[BatchSummary]:
+    return app.client.backlogs.batches(q.strip(), limit)
+
+
+@routes.get("/batches/{batch}")
+def batch_jobs(batch: str, app: App) -> Backlog:
+    return app.client.backlogs.of_batch(batch)
+
+
+@routes.get("/watches/{name}")
+def watch_jobs(name: str, app: App, days: Annotated[int, Query(ge=1, le=366)] = 7) -> Backlog:
+    return app.client.backlogs.of_watch(name, days)
 
 
 @routes.get("/history")

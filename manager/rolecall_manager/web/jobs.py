@@ -44,6 +44,8 @@ def submit(body: NewJob, app: App, response: Response) -> Result:
     submission = app.client.prepare(options.pop("goal"), cast(JobOptions, options))
     app.allowlist.check_plan(submission.plan)
     check_earlier_jobs(app, submission.spec.after, "after")
+    if submission.spec.key and app.client.has_key(submission.spec.key):
+        response.headers["idempotent-replayed"] = "true"
     [job] = app.client.send(app.allowlist.confined(submission))
     response.headers["location"] = f"{routes.prefix}/{job.id}"
     return job.status()
@@ -85,9 +87,11 @@ def diff(job: NamedJob) -> Diff:
     response_class=Response,
     responses={200: {"content": {"text/x-diff": {}}}},
 )
-def patch(job: NamedJob) -> Response:
+def patch(
+    job: NamedJob, whole: Annotated[bool, Query(description="With the changes that it builds on.")] = False
+) -> Response:
     """Gives the change, byte for byte, as `git apply` reads it."""
-    return Response(job.diff(), media_type="text/x-diff")
+    return Response(job.diff(whole=whole), media_type="text/x-diff")
 
 
 @routes.get(

@@ -1,11 +1,14 @@
-"""Searching and exporting long-term memory, and forgetting."""
+"""Searching, adding to and exporting long-term memory, and forgetting."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, HTTPException, Query, Response
+from pydantic import Field
 
 from rolecall import Entry
+from rolecall.client.options import Name, Text
 from rolecall.errors import UnknownEntry
+from rolecall_manager.web.bodies import Body
 from rolecall_manager.web.state import SLOW, App
 
 routes = APIRouter(prefix="/v1/memory", tags=["memory"], dependencies=SLOW)
@@ -15,17 +18,40 @@ class ScoredEntry(Entry):
     score: float | None = None
 
 
+class NewEntry(Body):
+    text: Text
+    kind: Literal["note", "preference"] | None = None
+    tags: dict[Name, Name] | None = None
+    user: Name | None = None
+    repo: Name | None = Field(
+        default=None, description="The project that it holds for. Nothing is read there."
+    )
+    supersedes: Name | None = Field(default=None, description="The id of the entry that it corrects.")
+
+
 @routes.get("", response_model=list[ScoredEntry])
 def search(
     app: App,
     q: Annotated[str | None, Query(description="Without it, the newest entries.")] = None,
     k: Annotated[int, Query(ge=1, le=1000)] = 5,
     user: Annotated[str | None, Query(description="Leaves out other users' entries.")] = None,
+    repo: Annotated[str | None, Query(max_length=4096, description="Leaves out other projects'.")] = None,
 ) -> list[dict[str, Any]]:
     """Gives the best matches, however poor."""
     if q and q.strip():
-        return [dict(hit.entry, score=hit.score) for hit in app.client.memory.search(q, k, user=user)]
-    return [dict(entry) for entry in app.client.memory.entries(limit=k, user=user)]
+        return [
+            dict(hit.entry, score=hit.score) for hit in app.client.memory.search(q, k, user=user, repo=repo)
+        ]
+    return [dict(entry) for entry in app.client.memory.entries(limit=k, user=user, repo=repo)]
+
+
+@routes.post("", status_code=201)
+def add(body: NewEntry, app: App) -> list[Entry]:
+    """Keeps the text word for word. A long note becomes several entries."""
+    try:
+        return app.client.memory.add(**Body.given(body))
+    except UnknownEntry as error:
+        raise HTTPException(404, f"supersedes: {error}") from None
 
 
 @routes.get("/export", response_class=Response, responses={200: {"content": {"application/jsonl": {}}}})

@@ -5,6 +5,7 @@ from functools import partial
 from pathlib import Path
 
 from rolecall.client import Client, following, landing
+from rolecall.client.backlogs import Backlogs
 from rolecall.client.batch_files import read_batch
 from rolecall.client.cluster import Cluster
 from rolecall.client.job import Job
@@ -31,6 +32,7 @@ class AdminClient(Client):
         super().__init__(config)
         self.settings = self._session.settings
         self.cluster = Cluster(self._session)
+        self.backlogs = Backlogs(self._session)
         self.schedules = RecurringJobs(self._services)
 
     @property
@@ -88,6 +90,15 @@ class AdminClient(Client):
         """Returns a page of the newest jobs that match, and the cursor of the next if there may be one."""
         found, cursor = self._services.store.jobs.page(limit, cursor, state, batch, text)
         return self._session.results_of(found), cursor
+
+    def count_matching(self, text: str, batch: str | None) -> dict[str, int]:
+        return self._services.store.jobs.count_matching(batch, text)
+
+    def longest_waiting(self, limit: int) -> list[Result]:
+        return self._session.results_of(self._services.store.jobs.oldest("waiting", limit))
+
+    def has_key(self, key: str) -> bool:
+        return bool(self._services.store.jobs.ids_of_keys([key]))
 
     def while_open(self, ids: Sequence[str], timeout: float | None) -> Iterator[list[str]]:
         return self._session.while_open(ids, timeout)

@@ -8,10 +8,12 @@ from pathlib import Path
 from rolecall.client.commit_messages import message_of
 from rolecall.client.session import Session
 from rolecall.errors import InputError, UnknownJob
+from rolecall.files.cache import scratch_folder
 from rolecall.files.copied_changes import read_changes
 from rolecall.files.git import GitError, as_text, users_git
 from rolecall.files.history import History
 from rolecall.files.patches import Patch, extend_branch, make_branch
+from rolecall.files.repository import Repository
 from rolecall.files.snapshots import is_url
 from rolecall.paths import expanded
 from rolecall.protocol.jobs import JobRecord
@@ -38,6 +40,15 @@ def line_of(store: Store, job: JobRecord) -> list[JobRecord]:
         while (spec := line[0].spec).after and spec.past and spec.past.gave_files:
             line.insert(0, store.jobs.get(spec.after).job)
     return line
+
+
+def whole_patch(store: Store, job: JobRecord) -> bytes:
+    """Returns the job's change together with those that it builds on, as one patch for the repository."""
+    first, last = (History.of_job(each, store.blobs) for each in (line_of(store, job)[0], job))
+    with scratch_folder() as scratch:
+        both = Repository.create(scratch / "git")
+        both.borrow_from(first.repository, last.repository)
+        return both.diff(first.base, last.fetch(job.files or last.base), "--patch", "--binary")
 
 
 def commits_of(store: Store, job: JobRecord) -> list[tuple[Patch, str]]:

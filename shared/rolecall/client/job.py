@@ -48,8 +48,13 @@ class Job:
         """Yields the models' text and the tools' calls and results, from the job's start to its end."""
         return chain.from_iterable(following.pages(StreamReader(self._session, self.id)))
 
-    def diff(self) -> bytes:
-        """Returns the change as `git apply` reads it, in bytes, since its files may have any encoding."""
+    def diff(self, *, whole: bool = False) -> bytes:
+        """Returns the change as `git apply` reads it, in bytes, since its files may have any encoding.
+
+        The `whole` change includes those of the earlier jobs whose files this one builds on.
+        """
+        if whole:
+            return branches.whole_patch(self._session.services.store, self._session.record(self.id))
         patch = branches.patch_of(self._session, self._session.record(self.id))
         return patch.text() if patch else b""
 

@@ -72,17 +72,32 @@ class Notebook:
             raise InputError(f"No document in {path} can be read.")
         return self._services.memory().add(entries)
 
-    def search(self, query: str, k: int = 5, tags: Tags = None, *, user: str | None = None) -> list[Hit]:
-        """Returns the best matches, however poor. With a `user`, among what that user's jobs recall."""
+    def search(
+        self,
+        query: str,
+        k: int = 5,
+        tags: Tags = None,
+        *,
+        user: str | None = None,
+        repo: str | Path | None = None,
+    ) -> list[Hit]:
+        """Returns the best matches, however poor. A `user` or `repo` keeps to what its jobs recall."""
         if not query.strip():
             raise InputError("The query is empty.")
         return self._services.settled_memory().search(
-            well_formed(query), k, tags=tags, user=checked_user(user)
+            well_formed(query), k, tags=tags, user=checked_user(user), project=_project(repo)
         )
 
-    def entries(self, tags: Tags = None, limit: int | None = None, *, user: str | None = None) -> list[Entry]:
-        """Lists all entries, or one user's own, the newest first."""
-        return self._services.settled_memory().entries(tags, limit, checked_user(user))
+    def entries(
+        self,
+        tags: Tags = None,
+        limit: int | None = None,
+        *,
+        user: str | None = None,
+        repo: str | Path | None = None,
+    ) -> list[Entry]:
+        """Lists all entries, or those of one user or project, the newest first."""
+        return self._services.settled_memory().entries(tags, limit, checked_user(user), _project(repo))
 
     def forget(self, ids: Sequence[str] | None = None, *, user: str | None = None) -> list[Entry]:
         """Deletes entries and any summaries of them, and returns all that was deleted.
@@ -112,12 +127,18 @@ class Notebook:
         return list(known.values())
 
 
+def _project(repo: str | Path | None) -> str | None:
+    if "\0" in str(repo):
+        raise InputError("The repository is neither a path nor a URL.")
+    return origin_of(well_formed(str(repo))) if repo else None
+
+
 def _entry(text: str, tags: Tags, repo: str | Path | None, user: str | None, **fields: Any) -> Entry:
     try:
         return Entry(
             text=well_formed(text),
             tags=dict(tags or {}),
-            project=origin_of(str(repo)) if repo else None,
+            project=_project(repo),
             user=checked_user(user),
             **fields,
         )

@@ -1,5 +1,6 @@
 """Storing jobs with all that they refer to, so that no worker needs the submitter's disk."""
 
+import logging
 import secrets
 from collections.abc import Sequence
 from functools import cache
@@ -18,6 +19,8 @@ from rolecall.protocol.job_spec import Submission, Target
 from rolecall.services import Services
 
 TRIM_OVERDUE_SECONDS = 60
+
+log = logging.getLogger("rolecall")
 
 
 def with_uploads(services: Services, submissions: Sequence[Submission]) -> list[Submission]:
@@ -102,7 +105,13 @@ def _with_users(services: Services, jobs: dict[str, Submission]) -> dict[str, Su
     repeated = store.ids_of_keys([spec.key for spec in specs.values() if spec.key])
     by_key = {each.job.spec.key: each.job.spec for each in store.load(list(repeated.values())).values()}
     for spec in (spec for spec in specs.values() if spec.key):
-        users.check_key(spec, by_key.setdefault(spec.key, spec))
+        users.check_key(spec, earlier := by_key.setdefault(spec.key, spec))
+        if earlier.goal != spec.goal and spec.key in repeated and not spec.issue:
+            log.warning(
+                "The key %r is that of job %s, which has another goal. No new job was made.",
+                spec.key,
+                repeated[spec.key],
+            )
     name = sender()
     return {job_id: each.but(spec=specs[job_id].but(sender=name)) for job_id, each in jobs.items()}
 

@@ -8,6 +8,9 @@ from rolecall.protocol.roles import MANAGER
 from rolecall.protocol.task_results import GateResult, ReviewResult, data_of
 from rolecall.protocol.views import Awaited, Result, TaskResult
 from rolecall.store.jobs import StoredJob
+from rolecall.text import one_line
+
+_EDITED = "You edited the planner's plan, and yours is the one that ran."
 
 
 def result_of(stored: StoredJob, served_roles: Collection[str], output: object = None) -> Result:
@@ -35,7 +38,7 @@ def result_of(stored: StoredJob, served_roles: Collection[str], output: object =
         changed_files=job.files is not None,
         tests_before=job.baseline,
         tests_after=job.check,
-        plan_reason=planned.summary if planned else None,
+        plan_reason=planned and (_EDITED if job.submission.plan else planned.summary),
         remarks=tuple(job.remarks),
         waiting_for=awaited_by(job),
         notices=() if job.state in ENDED else _notices(stored, served_roles),
@@ -50,6 +53,9 @@ def result_of(stored: StoredJob, served_roles: Collection[str], output: object =
         choices=tuple(job.choices),
         unsupported=job.unsupported,
         user=spec.user,
+        after=spec.after,
+        builds_on_earlier=bool(spec.past and spec.past.gave_files),
+        idle_s=round(stored.idle, 3),
         sender=spec.sender,
         output=output,
     )
@@ -98,7 +104,6 @@ def _notices(stored: StoredJob, served_roles: Collection[str]) -> tuple[str, ...
         for role in wanted
         if role not in served_roles
     )
-    return (
-        *unserved,
-        *dict.fromkeys(f"Waiting for {each.resource} on {each.host}." for each in stored.waits),
-    )
+    for_the_host = (f"Waiting for {each.resource} on {each.host}." for each in stored.waits)
+    troubles = (f"{one_line(reason, 600)} The job tries again by itself." for reason in stored.troubles)
+    return tuple(dict.fromkeys([*unserved, *for_the_host, *troubles]))

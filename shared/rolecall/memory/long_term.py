@@ -115,9 +115,12 @@ class Memory:
         """Returns the current entries that apply and were learned at or after `time`, the newest first."""
         return self._newest([*_applying_to(project, user).conditions(), {"time": {"$gte": float(time)}}])
 
-    def entries(self, tags: Tags = None, limit: int | None = None, user: str | None = None) -> list[Entry]:
-        """Returns all entries, or one user's own, superseded or not, the newest first."""
-        return self._newest(Scope(users=(user,) if user else (), tags=tags or {}).conditions(), limit)
+    def entries(
+        self, tags: Tags = None, limit: int | None = None, user: str | None = None, project: str | None = None
+    ) -> list[Entry]:
+        """Returns all entries, or those of one user or project, superseded or not, the newest first."""
+        scope = Scope((project,) if project else (), (user,) if user else (), tags=tags or {})
+        return self._newest(scope.conditions(), limit)
 
     def get(self, ids: Sequence[str]) -> list[Entry]:
         """Returns the entries with these ids, skipping any that does not exist."""

@@ -146,6 +146,12 @@ class Result(Data):
     unsupported: tuple[Unsupported, ...] = ()
     """The sentences of the answer that its findings do not bear out."""
     user: str | None = None
+    after: str | None = None
+    """The job that this one continues."""
+    builds_on_earlier: bool = False
+    """True if its change is to the files that the job before it ended with."""
+    idle_s: float = 0
+    """The time between its endings and their retries."""
     sender: str | None = None
     """Who sent the job: a token's name, an account on a host, a schedule or a watch."""
     output: Any = None

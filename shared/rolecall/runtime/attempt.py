@@ -30,6 +30,7 @@ class Attempt:
         self._blobs = store.blobs
         self._leaving = leaving
         self._is_logged = message.payload.task.kind != "curate"  # the job's log has ended by then
+        self._is_put_off = False
         self._adaptations: set[str] = set()
 
     def claim(self, lease_seconds: float) -> bool:
@@ -48,6 +49,9 @@ class Attempt:
         """Adds a line to the job's log. It changes nothing, so the scheduler never sees it."""
         if self._is_logged:
             self.lease.pending.events.append(self._event(action, payload))
+        if action == "wait" or (action == "reply" and self._is_put_off):
+            self._is_put_off = action == "wait"
+            self.lease.pending.trouble = payload.get("reason", "")
 
     def note_adaptation(self, reason: str) -> None:
         """Says what was changed to suit a model. The job's log has it once, however many tasks say it."""

@@ -2,6 +2,7 @@
 
 from rolecall.errors import InputError
 from rolecall.store.archive import Archive
+from rolecall.store.batches import Batches
 from rolecall.store.blobs import Blobs
 from rolecall.store.connection import Connection
 from rolecall.store.durability import Durability
@@ -33,6 +34,7 @@ class Store:
         self.archive = Archive(self.connection, self.storage)
         self.durability = Durability(self.connection, is_embedded)
         self.jobs = Jobs(self.connection, self.durability, self.archive)
+        self.batches = Batches(self.connection)
         self.inbox = Inbox(self.connection, self.archive)
         self.queues = RoleQueues(self.connection)
         self.schedules = Schedules(self.connection)

@@ -25,7 +25,8 @@ ITEMS_AT_ONCE = 500
 KEPT = set(
     b"jobs state open ended deadlines batch followers heirs schedules job-keys job events journal journals"
     b" attachments blob holders inbox attempt roles ready sent waiting leases spend pace totals outcomes"
-    b" watches watched started samples curating memories notices set-aside movable latest tokens".split()
+    b" watches watched started samples curating memories notices set-aside movable latest tokens"
+    b" batches".split()
 )
 _BULKY = (b"blob:", b"attachments:")
 

@@ -45,6 +45,9 @@ class StoredJob:
     rating: Rating | None
     pull_request: PullRequestLink | None = None
     waits: tuple[Wait, ...] = ()
+    troubles: tuple[str, ...] = ()
+    """Why its tasks' model calls are put off."""
+    idle: float = 0
 
 
 class Jobs:
@@ -134,7 +137,7 @@ class Jobs:
     ) -> tuple[list[StoredJob], int | None]:
         """Returns the newest jobs that match, and the `below` of the next page, if there may be one.
 
-        Each word of `text` must stand in the job's id, its key or the start of its goal.
+        Each word of `text` must stand in the job's id, its key or the start of its goal, or be its batch.
         """
         ids: list[str] = []
         while True:
@@ -150,7 +153,7 @@ class Jobs:
             ids += [job_id.decode() for job_id in found]
             below = int(last) if last else None
             if below is None or len(ids) == limit:
-                return list(self._whole(self._hashes(ids), self._unless_lost).values()), below
+                return list(self.listed(ids).values()), below
 
     def newest_first(self, page: int, state: str | None, batch: str | None) -> Iterator[StoredJob]:
         below = None
@@ -165,6 +168,27 @@ class Jobs:
             for state in get_args(JobState):
                 pipeline.zcard(self._redis.key("state", state))
             return dict(zip(get_args(JobState), pipeline.execute(), strict=True))
+
+    def count_matching(self, batch: str | None, text: str = "") -> dict[str, int]:
+        """Counts by state the jobs that `page` would find."""
+        if not (batch or text.strip()):
+            return self.count_by_state()
+        counts, below = Counter[str](), "+inf"
+        while below:
+            sifting = {"words": text.casefold().split(), "most_sifted": SIFTED_AT_ONCE}
+            last, *states = self._redis.run("count", batch=batch, below=below, **sifting)
+            counts.update(map(bytes.decode, states))
+            below = last and f"({last.decode()}"
+        return {state: counts[state] for state in get_args(JobState)}
+
+    def oldest(self, state: JobState, limit: int) -> list[StoredJob]:
+        with self._redis.client() as client:
+            ids = client.zrange(self._redis.key("state", state), 0, limit - 1)
+        return list(self.listed([job_id.decode() for job_id in ids]).values())
+
+    def listed(self, ids: Sequence[str]) -> dict[str, StoredJob]:
+        """Does what `load` does, but leaves out with a warning a job whose object is lost."""
+        return self._whole(self._hashes(ids), self._unless_lost)
 
     def rate(self, job: JobRecord, rating: Rating) -> None:
         roles = {task.role for task in job.tasks.values() if task.serial}
@@ -290,6 +314,8 @@ def _decode(job_id: str, raw: dict[bytes, bytes]) -> StoredJob:
         rating,
         link,
         tuple(map(Wait.model_validate_json, groups["waits"].values())),
+        tuple(map(bytes.decode, groups["trouble"].values())),
+        float(own.get("idle", 0)),
     )
 
 

@@ -35,6 +35,8 @@ class Pending:
     attachments: dict[str, bytes] = field(default_factory=dict)
     draft: str | None = None
     """The latest files, which the job delivers if it ends with nothing better."""
+    trouble: str | None = None
+    """Why the task's model call is put off, or "" once it no longer is."""
     spent: dict[str, Any] | None = None
     counts: dict[str, int] = field(default_factory=dict)
     """These are added to the role's figures, in this job and in the whole cluster."""

@@ -1,9 +1,13 @@
 // The frame around the pages: the address, the bar, the theme and the keys.
 
 import { token } from "./api.js";
+import { watchConnection } from "./connection.js";
 import { draw, h } from "./dom.js";
+import { unfoldTo } from "./drafts.js";
 import { icon } from "./icons.js";
 import { Page, route } from "./page.js";
+import backlog from "./pages/backlog.js";
+import batches from "./pages/batches.js";
 import job from "./pages/job.js";
 import jobs from "./pages/jobs.js";
 import memory from "./pages/memory.js";
@@ -15,18 +19,20 @@ import { empty } from "./widgets.js";
 const THEME = "rolecall.theme";
 const PAGES = new Map([
   ["", overview],
+  ["batches", batches],
   ["jobs", jobs],
   ["memory", memory],
   ["new", submit],
 ]);
 const SECTIONS = [
   ["", "Overview"],
+  ["batches", "Batches"],
   ["jobs", "Jobs"],
   ["memory", "Memory"],
 ];
 
 const main = document.getElementById("main");
-let page, place;
+let page, place, refusal;
 
 function missing(page) {
   page.title = "Not found";
@@ -43,18 +49,27 @@ function go() {
   }
   if (page) main.focus();
   page?.leave();
-  [page, place] = [new Page(main, signOut), wanted];
+  [page, place] = [new Page(main, turnAway), wanted];
   main.replaceChildren();
   scrollTo(0, 0);
-  if (!token.get()) signIn(page, go);
+  if (!token.get()) signIn(page, go, refusal);
+  else if (["batches", "watches"].includes(section) && id) backlog(page, section, id);
   else if (section === "jobs" && id) job(page, id);
   else (PAGES.get(section) ?? missing)(page);
-  drawBar(section);
+  drawBar(section === "watches" ? "batches" : section);
   page.draw();
   main.querySelector("[data-first]")?.focus();
 }
 
 function signOut() {
+  refusal = null;
+  token.forget();
+  sessionStorage.clear();
+  go();
+}
+
+function turnAway() {
+  refusal = "The server no longer takes your token. It has been changed or revoked.";
   token.forget();
   go();
 }
@@ -63,7 +78,11 @@ function drawBar(section) {
   const tool = (name, label, onclick) =>
     h("button.plain", { "aria-label": label, title: label, onclick }, icon(name));
   const link = ([name, label]) =>
-    h("a", { href: `#/${name}`, "aria-current": name === section ? "page" : null }, label);
+    h(
+      "a",
+      { href: `#/${name}`, class: !name && "wide", "aria-current": name === section ? "page" : null },
+      label,
+    );
   draw(
     document.getElementById("bar"),
     h("button.skip", { onclick: () => main.focus() }, "Skip to the content"),
@@ -109,9 +128,15 @@ function onKey(event) {
 const linked = new URLSearchParams(location.search).get("token");
 if (linked) {
   history.replaceState(null, "", `/${location.hash}`);
-  await token.adopt(linked).catch(() => {}); // the page asks for one, if none is kept
+  await token.adopt(linked).catch((failure) => {
+    const isWrong = failure.status === 401;
+    refusal = isWrong ? "The token in this link is wrong, or is no longer valid." : failure.message;
+  });
 }
 addEventListener("hashchange", go);
 addEventListener("keydown", onKey);
+// A browser cannot point at a wrong field that is folded away.
+addEventListener("invalid", ({ target }) => unfoldTo(target), { capture: true });
+watchConnection(document.getElementById("offline"));
 applyTheme();
 go();

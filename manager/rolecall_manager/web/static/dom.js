@@ -31,7 +31,11 @@ export function h(selector, ...rest) {
 function set(element, name, value) {
   if (name.startsWith("on")) element[name] = value ?? null;
   else if (name === "style") element.style.cssText = value ?? "";
-  else if (name.startsWith("aria-") && value != null) element.setAttribute(name, value);
+  // Once the user has touched a field, its attribute no longer decides what it shows.
+  else if (name === "checked" && element.isConnected) element.checked = Boolean(value);
+  else if (name === "value" && element.isConnected && element.matches("input")) {
+    if (element.value !== (value ?? "")) element.value = value ?? "";
+  } else if (name.startsWith("aria-") && value != null) element.setAttribute(name, value);
   else if (value == null || value === false) element.removeAttribute(name);
   else element.setAttribute(name, value === true ? "" : value);
 }
@@ -39,8 +43,27 @@ function set(element, name, value) {
 /** Changes only what differs, so that focus, selection, scrolling and typed text outlast a redrawing. */
 export function draw(parent, ...children) {
   const [olds, news] = [[...parent.childNodes], nodesOf(children)];
+  if (olds.length && [...olds, ...news].every((node) => node.given?.key)) return drawList(parent, olds, news);
   news.forEach((wanted, index) => (olds[index] ? update(olds[index], wanted) : parent.append(wanted)));
   for (const old of olds.slice(news.length)) old.remove();
+}
+
+/** Each row keeps its element, and so its focus, when others come and go around it. */
+function drawList(parent, olds, news) {
+  const wantedKeys = new Set(news.map((node) => node.given.key));
+  const kept = new Map();
+  for (const old of olds) {
+    if (wantedKeys.has(old.given.key) && !kept.has(old.given.key)) kept.set(old.given.key, old);
+    else old.remove();
+  }
+  let next = parent.firstChild;
+  for (const wanted of news) {
+    const old = kept.get(wanted.given.key);
+    kept.delete(wanted.given.key);
+    if (old && old === next) next = next.nextSibling;
+    else parent.insertBefore(old ?? wanted, next);
+    if (old) update(old, wanted);
+  }
 }
 
 function update(old, wanted) {

@@ -1,10 +1,13 @@
 // One visit to a page: it loads, draws, acts, and stops all that when the user goes elsewhere.
 
-import { draw } from "./dom.js";
+import { draw, h } from "./dom.js";
+import { restoreDrafts } from "./drafts.js";
+import { inFormWords } from "./options.js";
 import { empty, loading, notice } from "./widgets.js";
 
 const TOAST_MS = 8000;
 const RETRY_MS = 3000;
+const SECOND_TAP_MS = 700;
 
 export const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 
@@ -36,6 +39,9 @@ export class Page {
   #left = new AbortController();
   #failures = new Map();
   #slots = new Map();
+  /** The element that the address leads to. It is scrolled to once. */
+  #target = null;
+  #question = null;
 
   constructor(root, onRefused) {
     this.root = root;
@@ -55,13 +61,18 @@ export class Page {
   draw() {
     if (this.signal.aborted) return;
     const [content, [failure]] = [this.view(), this.#failures.values()];
-    if (content) draw(this.root, failure && notice("bad", failure.message), content);
+    // A server that does not answer at all has a notice of its own.
+    if (content)
+      draw(this.root, failure?.status > 0 && h("div.pinned", notice("bad", failure.message)), content);
     else if (!failure) draw(this.root, loading());
     else
       draw(
         this.root,
         empty(failure.status === 404 ? "Not found" : "This page cannot be loaded", failure.message),
       );
+    restoreDrafts(this.root);
+    const target = this.root.querySelector("[data-target]");
+    if (target !== this.#target) (this.#target = target)?.scrollIntoView({ block: "center" });
   }
 
   /** Loads now and then again and again, while the tab is in view. Gives a way to load at once. */
@@ -113,10 +124,35 @@ export class Page {
     try {
       await action();
     } catch (failure) {
-      complain(failure.message);
+      complain(inFormWords(failure.message));
     }
     this.busy = null;
     this.draw();
+  }
+
+  /** Buttons that ask before they act. The answer is not taken at once, or a double tap would give it. */
+  confirmed(name, [label, yes, no], action) {
+    const ask = (question) => {
+      this.#question = question;
+      this.draw();
+    };
+    if (this.#question?.name !== name) {
+      const onclick = () => {
+        ask({ name, isEarly: true });
+        pause(SECOND_TAP_MS).then(() => this.#question?.name === name && ask({ name }));
+      };
+      return [h("button", { onclick }, label), null];
+    }
+    const button = (kind, text, then) =>
+      h(
+        kind,
+        {
+          "aria-disabled": this.#question.isEarly,
+          onclick: () => this.#question.isEarly || (ask(null), then()),
+        },
+        text,
+      );
+    return [button("button.danger", yes, action), button("button", no, () => {})];
   }
 
   async #loaded(name, load) {
@@ -124,7 +160,7 @@ export class Page {
       await load();
       this.#failures.delete(name);
     } catch (failure) {
-      if (failure.status === 401 && !this.signal.aborted) return this.onRefused();
+      if (failure.status === 401 && !this.signal.aborted) return this.onRefused(failure);
       this.#failures.set(name, failure);
     }
     this.draw();

@@ -5,6 +5,7 @@ import { h } from "./dom.js";
 import {
   ago,
   capital,
+  counted,
   dollars,
   duration,
   lastPart,
@@ -14,6 +15,7 @@ import {
   oneLine,
   percent,
   short,
+  sum,
 } from "./format.js";
 import { icon } from "./icons.js";
 
@@ -31,17 +33,27 @@ const STATES = {
   failed: ["cross", "bad"],
   skipped: ["barred", "quiet"],
   cancelled: ["barred", "quiet"],
+  stopped: ["barred", "quiet"],
+  revise: ["again", "warn", "Sent back"],
 };
 const BUILT_IN_ROLES = ["researcher", "developer", "tester", "reviewer", "manager"];
 const LONGEST_MARKDOWN = 100_000;
 
-export const badge = (state, text = capital(state)) =>
+export const badge = (state, text = STATES[state][2] ?? capital(state)) =>
   h("span.badge", { class: STATES[state][1] }, icon(STATES[state][0]), text);
 
 export const mark = (state) =>
-  h("span.mark", { class: STATES[state][1], role: "img", "aria-label": state }, icon(STATES[state][0]));
+  h(
+    "span.mark",
+    { class: STATES[state][1], role: "img", "aria-label": STATES[state][2] ?? state },
+    icon(STATES[state][0]),
+  );
 
-export const standing = (job) => badge(job.state === "succeeded" && job.verified ? "verified" : job.state);
+export const standing = (job) =>
+  badge(job.state === "succeeded" && (job.verified || job.changed_files) ? job.label : job.state);
+
+/** The time between an ending and its retry does not count. */
+export const took = (job) => duration((job.ended ?? now()) - job.created - job.idle_s);
 
 /** A style that sets --role. A role of the user's own gets a hue from its name. */
 export function colourOf(role) {
@@ -92,12 +104,51 @@ export function table(columns, rows) {
   const line = (row) =>
     h(
       "tr",
+      { key: row.id },
       columns.map(([, cell, kind]) => h("td", { class: kind }, cell(row))),
     );
   return h("div.scroller", h("table", h("thead", h("tr", headings)), h("tbody", rows.map(line))));
 }
 
 export const jobLink = (id, ...parts) => `#/jobs/${[id, ...parts].map(encodeURIComponent).join("/")}`;
+
+export const batchLink = (id) => `#/batches/${encodeURIComponent(id)}`;
+
+export const linkToJob = (id) => h("a", { href: jobLink(id) }, id);
+
+/** The address comes from a forge, so anything but a web address is left out. */
+export const pullRequest = ({ pull_request: pull }, kind = "a") =>
+  /^https?:/.test(pull?.url) &&
+  h(
+    kind,
+    { href: pull.url, target: "_blank", rel: "noreferrer" },
+    `${pull.draft ? "Draft pull" : "Pull"} request #${pull.number}`,
+  );
+
+export function batchTable(batches) {
+  const about = ({ id, first_goal: goal, counts, sender }) => [
+    h("a.row-link", { href: batchLink(id) }, goal),
+    h("small", [id, counted(sum(Object.values(counts), Number), "job"), sender].filter(Boolean).join(" · ")),
+  ];
+  function outcomes({ counts: { queued, planning, running, ...ended } }) {
+    const shown = Object.entries({ running: queued + planning + running, ...ended }).filter(
+      ([, count]) => count,
+    );
+    return h(
+      "div.facts.outcomes",
+      shown.map(([state, count]) => badge(state, `${number(count)} ${state}`)),
+    );
+  }
+  const submitted = ({ created }) => h("span", { title: moment(created) }, ago(created));
+  return table(
+    [
+      ["Batch, by its first goal", about, "main"],
+      ["Jobs", outcomes],
+      ["Submitted", submitted, "figure wide"],
+    ],
+    batches,
+  );
+}
 
 export function jobTable(jobs) {
   const goal = (job) => [
@@ -107,7 +158,7 @@ export function jobTable(jobs) {
   const columns = [
     ["Job", goal, "main"],
     ["State", standing],
-    ["Time", (job) => duration((job.ended ?? now()) - job.created), "figure wide"],
+    ["Time", took, "figure wide"],
     ["Tokens", ({ usage }) => short(usage.input_tokens + usage.output_tokens), "figure wide"],
     ["Cost", (job) => dollars(job.usage.cost_usd), "figure wide"],
     ["Submitted", (job) => h("span", { title: moment(job.created) }, ago(job.created)), "figure wide"],

@@ -49,13 +49,22 @@ def sections_of(result: Result, diff_summary: str) -> dict[str, Sequence[str | N
             ).rstrip(),
             _judgement(result.findings),
         ],
-        "Changes": [_fenced(diff_summary)] if diff_summary else [],
+        "Changes": [_fenced(diff_summary), _earlier_job(result)] if diff_summary else [],
         "Tests": list(_tests(result)),
         "Candidates": [part for choice in result.choices for part in paragraphs_of(choice)],
         "Review": list(_reviews(result)),
         "Notes": ["\n".join(f"- {note}" for note in notes)],
         "Cost": [f"{spending(result.usage)}, on {result.model}."],
     }
+
+
+def _earlier_job(result: Result) -> str | None:
+    if not result.builds_on_earlier:
+        return None
+    return (
+        f"This change builds on the files of job {result.after}."
+        f" `rolecall diff {result.id} --whole` gives a patch that also has the earlier changes."
+    )
 
 
 def standing(result: Result) -> str:

@@ -49,7 +49,10 @@ local function store(change)
     call('ZADD', key('movable'), exact(now), 'job:' .. change.job)
     for _, message in ipairs(call('LRANGE', key('followers', change.job), 0, -1)) do to_manager(message) end
     call('DEL', key('followers', change.job))
-  elseif call('ZREM', key('ended'), change.job) == 1 then
+  elseif call('ZSCORE', key('ended'), change.job) then
+    call('HINCRBYFLOAT', job, 'idle', exact(now - call('ZSCORE', key('ended'), change.job)))
+    call('ZREM', key('ended'), change.job)
+    set_rating(job)  -- it was of the earlier result
     call('SADD', key('open'), change.job)
     call('HDEL', job, 'broke')
     call('HSET', job, 'retried', exact(now))

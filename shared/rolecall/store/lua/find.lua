@@ -4,11 +4,7 @@ local index = args.batch and key('batch', args.batch) or args.state and key('sta
 local is_sifted = #args.words > 0 or (args.batch and args.state)
 
 local function matches(id)
-  local words, listed = unpack(call('HMGET', key('job', id), 'words', 'listed'))
-  for _, word in ipairs(args.words) do
-    if not string.find(words, word, 1, true) then return false end
-  end
-  return not args.state or listed == args.state
+  return has_words(id, args.words) and (not args.state or call('HGET', key('job', id), 'listed') == args.state)
 end
 
 local most = is_sifted and args.most_sifted or args.limit

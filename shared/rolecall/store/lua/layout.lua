@@ -10,6 +10,7 @@
 --   curating             zset    "JOB USER" for ended jobs whose memories are still being chosen, by time
 --   deadlines            zset    open jobs that have a deadline, by time
 --   batch:BATCH          zset    a batch's jobs, as in `jobs`
+--   batches              zset    every batch, by its newest job
 --   followers:JOB        list    submit messages that are held back until this job ends
 --   heirs:JOB            set     the jobs that continue this one
 --   schedules            hash    recurring jobs, by name
@@ -25,6 +26,7 @@
 --                                state, listed, claimed, words, key, batch, after, curating (for the indexes);
 --                                blob:NAME (those that it holds); count:ROLE/NAME; rating, rated; pull_request;
 --                                ordered, ordered_at (an order for it is in the inbox); retried (when);
+--                                idle (seconds before retries); trouble:TASK (why its model call is put off);
 --                                logged:NAME (events that are said once); waits:TASK (as in `waits`);
 --                                stored, index_at, size (its object, once it has left for the storage)
 --   events:JOB           stream  the job's log
@@ -174,7 +176,7 @@ local function end_lease(attempt)
   leave_host(attempt)
   call('ZREM', key('leases', attempt.role), attempt.id)
   call('HDEL', attempt.key, 'token')
-  call('HDEL', key('job', attempt.job), 'running:' .. attempt.task)
+  call('HDEL', key('job', attempt.job), 'running:' .. attempt.task, 'trouble:' .. attempt.task)
 end
 
 local function make_ready(id, role, rank)
@@ -255,6 +257,29 @@ local function hold_for(job, blobs)
   for _, blob in ipairs(blobs) do
     if call('HSETNX', key('job', job), 'blob:' .. blob, 1) == 1 then hold_blob(blob) end
   end
+end
+
+-- Takes a job's rating out of the totals, or with a `rating` puts one in.
+local function set_rating(job, rating, roles)
+  local function count(which, of, amount)
+    call('HINCRBY', key('outcomes'), which, amount)
+    for _, role in ipairs(of) do call('HINCRBY', key('totals', role), which, amount) end
+  end
+  local earlier, rated = unpack(call('HMGET', job, 'rating', 'rated'))
+  if earlier then count(earlier, cmsgpack.unpack(rated), -1) end
+  if not rating then return call('HDEL', job, 'rating', 'rated') end
+  count(rating, roles, 1)
+  call('HSET', job, 'rating', rating, 'rated', cmsgpack.pack(roles))
+end
+
+-- Says whether each of the words stands in a job's id, key or batch, or at the start of its goal.
+local function has_words(id, wanted)
+  if #wanted == 0 then return true end
+  local words, batch = unpack(call('HMGET', key('job', id), 'words', 'batch'))
+  for _, word in ipairs(wanted) do
+    if word ~= batch and not string.find(words, word, 1, true) then return false end
+  end
+  return true
 end
 
 -- Says whether a job has ended, and no manager has anything left to do for it.

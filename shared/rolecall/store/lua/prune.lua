@@ -27,6 +27,7 @@ local function delete(id)
   if after then call('SREM', key('heirs', after), id) end
   if batch and call('ZREM', key('batch', batch), id) == 1 and call('EXISTS', key('batch', batch)) == 0 then
     call('DEL', key('spend', 'batch-' .. batch))
+    call('ZREM', key('batches'), batch)
   end
   return after
 end

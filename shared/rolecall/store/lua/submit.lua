@@ -36,7 +36,10 @@ for place, job in ipairs(args.jobs) do
     call('SADD', key('open'), job.id)
     if job.key then call('HSET', key('job-keys'), job.key, job.id) end
     if job.deadline then call('ZADD', key('deadlines'), exact(now + job.deadline), job.id) end
-    if job.batch then call('ZADD', key('batch', job.batch), number, job.id) end
+    if job.batch then
+      call('ZADD', key('batch', job.batch), number, job.id)
+      call('ZADD', key('batches'), number, job.batch)
+    end
     if job.after then call('SADD', key('heirs', job.after), job.id) end
     -- The job that it follows may come later in this very batch.
     if job.after and (is_new[job.after] or call('SISMEMBER', key('open'), job.after) == 1) then

@@ -112,6 +112,11 @@ elseif args.number > writes then
   end
   for name, content in pairs(args.attachments) do call('HSET', key('attachments', attempt.job), name, content) end
   if args.draft then call('HSET', key('job', attempt.job), 'draft', args.draft) end
+  if args.trouble == '' then
+    call('HDEL', key('job', attempt.job), 'trouble:' .. attempt.task)
+  elseif args.trouble then
+    call('HSET', key('job', attempt.job), 'trouble:' .. attempt.task, args.trouble)
+  end
   if args.spent then charge(args.spent) end
   for name, amount in pairs(args.counts) do
     call('HINCRBY', key('job', attempt.job), 'count:' .. attempt.role .. '/' .. name, amount)

@@ -12,7 +12,11 @@ export function candidates(job, choice) {
     rows.length > 1 ? `Candidates for ${task}` : `Blind tests of ${task}`,
     null,
     rows.length > 1 && [h("p.padded", `${chosen} is chosen: ${reason}.`), table(columns(job, choice), rows)],
-    points.length > 0 && h("ul.rows.choice", points.map((point) => h("li", h("div.main", point)))),
+    points.length > 0 &&
+      h(
+        "ul.rows.choice",
+        points.map((point) => h("li", h("div.main", point))),
+      ),
   );
 }
 
@@ -44,7 +48,9 @@ function standing(row, chosen) {
 function notes({ candidates: rows, blind_tests: tests, dropped, disagreements, ruling }) {
   const kept = tests.filter((name) => dropped.every((test) => test.name !== name)).length;
   const about = (row) =>
-    [row.left_out, ...row.problems, ...row.side_effects].filter(Boolean).map((text) => `${row.task}: ${text}`);
+    [row.left_out, ...row.problems, ...row.side_effects]
+      .filter(Boolean)
+      .map((text) => `${row.task}: ${text}`);
   const split = ({ subject, outcomes }) => [
     ruling ? "Settled by the reviewer: " : h("strong.warn", "Disagreement left: "),
     h("code", subject),

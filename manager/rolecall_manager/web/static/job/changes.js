@@ -4,7 +4,8 @@ import { download, get } from "../api.js";
 import { h } from "../dom.js";
 import { counted, sum } from "../format.js";
 import { icon } from "../icons.js";
-import { empty, fold, loading } from "../widgets.js";
+import { isReady } from "../verdict.js";
+import { empty, fold, linkToJob, loading, notice } from "../widgets.js";
 
 const LINES_AT_FIRST = 2000;
 const KINDS = { "+": "added", "-": "removed", " ": "same" };
@@ -44,6 +45,13 @@ function tally(files) {
   return h("span.tally", h("span.good", `+${count("added")}`), h("span.bad", `−${count("removed")}`));
 }
 
+function caution(job) {
+  if (!job.ended) return notice("quiet", "The job is still under way, so this may change.");
+  if (job.state === "succeeded") return !isReady(job) && notice("warn", "No test has verified this change.");
+  const ending = job.state === "failed" ? "failed" : "was cancelled";
+  return notice("bad", `This is unfinished work. The job ${ending}, and the change is not verified.`);
+}
+
 export function changes({ page, path, job, opened, toggle }) {
   if (!job.changed_files) {
     const [title, text] = job.ended
@@ -77,15 +85,26 @@ export function changes({ page, path, job, opened, toggle }) {
     );
   }
 
-  const save = () => page.act("patch", () => download(`${path}/patch`, `${job.id}.patch`));
+  const save = (query, name) => () =>
+    page.act("patch", () => download(`${path}/patch${query}`, `${name}.patch`));
+  const isLater = job.builds_on_earlier;
   return [
+    caution(job),
+    isLater &&
+      h(
+        "p.quiet",
+        "This is what changed after job ",
+        linkToJob(job.after),
+        ". The patch includes the earlier changes, so that it applies to the repository.",
+      ),
     h(
       "div.toolbar",
       h("p.facts", h("b", `${counted(files.length, "file")} changed`), tally(files)),
       h(
         "div.actions",
-        job.repo && job.ended && h("code.command.wide", `rolecall apply ${job.id}`),
-        h("button", { onclick: save }, icon("download"), "Patch"),
+        job.repo && isReady(job) && h("code.command.wide", `rolecall apply ${job.id}`),
+        h("button", { onclick: save(isLater ? "?whole=true" : "", job.id) }, icon("download"), "Patch"),
+        isLater && h("button", { onclick: save("", `${job.id}-alone`) }, icon("download"), "This job's part"),
       ),
     ),
     files.map(shown),

@@ -1,19 +1,24 @@
-// What a person decides: a plan, a tool call or a question that waits, and a retry.
+// What a person decides: a plan, a tool call or a question that waits.
 
 import { h } from "../dom.js";
+import { drafted, dropDraft, hasDraft } from "../drafts.js";
 import { counted } from "../format.js";
 import { submitted, toast } from "../page.js";
 import { field, mark, output, roleName } from "../widgets.js";
-import { nameOf } from "./work.js";
 
 export function decision(visit) {
   const [awaited, ...others] = visit.job.waiting_for;
-  const [title, onsubmit, body, buttons] = { plan, tool, question }[awaited.kind](visit, awaited);
-  const reject = () => visit.steer("reject", { about: awaited.text });
+  const draft = `${visit.job.id} ${awaited.task} ${awaited.text}`;
+  const steer = (verb, body) => visit.steer(verb, body, draft);
+  const [title, onsubmit, body, buttons] = { plan, tool, question }[awaited.kind](
+    { ...visit, steer, draft },
+    awaited,
+  );
+  const reject = () => steer("reject", { about: awaited.text });
   const refusal = { plan: "Reject and cancel", tool: "Refuse", question: "Give no answer" }[awaited.kind];
   return h(
     "form.card.decision",
-    { key: JSON.stringify(awaited), onsubmit: submitted(onsubmit) },
+    { ...drafted(draft), onsubmit: submitted(onsubmit) },
     h(
       "header",
       mark("waiting"),
@@ -25,8 +30,9 @@ export function decision(visit) {
   );
 }
 
-function plan({ job, opened, toggle, steer }, { text: about, plan }) {
-  const isEdited = opened.has("plan");
+function plan({ job, opened, toggle, steer, draft }, { text: about, plan }) {
+  if (hasDraft(draft)) opened.add(draft);
+  const isEdited = opened.has(draft);
   const step = (task) =>
     h(
       "li",
@@ -64,7 +70,11 @@ function plan({ job, opened, toggle, steer }, { text: about, plan }) {
     ),
     [
       h("button.primary", "Approve"),
-      h("button", { type: "button", onclick: () => toggle("plan") }, isEdited ? "Discard edits" : "Edit"),
+      h(
+        "button",
+        { type: "button", onclick: () => (dropDraft(draft), toggle(draft)) },
+        isEdited ? "Discard edits" : "Edit",
+      ),
     ],
   ];
 }
@@ -93,46 +103,3 @@ const question = ({ steer }, { task, text: about }) => [
   ),
   h("button.primary", "Send answer"),
 ];
-
-export function retryForm({ job, steer, toggle }) {
-  const hasSucceeded = job.state === "succeeded";
-  const names = job.tasks.filter((task) => task.kind !== "baseline").map((task) => task.id);
-  const start = h(
-    "select",
-    { name: "from_task" },
-    h("option", { value: "" }, hasSucceeded ? "The last work done" : "Where it stopped"),
-    names.map((name) => h("option", { value: name }, nameOf(name))),
-  );
-  return h(
-    "form.card",
-    { onsubmit: submitted((fields) => steer("retry", fields)) },
-    h("header", h("h2", "Retry"), h("small", "Finished work is kept")),
-    h(
-      "div.padded.stack",
-      field("What should change", h("textarea", { name: "feedback", rows: 2, required: hasSucceeded })),
-      h(
-        "div.pair",
-        field("Start from", start),
-        field(
-          "Most tokens, in all",
-          h("input", { name: "max_tokens", type: "number", min: 1, placeholder: job.budget.max_tokens }),
-        ),
-        field(
-          "Most cost, in all",
-          h("input", {
-            name: "max_cost",
-            type: "number",
-            min: 0,
-            step: "any",
-            placeholder: job.budget.max_cost ?? "No cap",
-          }),
-        ),
-      ),
-    ),
-    h(
-      "footer.actions",
-      h("button.primary", "Retry the job"),
-      h("button", { type: "button", onclick: () => toggle("retry") }, "Close"),
-    ),
-  );
-}

@@ -2,18 +2,13 @@
 
 import { h } from "../dom.js";
 import { oneLine, percent } from "../format.js";
+import { inFormWords } from "../options.js";
 import { badge, card, empty, jobLink, notice, output } from "../widgets.js";
 
 export function tests({ job }) {
   const [before, check] = [job.tests_before, job.tests_after];
   if (!before && !check?.run && !check?.checks.length) {
-    return h(
-      "section.card",
-      empty(
-        "No test runs",
-        job.ended ? "This job had no tests to run." : "Tests run before the change and after it.",
-      ),
-    );
+    return h("section.card", empty("No test runs", whyNoRuns(job)));
   }
   return [
     check && h("div.stack.tight", conclusions(job, check)),
@@ -21,6 +16,15 @@ export function tests({ job }) {
     check?.checks.map((each) => run("Check", each)),
     before && run("Before the change", before),
   ];
+}
+
+function whyNoRuns({ ended, state, tasks, error }) {
+  if (!ended) return "Tests run before the change and after it.";
+  if (state === "succeeded") return "This job had no tests to run.";
+  const failed = tasks.find((task) => ["baseline", "verify"].includes(task.kind) && task.error);
+  return inFormWords(
+    failed ? `The tests could not be run. ${failed.error}` : `The job ended before any test ran. ${error}`,
+  );
 }
 
 const listed = (title, items) => items.length > 0 && notice("warn", `${title}: ${items.join(", ")}`);
@@ -60,26 +64,42 @@ function run(title, { command, status, output: text, runner, stopped, passed, fa
   return card(title, h("div.facts", counts), h("div.padded.run", output(`$ ${command}\n${text}`)));
 }
 
-/** Text in which [1] and [1, 2] lead to the job's findings, and say which of those are unverified. */
+// The forms that rolecall/citing/marks.py reads.
+const MARK = /([[【]\^?\d{1,3}(?: *[-–,，、;] *\d{1,3}){0,50}(?:, (?:pp?\.|page|slide) ?[\d–-]+)?[\]】])/;
+const LONGEST_RANGE = 100;
+
+function numbersIn(mark) {
+  return [...mark.split(/, [ps]/)[0].matchAll(/(\d+)(?: *[-–] *(\d+))?/g)].flatMap(
+    ([, first, last = first]) => {
+      const length = last - first + 1;
+      return length > 0 && length <= LONGEST_RANGE
+        ? Array.from({ length }, (_, step) => +first + step)
+        : [+first, +last];
+    },
+  );
+}
+
+/** Text in which [1], [2, 7] and [1-3] lead to the job's findings, and say which of those are unverified. */
 export const withCitations = (job) => (text) =>
-  text.split(/\[(\d+(?:, *\d+)*)\]/).map((part, index) => {
-    if (index % 2 === 0) return part;
-    const numbers = part.split(",").map(Number);
-    const areKnown = numbers.every((number) => job.findings[number - 1]);
-    return areKnown ? numbers.map((number) => citation(job, number)) : `[${part}]`;
+  text.split(MARK).map((part, index) => {
+    const numbers = index % 2 ? numbersIn(part) : [];
+    if (!numbers.some((number) => job.findings[number - 1])) return part;
+    const place = part.match(/, ([ps].*).$/)?.[1];
+    return [numbers.map((number) => citation(job, number)), place && ` (${place})`];
   });
 
 function citation(job, number) {
+  if (!job.findings[number - 1]) return h("span.warn", `[${number}, no such source]`);
   const { source, quote, verified, problem } = job.findings[number - 1];
   const title = oneLine(problem ?? `${source}: ${quote}`, 300);
   return h(
     "a",
-    { href: jobLink(job.id, "sources"), class: !verified && "warn", title },
+    { href: jobLink(job.id, "sources", number), class: !verified && "warn", title },
     verified ? `[${number}]` : `[${number}, unverified]`,
   );
 }
 
-export function sources({ job }) {
+export function sources({ job }, chosen) {
   if (!job.findings.length)
     return h(
       "section.card",
@@ -91,17 +111,24 @@ export function sources({ job }) {
     card(
       "Findings",
       h("small", `${verified} of ${job.findings.length} quotations found in their source`),
-      h("ol.rows.findings", job.findings.map(finding)),
+      h(
+        "ol.rows.findings",
+        job.findings.map((each, index) => finding(each, index + 1 === Number(chosen))),
+      ),
     ),
   ];
 }
 
-function finding({ claim, quote, source, page, place, date, confidence, verified, problem, code, follows }) {
+function finding(
+  { claim, quote, source, page, place, date, confidence, verified, problem, code, follows },
+  isChosen,
+) {
   const origin = /^https?:\/\//i.test(source)
     ? h("a", { href: source, target: "_blank", rel: "noreferrer" }, source)
     : h("code", source);
   return h(
     "li",
+    { "data-target": isChosen },
     h(
       "div.main.stack.tight",
       h("p", claim),

@@ -9,6 +9,7 @@ function gist({ action, receiver, payload }) {
   if (action === "assign") return `to the ${receiver}, round ${payload.round}`;
   if (action === "reply") return payload.thought || payload.tools.join(", ");
   if (action === "tool") return `${payload.tool} ${payload.subject}${payload.failed ? " (failed)" : ""}`;
+  if (payload.reused) return `${payload.command} (an identical run is reused)`;
   if (action === "decide") return payload.text || (payload.approved ? "approved" : "rejected");
   if (action === "recall") return payload.error ?? payload.entries.map((entry) => entry.text).join("; ");
   return (

@@ -86,7 +86,7 @@ function inside({ page, job }, task, work, round) {
       h("h2", nameOf(task.id)),
       task.round > 1 &&
         h("nav.segments", { "aria-label": "Rounds" }, Array.from({ length: task.round }, roundLink)),
-      badge(stateOf(job, task)),
+      badge(round < task.round ? endOfRound(work, round) : stateOf(job, task)),
     ),
     h(
       "div.padded.stack.tight",
@@ -156,12 +156,20 @@ function action({ tool, arguments: given, result, failed }, isRunning) {
 }
 
 /** The log has each round's report, where the job has only the last. */
-function outcome(page, work, round) {
+function lastEventOf(work, round) {
   let current;
   const ofRound = work.events.filter(
     ({ action, payload }) => (current = action === "assign" ? payload.round : current) === round,
   );
-  const { action, payload } = ofRound.at(-1) ?? {};
+  return ofRound.at(-1) ?? {};
+}
+
+/** A round that another has followed did not stand, whatever it delivered. */
+const endOfRound = (work, round) =>
+  ({ fail: "failed", report: "revise" })[lastEventOf(work, round).action] ?? "stopped";
+
+function outcome(page, work, round) {
+  const { action, payload } = lastEventOf(work, round);
   if (action === "fail") return h("footer", notice("bad", payload.error));
   if (action !== "report") return null;
   const issue = ({ problem, path, line }) =>
@@ -172,7 +180,7 @@ function outcome(page, work, round) {
       "div.facts",
       h("h3", "Delivered"),
       payload.verdict &&
-        (payload.verdict === "approve" ? badge("finished", "Approved") : badge("unverified", "Sent back")),
+        (payload.verdict === "approve" ? badge("finished", "Approved") : badge("revise", "Objected")),
     ),
     markdown(page, payload.summary),
     payload.issues?.length > 0 && h("ul.issues", payload.issues.map(issue)),

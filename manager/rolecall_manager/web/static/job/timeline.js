@@ -34,9 +34,5 @@ export function timeline(job, work) {
       h("small", duration(secondsRun(task, end))),
     );
   const ticks = [0, 0.5, 1].map((part) => h("small", duration((end - start) * part)));
-  return h(
-    "div.timeline",
-    [...work.values()].map(row),
-    h("div.lane", h("span"), h("span.ticks", ticks)),
-  );
+  return h("div.timeline", [...work.values()].map(row), h("div.lane", h("span"), h("span.ticks", ticks)));
 }

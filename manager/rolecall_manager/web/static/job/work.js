@@ -52,6 +52,14 @@ export const spendOf = (replies) => ({
 export const secondsRun = (task, now) =>
   sum(task.spans, ({ kind, from, to }) => (kind === "running" ? (to ?? now) - from : 0));
 
-/** A task that waits for a person is pending to the scheduler. */
-export const stateOf = (job, task) =>
-  job.waiting_for.some((awaited) => awaited.task === task.id) ? "waiting" : task.state;
+/** To the scheduler, a task that waits for a person is pending, and one that was cut short is skipped. */
+export function stateOf(job, task) {
+  if (job.waiting_for.some((awaited) => awaited.task === task.id)) return "waiting";
+  if (task.state === "finished" && task.verdict === "revise") return "revise";
+  if (task.state !== "skipped" || task.error) return task.state;
+  return job.state === "cancelled"
+    ? "cancelled"
+    : job.state === "failed" && task.attempts
+      ? "stopped"
+      : "skipped";
+}

@@ -2,17 +2,20 @@
 
 import { download, events, get, send, withQuery } from "../api.js";
 import { h } from "../dom.js";
-import { ago, dollars, duration, lastPart, moment, now, number, oneLine, short } from "../format.js";
+import { dropDraft, hasDraft } from "../drafts.js";
+import { ago, dollars, lastPart, moment, number, oneLine, short } from "../format.js";
 import { icon } from "../icons.js";
 import { changes } from "../job/changes.js";
-import { decision, retryForm } from "../job/decisions.js";
+import { decision } from "../job/decisions.js";
 import { sources, tests } from "../job/evidence.js";
 import { listen } from "../job/live.js";
 import { log } from "../job/log.js";
+import { retryDraft, retryForm } from "../job/steering.js";
 import { summary } from "../job/summary.js";
 import { tasks } from "../job/tasks.js";
+import { inFormWords } from "../options.js";
 import { pause, route } from "../page.js";
-import { badge, jobLink, notice, standing } from "../widgets.js";
+import { batchLink, jobLink, linkToJob, notice, pullRequest, standing, took } from "../widgets.js";
 
 const TABS = [
   { name: "summary", label: "Summary", view: summary },
@@ -40,10 +43,12 @@ export default function jobPage(page, id) {
     page.draw();
   }
 
-  function steer(verb, body) {
+  /** `draft` names the form that is sent, which is emptied once the server has taken it. */
+  function steer(verb, body, draft) {
     const action = async () => {
       await send("POST", `${path}/${verb}`, body);
-      visit.opened.clear();
+      dropDraft(draft);
+      visit.opened.delete(draft);
       await refresh();
     };
     return page.act(verb, action);
@@ -63,14 +68,15 @@ export default function jobPage(page, id) {
         each.count?.(job) > 0 && h("small", each.count(job)),
       );
     page.title = oneLine(job.goal, 60);
+    if (hasDraft(retryDraft(job))) visit.opened.add(retryDraft(job));
     return [
       head(visit),
-      job.error && notice(job.state === "failed" ? "bad" : "quiet", job.error),
+      job.error && notice(job.state === "failed" ? "bad" : "quiet", inFormWords(job.error)),
       h(
         "div.stack.tight",
         job.notices.map((text) => notice("warn", text)),
       ),
-      job.ended && visit.opened.has("retry") && retryForm(visit),
+      job.ended && visit.opened.has(retryDraft(job)) && retryForm(visit),
       job.waiting_for.length > 0 && decision(visit),
       h("nav.tabs", { "aria-label": "This job" }, TABS.map(link)),
       h("div.stack", { key: tab.name }, tab.view(visit, ...rest)),
@@ -111,23 +117,14 @@ function head(visit) {
   const fact = (label, value, title) => h("div", { title }, h("dt", label), h("dd", value));
   return h(
     "header.job-head",
-    h(
-      "div.main",
-      h(
-        "div.facts",
-        standing(job),
-        job.state === "succeeded" && !job.verified && badge(job.label),
-        h("code", job.id),
-      ),
-      h("h1", title),
-    ),
+    h("div.main", h("div.facts", standing(job), h("code", job.id)), h("h1", title)),
     h("div.actions", actions(visit)),
     h(
       "dl",
       job.repo && fact("Repository", lastPart(job.repo), job.repo),
       fact("Model", job.model),
       fact("Submitted", ago(job.created), moment(job.created)),
-      fact(job.ended ? "Took" : "So far", duration((job.ended ?? now()) - job.created)),
+      fact(job.ended ? "Took" : "So far", took(job)),
       fact("Model calls", number(usage.model_calls)),
       fact(
         "Tokens",
@@ -137,23 +134,23 @@ function head(visit) {
       usage.cached_input_tokens > 0 &&
         fact("Cached", `${Math.round((100 * usage.cached_input_tokens) / usage.input_tokens)}% of input`),
       fact("Cost", usage.cost_usd == null ? "Price unknown" : dollars(usage.cost_usd)),
-      job.batch && fact("Batch", h("a", { href: withQuery("#/jobs", { batch: job.batch }) }, job.batch)),
+      job.batch && fact("Batch", h("a", { href: batchLink(job.batch) }, job.batch)),
+      job.after && fact("Continues", linkToJob(job.after)),
+      job.comes_from.length === 1 && fact("Comes from", linkToJob(job.comes_from[0])),
+      /^https?:/.test(job.issue) &&
+        fact(
+          "Issue",
+          h("a", { href: job.issue, target: "_blank", rel: "noreferrer" }, `#${lastPart(job.issue)}`),
+        ),
+      job.user && fact("User", h("a", { href: withQuery("#/memory", { user: job.user }) }, job.user)),
+      job.sender && fact("Sent by", job.sender),
     ),
   );
 }
 
 function actions({ page, path, job, opened, toggle, steer }) {
-  if (!job.ended) {
-    const isSure = opened.has("cancel");
-    return [
-      h(
-        "button",
-        { class: isSure && "danger", onclick: () => (isSure ? steer("cancel") : toggle("cancel")) },
-        isSure ? "Yes, cancel it" : "Cancel job",
-      ),
-      isSure && h("button", { onclick: () => toggle("cancel") }, "Let it run"),
-    ];
-  }
+  if (!job.ended)
+    return page.confirmed("cancel", ["Cancel job", "Yes, cancel it", "Let it run"], () => steer("cancel"));
   const rate = (rating) =>
     h(
       "button",
@@ -167,8 +164,7 @@ function actions({ page, path, job, opened, toggle, steer }) {
     );
   return [
     h("div.segments", rate("good"), rate("bad")),
-    /^https?:/.test(job.pull_request?.url) &&
-      h("a.button", { href: job.pull_request.url, target: "_blank", rel: "noreferrer" }, "Pull request"),
+    job.state !== "succeeded" && pullRequest(job, "a.button"),
     h(
       "button",
       { onclick: () => page.act("report", () => download(`${path}/report`, `${job.id}.md`)) },
@@ -189,7 +185,11 @@ function actions({ page, path, job, opened, toggle, steer }) {
       ),
     h(
       "button",
-      { "aria-expanded": opened.has("retry"), onclick: () => toggle("retry") },
+      {
+        class: job.state === "failed" && "primary",
+        "aria-expanded": opened.has(retryDraft(job)),
+        onclick: () => opened.has(retryDraft(job)) || toggle(retryDraft(job)),
+      },
       icon("again"),
       "Retry",
     ),

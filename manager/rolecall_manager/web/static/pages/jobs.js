@@ -2,33 +2,36 @@ import { get, request, withQuery } from "../api.js";
 import { h } from "../dom.js";
 import { capital, number, sum } from "../format.js";
 import { debounced, route } from "../page.js";
-import { empty, jobTable, loading, searchBox } from "../widgets.js";
+import { batchLink, empty, jobTable, loading, searchBox } from "../widgets.js";
 import { noJobs } from "./overview.js";
 
 const PAGE_SIZE = 50;
 
 export default function jobs(page) {
-  let found, counts;
+  let found;
   const linkTo = (changes) => withQuery("#/jobs", { ...route().query, cursor: null, ...changes });
 
+  /** The counts come with the list, so that both are of the same search. */
   async function load() {
-    const response = await request(withQuery("/v1/jobs", { ...route().query, limit: PAGE_SIZE }));
-    return { jobs: await response.json(), older: response.headers.get("link")?.match(/[?&]cursor=(\d+)/)[1] };
+    const { query } = route();
+    const [response, counts] = await Promise.all([
+      request(withQuery("/v1/jobs", { ...query, limit: PAGE_SIZE })),
+      get("/dashboard/counts", { q: query.q, batch: query.batch }),
+    ]);
+    const older = response.headers.get("link")?.match(/[?&]cursor=(\d+)/)[1];
+    return { jobs: await response.json(), counts, older };
   }
-  page.moved = page.keepLoading(3000, load, (loaded) => (found = loaded));
-  page.keepLoading(
-    3000,
-    () => get("/dashboard/summary"),
-    (summary) => (counts = summary.jobs),
-  );
-  const search = debounced(page.moved);
+  const refresh = page.keepLoading(3000, load, (loaded) => (found = loaded));
+  const search = debounced(refresh);
+  page.moved = () => refresh().then(() => scrollTo(0, 0));
 
   function onSearch({ target }) {
     history.replaceState(null, "", linkTo({ q: target.value }));
+    page.draw();
     search();
   }
 
-  function filters(chosen = null) {
+  function filters(counts, chosen = null) {
     const filter = (state, count) =>
       h(
         "a",
@@ -50,7 +53,7 @@ export default function jobs(page) {
     if (!(q || state || batch)) return noJobs();
     return empty(
       "No job matches",
-      "A search looks for each word in a job's id, its key and the start of its goal.",
+      "A search looks for each word in a job's id, its key and the start of its goal, or for a batch's id.",
     );
   }
 
@@ -61,9 +64,18 @@ export default function jobs(page) {
       h(
         "div.heading",
         h("h1", "Jobs"),
-        query.batch && h("a.button", { href: linkTo({ batch: null }) }, `Leave batch ${query.batch}`),
+        query.batch &&
+          h(
+            "div.actions",
+            h("a", { href: batchLink(query.batch) }, `Batch ${query.batch}`),
+            h("a.button", { href: linkTo({ batch: null }) }, "Show all jobs"),
+          ),
       ),
-      h("div.toolbar", searchBox("Search jobs", query.q, onSearch), counts && filters(query.state)),
+      h(
+        "div.toolbar",
+        searchBox("Search jobs", query.q, onSearch),
+        found && filters(found.counts, query.state),
+      ),
       h("section.card", found ? list(query) : loading()),
       h(
         "div.actions.end",

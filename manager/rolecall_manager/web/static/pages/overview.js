@@ -3,7 +3,9 @@ import { chart } from "../charts.js";
 import { h } from "../dom.js";
 import { ago, counted, duration, number, oneLine, percent } from "../format.js";
 import { icon } from "../icons.js";
+import { toast } from "../page.js";
 import {
+  batchTable,
   card,
   colourOf,
   empty,
@@ -30,7 +32,8 @@ const CHARTS = [
 const WANTS = { plan: "Review the plan", tool: "Review the call", question: "Answer" };
 
 export default function overview(page) {
-  let summary, queues, measures, recent, waiting, history;
+  let summary, queues, measures, recent, waiting, batches, history;
+  const wantedWorkers = new Map();
   let seconds = RANGES[0][0];
   const pointer = {
     move(time) {
@@ -45,33 +48,58 @@ export default function overview(page) {
       get("/v1/queues"),
       get("/v1/measures"),
       get("/v1/jobs", { limit: 6 }),
-      get("/v1/jobs", { state: "waiting", limit: 5 }),
+      get("/dashboard/waiting"),
+      get("/dashboard/batches", { limit: 3 }),
     ]);
-  page.keepLoading(2000, load, (all) => ([summary, queues, measures, recent, waiting] = all));
+  const refresh = page.keepLoading(
+    2000,
+    load,
+    (all) => ([summary, queues, measures, recent, waiting, batches] = all),
+  );
   const loadHistory = page.keepLoading(
     10_000,
     () => get("/dashboard/history", { seconds }),
     (found) => (history = found),
   );
 
+  /** Clicks that come while a change is under way add up, and are sent once it is done. */
+  async function scale(role, count) {
+    const isSending = wantedWorkers.has(role);
+    wantedWorkers.set(role, count);
+    page.draw();
+    if (isSending) return;
+    try {
+      for (let sent; sent !== wantedWorkers.get(role);) {
+        sent = wantedWorkers.get(role);
+        await send("PUT", `/v1/workers/${encodeURIComponent(role)}`, { count: sent });
+        await refresh();
+      }
+    } catch (failure) {
+      toast("bad", failure.message);
+    }
+    wantedWorkers.delete(role);
+    page.draw();
+  }
+
   function workers([role, queue]) {
-    const count = queue.workers.length;
-    const scaleTo = (count) => async () =>
-      (queues = await send("PUT", `/v1/workers/${encodeURIComponent(role)}`, { count }));
+    const count = wantedWorkers.get(role) ?? queue.workers.length;
     const step = (name, label, to) =>
       h(
         "button",
         {
           "aria-label": `${label} ${role} worker`,
           disabled: to < 0,
-          onclick: () => page.act(role, scaleTo(to)),
+          onclick: () => scale(role, to),
         },
         icon(name),
       );
     const shown = h(
       "span",
-      { title: queue.workers.map(({ host, pid }) => `${host}, process ${pid}`).join("\n") },
-      page.busy === role ? icon("spinner") : count,
+      {
+        title: queue.workers.map(({ host, pid }) => `${host}, process ${pid}`).join("\n"),
+        "aria-busy": wantedWorkers.has(role),
+      },
+      count,
     );
     if (!summary.scalable.includes(role)) return shown;
     return h("div.stepper", step("minus", "Remove a", count - 1), shown, step("plus", "Add a", count + 1));
@@ -106,7 +134,14 @@ export default function overview(page) {
       h("h1.unseen", "Overview"),
       h("div.stack.tight", troubles(queues)),
       tiles(summary.jobs, measures),
-      waiting.length > 0 && card("Waiting for you", allJobs("waiting"), h("ul.rows", waiting.map(wish))),
+      waiting.length > 0 &&
+        card(
+          "Waiting for you",
+          [h("small", "The oldest first"), allJobs("waiting")],
+          h("ul.rows", waiting.map(wish)),
+        ),
+      batches.length > 0 &&
+        card("Latest batches", h("a", { href: "#/batches" }, "View all"), batchTable(batches)),
       card(
         "Team",
         h("small", counted(queues.managers.length, "manager")),
@@ -185,6 +220,7 @@ function wish(job) {
   const [awaited] = job.waiting_for;
   return h(
     "li",
+    { key: job.id },
     mark("waiting"),
     h(
       "div.main",
@@ -196,13 +232,14 @@ function wish(job) {
 }
 
 function queueColumns(workers) {
-  const load = ([role, { running, slots }]) =>
+  const load = ([role, { running, slots, waiting_for: waits }]) =>
     h(
       "div.load",
       h("div.meter.wide", {
         style: `${colourOf(role)} --share: ${slots ? Math.min(running / slots, 1) : 0}`,
       }),
       h("span", `${running} of ${slots}`),
+      Object.entries(waits).map(([what, count]) => h("small.wide", `${count} waiting for ${what}`)),
     );
   return [
     ["Role", ([role]) => roleName(role)],

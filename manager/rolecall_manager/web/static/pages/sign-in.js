@@ -3,9 +3,7 @@ import { h } from "../dom.js";
 import { submitted } from "../page.js";
 import { field, notice, withCode } from "../widgets.js";
 
-export default function signIn(page, enter) {
-  let complaint;
-
+export default function signIn(page, enter, complaint) {
   const check = (given) =>
     token.adopt(given).then(enter, (failure) => {
       complaint = failure.status === 401 ? "That is not this server's token." : failure.message;

@@ -1,57 +1,41 @@
-import { get, send } from "../api.js";
+import { get, request } from "../api.js";
 import { h } from "../dom.js";
+import { drafted, dropDraft } from "../drafts.js";
+import { amount, choice, lines, optionsOf, text, toggle } from "../options.js";
 import { route, submitted } from "../page.js";
-import { field, fold, jobLink, notice, withCode } from "../widgets.js";
+import { fold, jobLink, linkToJob, notice, withCode } from "../widgets.js";
 
 const MODES = {
-  auto: "Auto: the planner chooses",
+  auto: "Auto: as much of the team as it takes",
   react: "One agent",
   plan: "A plan of tasks",
   reflect: "One agent and a critic",
   team: "The whole team",
   debate: "Debate and vote",
 };
-const SWITCHES = {
-  panel: "Review by a panel of three",
-  unattended: "Never wait for a person",
-  tolerate_failing: "Accept tests that failed before too",
-  allow_test_edits: "Let the team change existing tests",
-  allow_network: "Give tests and commands network",
-  allow_installs: "Let the team add dependencies unasked",
-  no_memory: "Recall and remember nothing",
-};
-
-const text = (name, placeholder, more) => h("input", { name, placeholder, spellcheck: "false", ...more });
-const amount = (name, placeholder, step) => text(name, placeholder, { type: "number", min: 0, step });
-const toggle = (name, label) =>
-  h("label.toggle", h("input", { type: "checkbox", name, value: "true" }), label);
-const list = (name, placeholder) => h("textarea", { name, placeholder, rows: 2, spellcheck: "false" });
-const lines = (typed) =>
-  typed
-    ?.split("\n")
-    .map((line) => line.trim())
-    .filter(Boolean);
-function json(typed, label) {
-  try {
-    return typed && JSON.parse(typed);
-  } catch (error) {
-    throw new Error(`${label} is not valid JSON: ${error.message}`);
-  }
-}
-const choice = (name, options) =>
-  h(
-    "select",
-    { name },
-    options.map(([value, label]) => h("option", { value }, label)),
-  );
+const PRIORITIES = { "": "Normal", high: "High", low: "Low" };
+const SWITCHES = [
+  "panel",
+  "unattended",
+  "tolerate_failing",
+  "allow_test_edits",
+  "allow_network",
+  "allow_installs",
+  "no_memory",
+];
 
 export default function submit(page) {
-  let complaint;
+  let complaint, earlier;
 
-  async function sendJob({ docs, check, candidate_model: models, context, output, ...fields }) {
-    const lists = { docs: lines(docs), check: lines(check), candidate_model: lines(models) };
-    const objects = { context: json(context, "Context"), output: json(output, "Output schema") };
-    const job = await send("POST", "/v1/jobs", { ...fields, ...lists, ...objects });
+  async function sendJob(fields, draft) {
+    complaint = earlier = null;
+    const response = await request("/v1/jobs", { method: "POST", body: optionsOf(fields) });
+    const job = await response.json();
+    if (response.headers.has("idempotent-replayed")) {
+      earlier = job.id;
+      throw new Error("key: an earlier job has it, so no new job was made. Change it, or clear it.");
+    }
+    dropDraft(draft);
     location.hash = jobLink(job.id);
   }
 
@@ -59,36 +43,29 @@ export default function submit(page) {
   page.view = () => {
     const summary = page.fetched("summary", 0, () => get("/dashboard/summary"));
     const { after } = route().query;
+    const draft = `new ${after ?? ""}`;
     const onsubmit = submitted((fields) =>
       page.act(
         "submit",
-        () => sendJob({ ...fields, after }),
+        () => sendJob({ ...fields, ...(after && { after }) }, draft),
         (text) => (complaint = text),
       ),
     );
     return h(
       "form.narrow.stack",
-      { onsubmit },
+      { ...drafted(draft), onsubmit },
       h("div.heading", h("h1", "New job")),
       h(
         "section.card.padded.stack",
         after &&
-          h(
-            "p.quiet",
-            "It continues from ",
-            h("a", { href: jobLink(after) }, after),
-            ", with that job's files and conversation.",
-          ),
-        field(
-          "Goal",
-          h("textarea.goal", {
-            name: "goal",
-            rows: 4,
-            required: !summary?.urls.length, // else an issue may give it
-            "data-first": true,
-            placeholder: "What should the team do?",
-          }),
-        ),
+          h("p.quiet", "It continues from ", linkToJob(after), ", with that job's files and conversation."),
+        lines("goal", "What should the team do?", {
+          class: "goal",
+          rows: 4,
+          spellcheck: "true",
+          required: !summary?.urls.length, // else an issue may give it
+          "data-first": true,
+        }),
         summary && [material(summary), shape(summary)],
       ),
       summary && h("section.card", more(summary)),
@@ -96,6 +73,7 @@ export default function submit(page) {
       h(
         "div.actions",
         h("button.primary", { "aria-busy": Boolean(page.busy) }, page.busy ? "Submitting…" : "Submit"),
+        earlier && h("a.button", { href: jobLink(earlier) }, "Open the earlier job"),
         h("small.wide", h("kbd", "Ctrl"), " ", h("kbd", "Enter")),
       ),
     );
@@ -113,25 +91,22 @@ function material({ folders, urls }) {
   return [
     h(
       "div.pair",
-      field("Repository", text("repo", "None", { list: "places" }), `In ${places.join(", ")}`),
-      field("Test command", text("test", "The project's usual one")),
+      text("repo", "None", `In ${places.join(", ")}`, { list: "places" }),
+      text("test", "The project's usual one"),
     ),
     h(
       "datalist",
       { id: "places" },
       places.map((value) => h("option", { value })),
     ),
-    field("Documents", list("docs", "Files or folders to research, one a line")),
-    urls.length > 0 && [
-      field("Issue", text("issue", "A URL to take the goal and the repository from")),
-      toggle("pr", "Deliver it as a pull request"),
-    ],
+    lines("docs", "Files or folders to research, one a line"),
+    urls.length > 0 && [text("issue", "A URL to take the goal and the repository from"), toggle("pr")],
   ];
 }
 
 const shape = ({ model }) => [
-  h("div.pair", field("Mode", choice("mode", Object.entries(MODES))), field("Model", text("model", model))),
-  toggle("approve", "Show me the plan before it runs"),
+  h("div.pair", choice("mode", Object.entries(MODES)), text("model", model)),
+  toggle("approve"),
 ];
 
 const more = ({ roles }) =>
@@ -142,35 +117,23 @@ const more = ({ roles }) =>
       "div.padded.stack",
       h(
         "div.pair",
-        field("Most tokens", amount("max_tokens", "20,000,000", 1)),
-        field("Most cost, in dollars", amount("max_cost", "No cap", "any")),
-        field("Deadline", text("deadline", "None, or such as 30m")),
-        field(
-          "Priority",
-          choice("priority", [
-            ["", "Normal"],
-            ["high", "High"],
-            ["low", "Low"],
-          ]),
-        ),
-        field(
-          "Role of a single agent",
-          choice("role", [["", "Whichever fits"], ...roles.map((role) => [role, role])]),
-        ),
-        field("Rounds of rework", amount("rounds", "2", 1)),
-        field("Most candidates for a change", amount("candidates", "Up to 4, when needed", 1)),
-        field("Most steps of an agent", amount("max_steps", "Its role's own", 1)),
-        field("Setup command", text("setup", "None, auto, or such as pip install -e .")),
-        field("Key", text("key", "The same key gives the same job")),
-        field("User", text("user", "None, so its memories are shared")),
+        amount("max_tokens", "20,000,000"),
+        amount("max_cost", "No cap", "any"),
+        text("deadline", "None, or such as 30m"),
+        choice("priority", Object.entries(PRIORITIES)),
+        choice("role", [["", "Whichever fits"], ...roles.map((role) => [role, role])]),
+        amount("rounds", "2"),
+        amount("candidates", "Up to 4, when needed"),
+        amount("max_steps", "Its role's own"),
+        text("setup", "None, auto, or such as pip install -e ."),
+        text("test_timeout", "10m"),
+        text("key", "The same key gives the same job"),
+        text("user", "None, so its memories are shared"),
       ),
-      field("Further models for candidates", list("candidate_model", "One a line")),
-      field("Output schema", list("output", "A JSON schema for the job's output")),
-      field("Context", list("context", "A JSON object for the job's tools, which no model sees")),
-      field("Checks", list("check", "Lint, types or a build that must pass too, one command a line")),
-      h(
-        "div.pair",
-        Object.entries(SWITCHES).map((each) => toggle(...each)),
-      ),
+      lines("candidate_model", "One a line"),
+      lines("output", "A JSON schema for the job's output"),
+      lines("context", "A JSON object for the job's tools, which no model sees"),
+      lines("check", "Lint, types or a build that must pass too, one command a line"),
+      h("div.pair", SWITCHES.map(toggle)),
     ),
   );
