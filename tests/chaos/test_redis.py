@@ -2,13 +2,16 @@
 
 import shutil
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import trustme
+from redis import Connection as RedisConnection
 
 from rolecall import Entry, InputError, RolecallError
 from rolecall.protocol.memories import MemoryWrite
+from rolecall.store import Store
 from rolecall.store.address import address_of
 from rolecall.store.connection import FORMAT
 from support.cluster import eventually
@@ -134,6 +137,23 @@ def test_a_submission_is_on_disk_when_it_returns(new_cluster, model, tmp_path):
                     client.submit("Go.", **ASK)
                     assert own.execute_command("WAITAOF", 1, 0, 1)[0] == 1
                 assert own.config_get("appendfsync") == {"appendfsync": "everysec"}
+
+
+def test_a_submission_is_answered_when_its_last_bytes_come_apart(tmp_path, monkeypatch):
+    """At some sizes they do, since the server reads into a buffer of fixed size."""
+    send = RedisConnection.send_packed_command
+
+    def in_two_parts(connection, parts, *arguments, **options):
+        whole = b"".join(parts)
+        send(connection, [whole[:-2]], *arguments, **options)
+        time.sleep(0.01)
+        send(connection, [whole[-2:]], *arguments, **options)
+
+    with RedisServer(tmp_path / "redis", "appendfsync everysec") as redis, monkeypatch.context() as patch:
+        patch.setattr(RedisConnection, "send_packed_command", in_two_parts)
+        durability = Store(redis.url, "rolecall").durability
+        for _ in range(2):
+            assert durability.run("submit", jobs=[], blobs=[]) == []
 
 
 @pytest.mark.slow

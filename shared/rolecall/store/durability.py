@@ -58,18 +58,20 @@ class Durability:
                 client.config_set("appendfsync", "everysec")
 
     def _confirmed(self, client: Any, script: str, args: Mapping[str, Any], has_replica: bool) -> Any:
-        # These share a pipeline, since each waits only for what its own connection wrote.
-        with client.pipeline(transaction=False) as pipeline:
-            pipeline.execute_command(*self._redis.command(script, args))
-            pipeline.execute_command("WAITAOF", 1, 0, WAIT_MILLISECONDS)
-            pipeline.execute_command("WAIT", int(has_replica), WAIT_MILLISECONDS)
-            answer, on_disk, replicas = pipeline.execute(raise_on_error=False)
+        answer, on_disk = _followed_by(client, self._redis.command(script, args), ("WAITAOF", 1, 0))
         if isinstance(answer, Exception):
             raise answer
         # An error means that the server cannot say. The job runs either way, so neither is a failure.
         if isinstance(on_disk, list) and not on_disk[0]:
             self._log_once("has taken the job, but is slow to write it to disk.")
-        if has_replica and replicas == 0:
+        later_write = (
+            "SET",
+            self._redis.key("turn", "replicate"),
+            1,
+            "EX",
+            1,
+        )  # a replica gets them in order
+        if has_replica and _followed_by(client, later_write, ("WAIT", 1))[1] == 0:
             self._log_once(
                 "has taken the job, but no replica has confirmed it. A failover now would lose it."
             )
@@ -86,6 +88,16 @@ class Durability:
         if what not in self._logged:
             self._logged.add(what)
             log.warning("Redis at %s %s", self._redis.address, what)
+
+
+def _followed_by(client: Any, write: tuple[Any, ...], wait: tuple[Any, ...]) -> list[Any]:
+    """They share a pipeline, since a wait is only for what its own connection wrote.
+
+    Nothing may follow the wait: Valkey 9.1 never answers a command that it had half read by then.
+    """
+    with client.pipeline(transaction=False) as pipeline:
+        pipeline.execute_command(*write).execute_command(*wait, WAIT_MILLISECONDS)
+        return list(pipeline.execute(raise_on_error=False))
 
 
 def _risks(info: Mapping[str, Any]) -> list[str]:
