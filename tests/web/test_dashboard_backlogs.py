@@ -24,7 +24,9 @@ WAITING = {"plan": plan(task("a", "researcher")), "approve": True, "no_memory": 
 
 @pytest.fixture
 def waiting(client):
-    """Gives the jobs of a batch that is longer than a page."""
+    """Gives the jobs of a batch that is longer than a page. No other job waits."""
+    for earlier in client.jobs(state="waiting"):
+        client.job(earlier.id).cancel()
     jobs = client.submit_batch([{"goal": f"Wait as number {number}."} for number in range(55)], **WAITING)
     eventually(lambda: jobs[-1].status().waiting_for)
     yield jobs

@@ -104,7 +104,7 @@ def test_a_memory_is_added_corrected_and_filtered_and_a_double_tap_forgets_nothi
         expect(page.locator(".memories > li")).to_contain_text(["at ten", "Superseded"])
 
         page.clock.install()
-        page.clock.pause_at(page.evaluate("Date.now() / 1000") + 1)
+        page.clock.pause_at(page.evaluate("Date.now() / 1000") + 60)
         page.get_by_role("button", name="Forget").first.tap()
         page.get_by_role("button", name="Forget for good").tap(force=True)
         page.clock.resume()
@@ -124,6 +124,30 @@ def test_a_running_job_is_told_a_correction(page, api, model):
     is_told.set()
     api.until(job, "ended")
     assert "Only Norway." in model.requests[-1].text
+
+
+def test_a_correction_that_comes_too_late_can_be_sent_as_a_retry(page, api, model):
+    is_typed = threading.Event()
+    model.respond = lambda request: is_typed.wait(60) and default(request)
+    visit(page, api.submit(role="researcher"))
+    page.get_by_label("Tell the team").fill("Only Norway.")
+    is_typed.set()
+    press(page, "Retry with it")
+    eventually(lambda: "Only Norway." in model.requests[-1].text)
+
+
+@pytest.mark.parametrize("kind", ["preference", "fact"])
+def test_a_correction_of_one_letter_is_kept_with_the_entry_s_kind_and_tags(page, client, kind):
+    user = secrets.token_hex(4)
+    client.memory.add("She runs the test.", {"team": "shop"}, kind=kind, user=user)
+    visit(page, f"/memory?user={user}")
+    press(page, "Correct")
+    page.get_by_label("The corrected text").fill("She runs the tests.")
+    press(page, "Save")
+    expect(page.locator(".memories > li")).to_contain_text(["the tests.", "Superseded"])
+    assert [(each.kind, each.tags) for each in client.memory.forget(user=user)] == [
+        (kind, {"team": "shop"})
+    ] * 2
 
 
 def test_quick_clicks_on_a_role_all_count(page, api):

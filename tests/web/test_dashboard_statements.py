@@ -44,7 +44,7 @@ def test_a_model_that_fails_is_named_until_it_answers(page, api, model):
     is_back = threading.Event()
     model.respond = lambda request: default(request) if is_back.is_set() else http_error(500, "Overloaded")
     visit(page, api.submit(role="researcher"))
-    expect(page.locator("main .notice")).to_contain_text(re.compile("500.*tries again by itself"))
+    expect(page.locator("main .notice")).to_contain_text(re.compile("500.*goes on by itself"))
     is_back.set()
     expect(page.locator(".prose")).to_have_text("Summary of main.")
     expect(page.locator("main .notice")).to_have_count(0)
@@ -63,7 +63,11 @@ def test_a_failed_job_s_words_and_change_are_marked_as_unfinished(page, api, mod
 
 
 @pytest.mark.parametrize(
-    ("option", "reason"), [({"test": "pytset -q"}, "pytset"), ({"setup": "exit 3"}, "status 3")]
+    ("option", "reason"),
+    [
+        ({"test": "pytset -q"}, "pytset"),
+        ({"setup": "echo no --timeout; exit 3"}, re.compile(r"status 3:\s*no --timeout")),
+    ],
 )
 def test_tests_that_could_not_run_say_why(page, api, folder, option, reason):
     ended(page, api, role="developer", repo=str(project(folder)), **option)
@@ -107,7 +111,8 @@ def test_feedback_for_the_final_tests_reaches_a_model_and_the_new_result_stands_
     model.respond = script(main=FIXING)
     job = ended(page, api, role="developer", repo=str(project(folder)))
     press(page, "Rate it good")
-    first = api.until(job, "rating")
+    expect(page.get_by_label("Rate it good")).to_have_attribute("aria-pressed", "true")
+    first = api.get(job).json()
     press(page, "Retry")
     page.get_by_label("Start from").select_option(label="final tests")
     page.get_by_label("What should change").fill("Mind the zero.")

@@ -46,7 +46,7 @@ def summary(app: App) -> Summary:
 @routes.get("/counts")
 def counts(app: App, q: Words = "", batch: str | None = None) -> dict[str, int]:
     """Counts by state the jobs that the same search lists."""
-    return app.client.count_matching(q, batch or None)
+    return app.client.backlogs.counts(batch or None, q)
 
 
 @routes.get("/waiting", response_model=list[ListedJob])

@@ -20,7 +20,7 @@ class ScoredEntry(Entry):
 
 class NewEntry(Body):
     text: Text
-    kind: Literal["note", "preference"] | None = None
+    kind: Literal["note", "preference", "fact"] | None = None
     tags: dict[Name, Name] | None = None
     user: Name | None = None
     repo: Name | None = Field(

@@ -91,9 +91,6 @@ class AdminClient(Client):
         found, cursor = self._services.store.jobs.page(limit, cursor, state, batch, text)
         return self._session.results_of(found), cursor
 
-    def count_matching(self, text: str, batch: str | None) -> dict[str, int]:
-        return self._services.store.jobs.count_matching(batch, text)
-
     def longest_waiting(self, limit: int) -> list[Result]:
         return self._session.results_of(self._services.store.jobs.oldest("waiting", limit))
 

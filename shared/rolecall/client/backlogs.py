@@ -1,6 +1,7 @@
 """Batches and watches as the dashboard shows them: many jobs at once, each without its bulk."""
 
 import re
+import time
 from collections import Counter
 from collections.abc import Sequence
 from itertools import islice
@@ -15,6 +16,7 @@ from rolecall.text import clip, one_line
 
 MOST_JOBS = 2000
 MOST_REMEMBERED = 10_000
+SLOW_COUNT_SECONDS = 0.02
 
 
 class BatchSummary(Data):
@@ -36,6 +38,18 @@ class Backlogs:
     def __init__(self, session: Session) -> None:
         self._session = session
         self._ended: dict[str, tuple[Stamp, Result]] = {}
+        self._counted: dict[tuple[str | None, str], tuple[float, dict[str, int]]] = {}
+
+    def counts(self, batch: str | None, text: str = "") -> dict[str, int]:
+        """Counting visits each job, so a slow count is kept for fifty times as long as it took."""
+        began = time.monotonic()
+        self._counted = {key: each for key, each in list(self._counted.items()) if each[0] > began}
+        if kept := self._counted.get((batch, text)):
+            return kept[1]
+        counts = self._session.services.store.jobs.count_matching(batch, text)
+        if sum(counts.values()) > MOST_JOBS or (text and time.monotonic() > began + SLOW_COUNT_SECONDS):
+            self._counted[batch, text] = began + 50 * (time.monotonic() - began), counts
+        return counts
 
     def batches(self, text: str, limit: int) -> list[BatchSummary]:
         """Returns the newest batches whose ids hold the text."""
@@ -47,7 +61,7 @@ class Backlogs:
                 first_goal=first.goal,
                 created=first.created,
                 sender=first.sender,
-                counts=store.jobs.count_matching(name),
+                counts=self.counts(name),
             )
             for name in names
             for first in self._rows(store.batches.job_ids(name, 1))
@@ -70,7 +84,7 @@ class Backlogs:
         ids = (job_id for batch in batches for job_id in store.batches.job_ids(batch, MOST_JOBS))
         counts: Counter[str] = Counter()
         for batch in batches:
-            counts.update(store.jobs.count_matching(batch))
+            counts.update(self.counts(batch))
         return Backlog(counts=counts, jobs=self._rows(list(islice(ids, MOST_JOBS))))
 
     def _rows(self, ids: Sequence[str]) -> list[Result]:

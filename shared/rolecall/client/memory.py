@@ -39,7 +39,7 @@ class Notebook:
         text: str,
         tags: Tags = None,
         *,
-        kind: Literal["note", "preference"] | None = None,
+        kind: Literal["note", "preference", "fact"] | None = None,
         repo: str | Path | None = None,
         supersedes: str | None = None,
         user: str | None = None,
@@ -51,7 +51,8 @@ class Notebook:
         memory = self._services.settled_memory()
         if supersedes and self._known([supersedes], entry.user)[0].user != entry.user:
             raise InputError(f"Entry {supersedes} is a user's own. Name that user to correct it.")
-        added = memory.reinstate(memory.add([entry]))  # the same text is the same entry, corrected or not
+        # The same text is the same entry, corrected or not. A correction may differ in a letter.
+        added = memory.reinstate(memory.add([entry], merges=not supersedes))
         if supersedes:
             memory.supersede(supersedes, added[0].id)
         return added

@@ -105,5 +105,7 @@ def _notices(stored: StoredJob, served_roles: Collection[str]) -> tuple[str, ...
         if role not in served_roles
     )
     for_the_host = (f"Waiting for {each.resource} on {each.host}." for each in stored.waits)
-    troubles = (f"{one_line(reason, 600)} The job tries again by itself." for reason in stored.troubles)
+    troubles = (
+        f"{one_line(reason, 600)} The job goes on by itself when it can." for reason in stored.troubles
+    )
     return tuple(dict.fromkeys([*unserved, *for_the_host, *troubles]))

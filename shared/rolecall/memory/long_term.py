@@ -46,13 +46,14 @@ class Memory:
         self._embedder = embedder or embedder_of(settings)
         self._last_count = (0, 0.0)
 
-    def add(self, entries: Iterable[Entry]) -> list[Entry]:
+    def add(self, entries: Iterable[Entry], merges: bool = True) -> list[Entry]:
         """Returns the entries as stored: a long note in chunks, a duplicate as the entry it merged into."""
         now = round(time.time(), 3)
         pieces = [piece for entry in entries for piece in _chunked(_with_id_and_time(entry, now))]
         store = self._open()
-        store.put([piece for piece in pieces if piece.kind == "note"])
-        ids = [piece.id if piece.kind == "note" else self._merge_or_put(store, piece) for piece in pieces]
+        store.put(as_given := [piece for piece in pieces if piece.kind == "note" or not merges])
+        known = {piece.id for piece in as_given}
+        ids = [piece.id if piece.id in known else self._merge_or_put(store, piece) for piece in pieces]
         stored = store.get(ids)
         return [stored[id] for id in ids if id in stored]
 

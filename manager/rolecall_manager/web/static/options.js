@@ -45,12 +45,15 @@ const OTHER_NAMES = { from: "from_task", checks: "check", timeout: "test_timeout
 const labelOf = (name) => new Map(Object.entries(LABELS)).get(OTHER_NAMES[name] ?? name);
 const quoted = (name, otherwise) => (labelOf(name) ? `“${labelOf(name)}”` : otherwise);
 
-/** Commands in backticks stay as they are. */
-export const inFormWords = (text) =>
-  text.replace(
-    /`[^`\n]*`|(?<![\w-])--([a-z][a-z-]*)|(?<=^|[:;] )([a-z_]+)(?:[.[][\w.[\]]*)?(?=: )/g,
-    (found, flag, name) => quoted(flag?.replaceAll("-", "_") ?? name, found),
-  );
+const NAMES = /`[^`\n]*`|(?<![\w-])--([a-z][a-z-]*)|(?<=^|[:;] )([a-z_]+)(?:[.[][\w.[\]]*)?(?=: )/g;
+const ADVICE = /(?<=command with )--([a-z][a-z-]*)/g;
+
+/** Commands in backticks stay as they are. So does a program's output, which follows the first line. */
+export function inFormWords(text) {
+  const [first, ...output] = text.split("\n");
+  const named = (found, flag, name) => quoted(flag?.replaceAll("-", "_") ?? name, found);
+  return [first.replace(NAMES, named), ...output.map((line) => line.replace(ADVICE, named))].join("\n");
+}
 
 export const text = (name, placeholder, hint, more) =>
   field(LABELS[name], h("input", { name, placeholder, spellcheck: "false", ...more }), hint);

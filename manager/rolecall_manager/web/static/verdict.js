@@ -21,7 +21,7 @@ export function verdictOf(job) {
 }
 
 function ofChange(check, label) {
-  if (!check?.run) return "No tests were found, so nothing checked the change.";
+  if (!check?.run) return "No tests were found, so none verifies the change.";
   const { run, deciding, checks, doubt } = check;
   const ran = run.runner ? `${counted(run.passed, "test")} passed` : "The test command passed";
   const passed = ran + (checks.length ? `, as did ${counted(checks.length, "check")}` : "");

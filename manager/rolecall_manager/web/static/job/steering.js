@@ -1,7 +1,7 @@
 // The forms with which a person corrects a job: while it runs, and after its end.
 
 import { h } from "../dom.js";
-import { drafted, dropDraft } from "../drafts.js";
+import { drafted, dropDraft, hasDraft } from "../drafts.js";
 import { amount, choice, lines, optionsOf, text, toggle as option } from "../options.js";
 import { submitted } from "../page.js";
 import { card, fold } from "../widgets.js";
@@ -69,7 +69,12 @@ export function conversation({ job, events, steer }) {
   const form = () =>
     h(
       "form.padded.tell",
-      { ...drafted(draft), onsubmit: submitted((fields) => steer("tell", fields, draft)) },
+      {
+        ...drafted(draft),
+        onsubmit: submitted((fields) =>
+          job.ended ? steer("retry", { feedback: fields.text }, draft) : steer("tell", fields, draft),
+        ),
+      },
       h("textarea", {
         name: "text",
         rows: 1,
@@ -77,9 +82,9 @@ export function conversation({ job, events, steer }) {
         "aria-label": "Tell the team",
         placeholder: "Heard at the next step",
       }),
-      h("button", "Tell"),
+      h("button", job.ended ? "Retry with it" : "Tell"),
     );
-  const canHear = !job.ended && !job.tasks.some((task) => task.kind === "land");
+  const canHear = hasDraft(draft) || (!job.ended && !job.tasks.some((task) => task.kind === "land"));
   const rows = said.map((text) => h("li.verbatim", text));
   return (
     (canHear || said.length > 0) && card("Your corrections", null, h("ul.rows", rows), canHear && form())

@@ -166,7 +166,7 @@ function tiles(jobs) {
   const count = (name) => jobs.filter((job) => heapOf(job) === name).length;
   const tile = (label, value, note, tone) =>
     h("div.card.tile", { class: tone }, h("span", label), h("b", value), h("small", note));
-  const green = jobs.filter((job) => job.label === "green").length;
+  const green = jobs.filter((job) => isReady(job) && job.label === "green").length;
   const unpriced = jobs.filter((job) => job.usage.cost_usd == null).length;
   const tokens = short(sum(jobs, ({ usage }) => usage.input_tokens + usage.output_tokens));
   const [waiting, doubtful] = [count("waiting"), count("doubtful")];

@@ -12,6 +12,7 @@ const NEW = "memory";
 
 export default function memory(page) {
   let entries;
+  let startingScope = {}; // of a new entry, which a later change of the filters must leave alone
   const opened = new Set();
   const known = { user: new Set(), repo: new Set() };
   const linkTo = (changes) => withQuery("#/memory", { ...route().query, ...changes });
@@ -38,6 +39,7 @@ export default function memory(page) {
 
   function setOpen(name, open) {
     opened[open ? "add" : "delete"](name);
+    if (name === NEW) startingScope = route().query;
     dropDraft(name);
     page.draw();
     if (open) page.root.querySelector(`[data-draft="${name}"] textarea`).focus();
@@ -67,7 +69,7 @@ export default function memory(page) {
       name,
       placeholder,
       list: `known-${name}`,
-      value: route().query[name],
+      value: startingScope[name],
       spellcheck: "false",
       ...more,
     });
@@ -96,8 +98,8 @@ export default function memory(page) {
   function row(entry) {
     const { id, user, project, tags } = entry;
     const name = `memory ${id}`;
-    const kind = entry.kind === "preference" ? "preference" : "note";
-    const same = { supersedes: id, user, repo: project, kind, tags: entry.kind === "note" ? tags : {} };
+    const kind = ["preference", "fact"].includes(entry.kind) ? entry.kind : "note";
+    const same = { supersedes: id, user, repo: project, kind, tags: entry.kind === kind ? tags : {} };
     if (isOpen(name))
       return h("li", { key: id }, form(name, "Save", same, words("The corrected text", entry.text)));
     const forget = async () => {
@@ -147,7 +149,12 @@ export default function memory(page) {
   page.view = () => {
     const { query } = route();
     const filter = (name, label) =>
-      scope(name, label, { class: "filter", "aria-label": label, oninput: onFilter(name) });
+      scope(name, label, {
+        class: "filter",
+        value: query[name],
+        "aria-label": label,
+        oninput: onFilter(name),
+      });
     const order = query.q
       ? `The best matches first${query.user || query.repo ? ", with the shared entries" : ""}`
       : `The newest ${NEWEST}`;
