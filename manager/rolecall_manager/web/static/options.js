@@ -46,7 +46,7 @@ const labelOf = (name) => new Map(Object.entries(LABELS)).get(OTHER_NAMES[name] 
 const quoted = (name, otherwise) => (labelOf(name) ? `“${labelOf(name)}”` : otherwise);
 
 const NAMES = /`[^`\n]*`|(?<![\w-])--([a-z][a-z-]*)|(?<=^|[:;] )([a-z_]+)(?:[.[][\w.[\]]*)?(?=: )/g;
-const ADVICE = /(?<=command with )--([a-z][a-z-]*)/g;
+const ADVICE = /(?<=\bwith )--([a-z][a-z-]*)/g;
 
 /** Commands in backticks stay as they are. So does a program's output, which follows the first line. */
 export function inFormWords(text) {
