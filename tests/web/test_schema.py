@@ -10,6 +10,7 @@ CHECKS = "not_a_server_error,status_code_conformance,content_type_conformance,re
 
 
 @pytest.mark.slow
+@pytest.mark.exhaustive
 @pytest.mark.timeout(900)
 def test_schemathesis_gets_no_server_error_and_only_answers_that_the_schema_describes(
     new_cluster, model, tmp_path
