@@ -73,7 +73,7 @@ def _add_jobs(store: Store, archive: zipfile.ZipFile) -> tuple[int, list[str]]:
     with backup.keeping_trash(store.connection) as go_on:
         for name, size in objects:
             try:
-                store.storage().read(name, size - 1, size)
+                store.storage().require(name, size)
             except MissingObject as error:
                 log.warning("The backup lacks an object. %s", error)
                 lacking.append(_OBJECTS + name)

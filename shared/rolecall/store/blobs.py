@@ -129,7 +129,7 @@ class Blobs:
             waiting += msgpack.unpackb(parts) if parts else []
             try:
                 if stored and size:
-                    self._storage().read(stored.decode(), int(size) - 1, int(size))
+                    self._storage().require(stored.decode(), int(size))
             except (StorageAway, InputError):
                 return False
             except MissingObject:

@@ -64,13 +64,8 @@ class Durability:
         # An error means that the server cannot say. The job runs either way, so neither is a failure.
         if isinstance(on_disk, list) and not on_disk[0]:
             self._log_once("has taken the job, but is slow to write it to disk.")
-        later_write = (
-            "SET",
-            self._redis.key("turn", "replicate"),
-            1,
-            "EX",
-            1,
-        )  # a replica gets them in order
+        # A replica gets writes in order, so one that has this has the script's too.
+        later_write = ("SET", self._redis.key("turn", "replicate"), 1, "EX", 1)
         if has_replica and _followed_by(client, later_write, ("WAIT", 1))[1] == 0:
             self._log_once(
                 "has taken the job, but no replica has confirmed it. A failover now would lose it."

@@ -55,6 +55,10 @@ class Storage:
             raise self._cut_short(name)
         return content
 
+    def require(self, name: str, size: int) -> None:
+        """Raises MissingObject if the object is gone or cut short."""
+        self.read(name, size - 1, size)
+
     def chunks(self, name: str, size: int) -> Iterator[bytes]:
         for start in range(0, size, READ_BYTES):
             yield self.read(name, start, min(start + READ_BYTES, size))
