@@ -15,7 +15,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import AsyncExitStack
 from importlib.metadata import version
 
-from workload import GOAL, INSTRUCTIONS, MODEL, read_note
+from workload import CALLS, GOAL, INSTRUCTIONS, MODEL, read_note
 
 QUIET = {
     "OTEL_SDK_DISABLED": "true",
@@ -52,17 +52,17 @@ async def openai_agents(url, agents, cleanup):
 
     model = OpenAIChatCompletionsModel(MODEL, AsyncOpenAI(base_url=url))
     agent = Agent("reader", instructions=INSTRUCTIONS, model=model, tools=[function_tool(read_note)])
-    return lambda _: Runner.run(agent, GOAL)
+    return lambda _: Runner.run(agent, GOAL, max_turns=CALLS + 1)
 
 
 async def pydantic_ai(url, agents, cleanup):
-    from pydantic_ai import Agent
+    from pydantic_ai import Agent, UsageLimits
     from pydantic_ai.models.openai import OpenAIChatModel
     from pydantic_ai.providers.openai import OpenAIProvider
 
     model = OpenAIChatModel(MODEL, provider=OpenAIProvider(base_url=url))
     agent = Agent(model, instructions=INSTRUCTIONS, tools=[read_note])
-    return lambda _: agent.run(GOAL)
+    return lambda _: agent.run(GOAL, usage_limits=UsageLimits(request_limit=CALLS + 1))
 
 
 async def crewai(url, agents, cleanup):
@@ -71,7 +71,14 @@ async def crewai(url, agents, cleanup):
 
     def crew():
         model = LLM(model=f"openai/{MODEL}", base_url=url)
-        reader = Agent(role="reader", goal=GOAL, backstory=INSTRUCTIONS, llm=model, tools=[tool(read_note)])
+        reader = Agent(
+            role="reader",
+            goal=GOAL,
+            backstory=INSTRUCTIONS,
+            llm=model,
+            tools=[tool(read_note)],
+            max_iter=CALLS + 1,
+        )
         return Crew(
             agents=[reader], tasks=[Task(description=GOAL, expected_output="A summary.", agent=reader)]
         )

@@ -27,6 +27,9 @@ SETTINGS = f"""
 prompt = "{INSTRUCTIONS}"
 tools = ["workload:read_note"]
 max_steps = {CALLS + 20}
+
+[models."openai:{MODEL}"]
+summarise_after = 10_000_000  # the peers never shorten a transcript
 """
 BUILT_IN = ("researcher", "developer", "tester", "reviewer")
 # CrewAI's pins clash with the others'.
@@ -85,7 +88,7 @@ class Rig(ExitStack):
         with self._peak() as sizes:
             results = self.client.wait(self.client.submit_batch(rows, **{"no_memory": True} | options))
         figures = {"whole": time.monotonic() - started, "cpu": self.cpu() - before, **self.model.tally()}
-        assert {result.state for result in results} == {"succeeded"}, self.cluster.logs()
+        assert {result.state for result in results} == {"succeeded"}, {result.error for result in results}
         assert figures["calls"] == calls, figures
         return figures | {"mb": max(sizes), "processes": len(self.processes)}
 

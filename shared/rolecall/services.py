@@ -10,6 +10,7 @@ from weakref import WeakSet
 from rolecall.config import Settings
 from rolecall.embedded import SupervisorClient
 from rolecall.keys import HIDDEN_KEY, is_secret
+from rolecall.model_names import is_local
 from rolecall.protocol.memories import MemoryWrite
 from rolecall.protocol.roles import MANAGER
 from rolecall.store import Store
@@ -96,16 +97,12 @@ class Services:
 
     def model(self, name: str) -> "Model":
         """Returns the model. All threads share it, with its connections and what it knows of its server."""
-        from rolecall.model_names import is_local
-        from rolecall.models.interface import Endpoint
-        from rolecall.models.providers import open_model
-
         if url := self.settings.test_model_url:
-            return self.shared("test model", lambda: open_model("openai:scripted", Settings(), Endpoint(url)))
+            return self.shared("test model", lambda: _open_model("openai:scripted", Settings(), url))
         # Asked each time, as the supervisor stops a local model that nobody has wanted for a while.
         served = self.supervisor.ask("model", name=name) if is_local(name) else None
-        endpoint = Endpoint(served["url"], served["key"]) if served else None
-        return self.shared(("model", name, endpoint), lambda: open_model(name, self.settings, endpoint))
+        endpoint = (served["url"], served["key"]) if served else ()
+        return self.shared(("model", name, endpoint), lambda: _open_model(name, self.settings, *endpoint))
 
     def shared(self, key: object, make: Callable[[], T]) -> T:
         """Returns the process's one object for the key. It is made once, however many threads ask."""
@@ -126,3 +123,10 @@ class Services:
             store.connection.close()
         self._opened.clear()
         self.supervisor.close()
+
+
+def _open_model(name: str, settings: Settings, url: str | None = None, key: str | None = None) -> "Model":
+    from rolecall.models.interface import Endpoint
+    from rolecall.models.providers import open_model
+
+    return open_model(name, settings, Endpoint(url, key) if url else None)

@@ -12,7 +12,7 @@ from openai.types.responses import ResponseStreamEvent
 from pydantic import TypeAdapter
 
 from rolecall.models.interface import ModelError, Reply, UserMessage
-from rolecall.models.tokens import estimate_tokens
+from rolecall.models.prompt_size import estimate_tokens
 from support.model_server import Scripted, call, deltas, say, stream
 from support.sdk_checks import check_anthropic, check_ollama, check_openai, check_responses
 

@@ -14,9 +14,10 @@ from rolecall.models.endpoints import is_ollama_cloud
 from rolecall.models.failures import Complaint, understood
 from rolecall.models.history import images_in, without_images, without_reasoning
 from rolecall.models.interface import Endpoint, ModelError, Profile, Request, Stop, Tokens
+from rolecall.models.prompt_size import estimate_tokens
 from rolecall.models.quirks import Quirk, Quirks
 from rolecall.models.replies import Draft
-from rolecall.models.tokens import estimate_tokens, tokens_in
+from rolecall.models.tokens import tokens_in
 from rolecall.models.transport import Transport
 from rolecall.models.wire import Json, merged, to_json
 from rolecall.models.written_calls import calls_written_in

@@ -10,6 +10,8 @@ from pydantic import Field
 
 from rolecall.errors import RolecallError
 from rolecall.images import Image
+from rolecall.lazy import lazy
+from rolecall.models.tokens import tokens_in
 from rolecall.protocol.data import Data
 from rolecall.protocol.journal import JournalEntry
 
@@ -92,6 +94,11 @@ class Observation:
     command_failed: bool = False
     """True if the call ran a command, and that did not exit with status 0."""
     images: tuple[Image, ...] = ()
+
+    @lazy
+    def tokens_in_text(self) -> int:
+        """Results are most of a long conversation, and every later call needs their size."""
+        return tokens_in(self.text)
 
 
 Turn = UserMessage | Reply | Observation

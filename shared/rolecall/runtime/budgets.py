@@ -11,7 +11,7 @@ from rolecall.config.tables import Price
 from rolecall.errors import JobFailed
 from rolecall.models.interface import Request, Tokens
 from rolecall.models.prices import cost_of, price_of
-from rolecall.models.tokens import estimate_tokens
+from rolecall.models.prompt_size import estimate_tokens
 from rolecall.protocol.job_spec import JobSpec
 from rolecall.runtime.attempt import Attempt
 

@@ -7,7 +7,8 @@ from contextlib import suppress
 from rolecall.errors import TaskFailed
 from rolecall.models.history import for_a_new_start
 from rolecall.models.interface import Observation, Overflow, Reply, Request, ToolSpec, Turn, UserMessage
-from rolecall.models.tokens import estimate_tokens, tokens_in
+from rolecall.models.prompt_size import estimate_tokens
+from rolecall.models.tokens import tokens_in
 from rolecall.prompts import as_data, render
 from rolecall.protocol.journal import Compaction, Prompt
 from rolecall.runtime.context import TaskContext

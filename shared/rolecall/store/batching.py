@@ -4,7 +4,6 @@ A busy worker's threads then wait for no pool, and Redis writes its file once fo
 """
 
 import threading
-from concurrent.futures import Future
 from queue import SimpleQueue
 from typing import Any
 
@@ -13,7 +12,8 @@ import redis
 
 MOST_AT_ONCE = 200
 
-_PendingCommand = tuple[bytes, Future[Any]]
+_PendingCommand = tuple[bytes, SimpleQueue[Any]]
+"""The queue gets the command's reply or its error. It costs a fraction of a Future."""
 
 
 def is_read_only(error: redis.RedisError) -> bool:
@@ -27,9 +27,11 @@ class CommandBatcher:
         threading.Thread(target=self._send_forever, name="redis-batcher", daemon=True).start()
 
     def execute_command(self, *command: Any) -> Any:
-        reply: Future[Any] = Future()
-        self._waiting.put((hiredis.pack_command(command), reply))
-        return reply.result()
+        outcome: SimpleQueue[Any] = SimpleQueue()
+        self._waiting.put((hiredis.pack_command(command), outcome))
+        if isinstance(reply := outcome.get(), Exception):
+            raise reply
+        return reply
 
     def _send_forever(self) -> None:
         while True:
@@ -39,16 +41,15 @@ class CommandBatcher:
                 self._send(batch)
             except Exception as error:
                 self._connection.disconnect()
-                for _, reply in batch:
-                    if not reply.done():
-                        reply.set_exception(error)
+                for _, outcome in batch:
+                    outcome.put(error)  # whoever has had a reply reads no further
 
     def _send(self, batch: list[_PendingCommand]) -> None:
         self._connection.send_packed_command([b"".join(command for command, _ in batch)])
-        for _, reply in batch:
+        for _, outcome in batch:
             try:
-                reply.set_result(self._connection.read_response())
+                outcome.put(self._connection.read_response())
             except redis.ResponseError as refusal:
                 if is_read_only(refusal):
                     raise  # a new connection may lead to a new primary
-                reply.set_exception(refusal)
+                outcome.put(refusal)

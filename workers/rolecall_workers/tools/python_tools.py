@@ -5,8 +5,10 @@ import inspect
 import sys
 import threading
 from collections.abc import Awaitable, Callable
-from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from copy import deepcopy
+from queue import Empty, SimpleQueue
 from typing import Any
 
 from pydantic import BaseModel
@@ -94,7 +96,7 @@ def _start_loop() -> asyncio.AbstractEventLoop:
 
 def _within(seconds: float, stop: Stop, loop: asyncio.AbstractEventLoop, function: Callable[[], Any]) -> Any:
     """A coroutine that overruns is cancelled. Python cannot kill a thread, so that is left behind."""
-    stopped: Future[None] = Future()
+    wakes: SimpleQueue[object] = SimpleQueue()
     coroutines: list[Future[Any]] = []
 
     def run() -> Any:
@@ -104,8 +106,10 @@ def _within(seconds: float, stop: Stop, loop: asyncio.AbstractEventLoop, functio
         return coroutines[0].result()
 
     running = _threads.submit(run)
-    with stop.aborting(lambda: None if stopped.done() else stopped.set_result(None)):
-        has_ended = running in wait([running, stopped], seconds, FIRST_COMPLETED).done
+    running.add_done_callback(wakes.put)
+    with stop.aborting(lambda: wakes.put(stop)), suppress(Empty):
+        wakes.get(timeout=seconds)
+    has_ended = running.done()
     for coroutine in coroutines:
         coroutine.cancel()
     if stop.is_set():
