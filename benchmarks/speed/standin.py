@@ -65,14 +65,15 @@ class StandIn:
                     kind, text, self._tally = "application/json", json.dumps(self._tally.figures()), Tally()
                 else:
                     length = int(head.partition(b"\r\ncontent-length:")[2].partition(b"\r")[0])
-                    kind, text = await self._answer(await reader.readexactly(length))
+                    # With memory on, a manager makes one more call after each job. It is no agent's call.
+                    tally = Tally() if b"\r\nx-rolecall-role: manager" in head else self._tally
+                    kind, text = await self._answer(await reader.readexactly(length), tally)
                 headers = f"content-type: {kind}\r\ncontent-length: {len(text)}"
                 writer.write(f"HTTP/1.1 200 OK\r\n{headers}\r\n\r\n{text}".encode())
         except (asyncio.IncompleteReadError, ConnectionError):
             writer.close()
 
-    async def _answer(self, raw):
-        tally = self._tally
+    async def _answer(self, raw, tally):
         tally.first = tally.first or time.monotonic()
         tally.calls += 1
         tally.received += len(raw)
