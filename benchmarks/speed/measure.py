@@ -1,4 +1,4 @@
-"""The speed figures in docs/benchmarks.md. Run it on an idle machine; all of it takes about 20 minutes.
+"""The speed figures in docs/benchmarks.md. Run it on an idle machine; all of it takes about 30 minutes.
 
 .venv/bin/python benchmarks/speed/measure.py [throughput] [waiting] [crowd] [chain] [growth] [idle]
 LONG_TRANSCRIPTS=1 .venv/bin/python benchmarks/speed/measure.py long
@@ -15,6 +15,8 @@ from rig import HERE, Rig, readers, run_peer
 from workload import CALLS, IS_LONG
 
 RUNS = 3
+ROUNDS = 9
+"""A run of 100 agents takes Rolecall a second, in which a shared host may give it half its usual speed."""
 
 
 def middle(runs, name="seconds"):
@@ -56,7 +58,7 @@ def throughput():
         "Rolecall, memory on": lambda: ours(0, 100, no_memory=False),
         "Rolecall, workers pinned": lambda: ours(0, 100, pinned=True),
     } | {name: lambda name=name: run_peer(name, 0, 100) for name in PEERS}
-    rounds = [{name: run() for name, run in contenders.items()} for _ in range(RUNS)]
+    rounds = [{name: run() for name, run in contenders.items()} for _ in range(ROUNDS)]
     medians = {name: middle([each[name] for each in rounds]) for name in contenders}
     for name, run in medians.items():
         show(name, run)

@@ -70,7 +70,7 @@ async def crewai(url, agents, cleanup):
     from crewai.tools import tool
 
     def crew():
-        model = LLM(model=f"openai/{MODEL}", base_url=url)
+        model = LLM(model=f"openai/{MODEL}", base_url=url, context_window_size=10_000_000)
         reader = Agent(
             role="reader",
             goal=GOAL,

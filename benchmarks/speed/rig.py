@@ -29,7 +29,7 @@ tools = ["workload:read_note"]
 max_steps = {CALLS + 20}
 
 [models."openai:{MODEL}"]
-summarise_after = 10_000_000  # the peers never shorten a transcript
+summarise_after = 10_000_000  # no framework is to shorten a transcript
 """
 BUILT_IN = ("researcher", "developer", "tester", "reviewer")
 # CrewAI's pins clash with the others'.

@@ -7,12 +7,14 @@ import pytest
 
 from rolecall import RolecallError
 from rolecall.client.backups import back_up, restore
+from rolecall.errors import DiskFull, JobFailed
 from rolecall.files.packs import repository_with
 from rolecall.protocol.messages import Cancel, Reason
 from rolecall.store import Store
 from rolecall_manager.service.job_updater import JobUpdater
 from support.cache import cache_with_downloads_only
 from support.cluster import eventually
+from support.disks import filled, small_disk
 from support.fleet import Fleet
 from support.s3_server import KEYS, S3Server
 from support.scripts import BROKEN, FIXED, TESTS, default, git, project, shell, write
@@ -179,6 +181,29 @@ def test_a_full_redis_is_freed_and_data_from_before_the_storage_is_found(cancell
     offloader.find_older_data()
     assert offloader.move_one(0)
     assert not redis.client.exists(f"rolecall:events:{job.id}")
+
+
+@pytest.mark.slow
+def test_a_job_stays_in_redis_while_the_storage_is_full(cancelled, redis, tmp_path):
+    with small_disk(tmp_path / "storage", 10) as disk:
+        job, offloader = cancelled(), cancelled.store.offloader
+        before = list(job.events())
+        with filled(disk), pytest.raises(DiskFull):
+            offloader.move_one(0)
+        assert redis.client.exists(f"rolecall:events:{job.id}")
+        eventually(lambda: offloader.move_one(0))
+        assert not redis.client.exists(f"rolecall:events:{job.id}")
+        assert list(job.events()) == before
+
+
+def test_a_task_waits_for_the_storage_only_so_long(cancelled, repo, redis, tmp_path):
+    job, store = cancelled.client.submit("Go.", repo=repo), cancelled.store
+    while store.offloader.move_one(0):
+        pass
+    (unusable := tmp_path / "a-file").touch()
+    patient = Store(redis.url, "rolecall", patience=0.2, storage_url=str(unusable))
+    with pytest.raises(JobFailed, match="Retry the job once the storage is back"):
+        list(patient.blobs.chunks(store.jobs.get(job.id).job.spec.blobs[0]))
 
 
 @pytest.mark.parametrize("bytes_left", [None, 0, -3])
