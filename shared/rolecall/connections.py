@@ -2,7 +2,6 @@
 
 import socket
 import ssl
-import time
 from collections.abc import Mapping
 from contextlib import suppress
 from functools import cache
@@ -19,20 +18,12 @@ class Connection:
 
     def __init__(self, http: httpcore.HTTPConnection | httpcore.ConnectionPool) -> None:
         self.http = http
-        self.last_used = 0.0  # until its first call has ended
         self._socket: socket.socket | None = None
         self._aborted = False
 
-    def is_spent(self) -> bool:
-        if not isinstance(self.http, httpcore.HTTPConnection):
-            return False  # a proxy's pool replaces its own
-        # Asking costs a system call, and a call on a connection that has just been closed is made again.
-        return self.http.is_closed() or (time.monotonic() > self.last_used + 1 and self.http.has_expired())
-
     def extensions(self) -> dict[str, Any]:
-        """Returns a request's extensions. Tracing costs time, so it is on only if a socket may be opened."""
-        settled = self._socket and isinstance(self.http, httpcore.HTTPConnection)
-        return {} if settled else {"trace": self._trace}
+        """Returns what a request needs in order to tell of its socket."""
+        return {"trace": self._trace}
 
     def _trace(self, step: str, details: Mapping[str, Any]) -> None:
         if step.endswith(("connect_tcp.complete", "start_tls.complete")):
@@ -42,10 +33,14 @@ class Connection:
 
     def abort(self) -> None:
         self._aborted = True
-        if self._socket:
-            with suppress(OSError):
-                # The plain socket's method: a TLS socket's own would drop state that the reader is using.
-                socket.socket.shutdown(self._socket, socket.SHUT_RDWR)
+        shut_down(self._socket)
+
+
+def shut_down(opened: socket.socket | None) -> None:
+    if opened:
+        with suppress(OSError):
+            # The plain socket's method: a TLS socket's own would drop state that the reader is using.
+            socket.socket.shutdown(opened, socket.SHUT_RDWR)
 
 
 @cache

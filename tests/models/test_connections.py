@@ -145,6 +145,13 @@ def test_text_that_is_not_ascii_is_unescaped_in_the_body_and_encoded_in_headers(
     assert request.headers["x-rolecall-job"] == "j-1"
 
 
+def test_a_key_with_a_line_break_adds_no_header(talk_to, server, monkeypatch):
+    monkeypatch.setattr(type(talk_to("openai:m")), "key", "sk-test-0123456789\r\nx-planted: 1")
+    with pytest.raises(ModelError, match="a header holds a line break"):
+        talk_to("openai:m").ask()
+    assert not server.requests
+
+
 def test_the_key_goes_in_each_protocols_own_header(openai, anthropic, server):
     openai.ask(), anthropic.ask()
     assert server.requests[0].headers["authorization"] == f"Bearer {openai.key}"

@@ -19,7 +19,6 @@ from rolecall.models.pool import ConnectionPool
 from rolecall.models.wire import Json, from_json
 from rolecall.text import one_line, printable
 
-CONNECT_SECONDS = 10.0
 # A stream spends some 250 bytes on each token.
 MAX_REPLY_BYTES = 64 * 2**20
 MAX_ERROR_BYTES = 2**16
@@ -54,8 +53,7 @@ class Transport:
         }
         self._headers = [(name.encode(), value.encode()) for name, value in fixed.items()]
         self._stall = stall
-        self._timeouts = {"connect": CONNECT_SECONDS, "read": stall, "write": stall}
-        self._connections = ConnectionPool(base)
+        self._connections = ConnectionPool(base, stall)
 
     @contextmanager
     def post(self, path: str, body: str, headers: Mapping[str, str], stop: Stop) -> Iterator[Iterator[Json]]:
@@ -68,11 +66,8 @@ class Transport:
         connection = self._connections.take()
 
         def send() -> httpcore.Response:
-            extensions = {"timeout": self._timeouts, **connection.extensions()}
-            url = self._url_of(path)
-            request = httpcore.Request(b"POST", url, headers=lines, content=content, extensions=extensions)
             with stop.aborting(connection.abort):
-                return connection.http.handle_request(request)
+                return connection.post(self._url_of(path), lines, content)
 
         try:
             try:
@@ -81,19 +76,20 @@ class Transport:
                 if not connection.last_used or stop.is_set():
                     raise
                 # The server closed a kept connection just as it was used again. llama.cpp often does.
+                connection.close()
                 connection = self._connections.fresh()
                 response = send()
             with stop.aborting(connection.abort):
                 yield self._events(response)
         except BaseException as error:
-            connection.http.close()
+            connection.close()
             if stop.is_set():
                 raise Interrupted from None
             if isinstance(error, (*_NETWORK_ERRORS, Broken)):
                 raise self._failure(error) from None
             raise
         if stop.is_set():  # its abort may still be on the way, and must not hit another call
-            connection.http.close()
+            connection.close()
             raise Interrupted
         self._connections.put_back(connection)
 
