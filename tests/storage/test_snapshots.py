@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rolecall.files import packs, stat_cache
-from rolecall.files.cache import Hold, entry_named, trim
+from rolecall.files.cache import TRIM_SECONDS, Hold, entry_named, trim, trim_when_due
 from rolecall.files.git_log import GitLog
 from rolecall.files.history import History
 from rolecall.files.repository import Repository
@@ -119,6 +119,17 @@ def test_a_cached_repository_with_an_emptied_file_is_fetched_again(store, repo, 
         pack.unlink()
         pack.touch()
     assert len(History(commit, store.blobs, None).repository.listing(commit)) == 120
+
+
+def test_a_routine_trim_leaves_room_under_the_cap_and_soon_comes_again(new_host):
+    cache = new_host()
+    for number in range(20):
+        with Hold(entry_named("packs", str(number))) as hold:
+            (hold.entry / "content").write_bytes(b"." * 100_000)
+    trim_when_due(1_000_000)
+    assert len(list(cache.glob("packs/*"))) == 6
+    due = (cache / "next-trim").stat()
+    assert due.st_mtime <= due.st_ctime + TRIM_SECONDS + 1
 
 
 def test_the_cache_drops_the_least_recently_used_down_to_its_cap_and_never_what_is_held(new_host):

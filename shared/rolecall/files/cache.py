@@ -20,6 +20,10 @@ DAY = 86_400
 UNUSED_SECONDS = {"packs": 7 * DAY, "sources": 7 * DAY, "install": 7 * DAY, "folders": DAY, "runs": DAY}
 """These are the kinds of entry. A setup's path, under `install`, has to be as long as a working folder's."""
 TRIM_SECONDS = 5
+ENTRIES_A_SECOND = 100
+"""Trimming looks at every entry, so a large cache is trimmed less often."""
+FILL = 0.7
+"""The rest of the cap is for what is in use, and for what comes before the next trim."""
 
 KEPT = "kept"
 """A working folder that has no file of this name is deleted as soon as nobody holds it."""
@@ -110,7 +114,7 @@ def trim(cache: Path, most_bytes: int, is_short: Callable[[], bool] = lambda: Fa
 
 
 def trim_when_due(most_bytes: int, overdue: float = 0) -> None:
-    """Trims the cache if no process has for a few seconds, or for up to a minute if trimming is slow."""
+    """Trims the cache if no process has for a few seconds, or for up to a minute if it is large."""
     cache = cache_folder()
     stamp, began = cache / "next-trim", time.time()
     with suppress(OSError):
@@ -118,10 +122,10 @@ def trim_when_due(most_bytes: int, overdue: float = 0) -> None:
             return
         stamp.touch()
         os.utime(stamp, (began, began + 60))  # the other processes leave it to this one
-        spent = time.thread_time()
-        trim(cache, most_bytes)
+        trim(cache, int(most_bytes * FILL))
         _remove_older_layout(cache)
-        pause = min(max(TRIM_SECONDS, 100 * (time.thread_time() - spent)), 60)
+        entries = sum(1 for kind in UNUSED_SECONDS for _ in (cache / kind).glob("*"))
+        pause = min(max(TRIM_SECONDS, entries / ENTRIES_A_SECOND), 60)
         os.utime(stamp, (began, time.time() + pause))
 
 
