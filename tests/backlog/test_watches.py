@@ -76,6 +76,7 @@ def test_the_dashboard_shows_a_watch_with_each_job_s_pull_request(team, hosted):
         page.locator(".card", has_text="Watches").locator(".row-link").click()
         link = page.get_by_role("region", name="Ready to merge").get_by_role("link", name="Pull request")
         expect(link).to_have_attribute("href", pull["html_url"])
+        expect(page.get_by_role("link", name="Issue #1")).to_have_attribute("href", f"{hosted.url}/issues/1")
     api.stop()
 
 

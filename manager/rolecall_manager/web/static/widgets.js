@@ -125,6 +125,10 @@ export const pullRequest = ({ pull_request: pull }, kind = "a") =>
     `${pull.draft ? "Draft pull" : "Pull"} request #${pull.number}`,
   );
 
+export const issueLink = ({ issue }, before = "") =>
+  /^https?:/.test(issue) &&
+  h("a", { href: issue, target: "_blank", rel: "noreferrer" }, `${before}#${lastPart(issue)}`);
+
 export function batchTable(batches) {
   const about = ({ id, first_goal: goal, counts, sender }) => [
     h("a.row-link", { href: batchLink(id) }, goal),
@@ -151,9 +155,10 @@ export function batchTable(batches) {
 }
 
 export function jobTable(jobs) {
+  const known = (job) => (job.issue ? `issue #${lastPart(job.issue)}` : job.key);
   const goal = (job) => [
     h("a.row-link", { href: jobLink(job.id) }, oneLine(job.goal)),
-    h("small", [job.id, job.repo && lastPart(job.repo), job.key].filter(Boolean).join(" · ")),
+    h("small", [job.id, job.repo && lastPart(job.repo), known(job)].filter(Boolean).join(" · ")),
   ];
   const columns = [
     ["Job", goal, "main"],

@@ -6,7 +6,18 @@ import { ago, counted, dollars, moment, number, short, sum } from "../format.js"
 import { inFormWords } from "../options.js";
 import { toast } from "../page.js";
 import { caveatsOf, heapOf, isReady, verdictOf } from "../verdict.js";
-import { badge, card, empty, jobLink, notice, pullRequest, standing, took, withCode } from "../widgets.js";
+import {
+  badge,
+  card,
+  empty,
+  issueLink,
+  jobLink,
+  notice,
+  pullRequest,
+  standing,
+  took,
+  withCode,
+} from "../widgets.js";
 
 const HEAPS = {
   waiting: "Waiting for you",
@@ -159,7 +170,7 @@ function subtitle(kind, watch, [first], total) {
   const what = watch
     ? `Issues of ${watch.repository} with the label ${watch.label}`
     : "This watch has been removed";
-  return `${what} · ${counted(total, "job")} on its last ${DAYS} days with any`;
+  return `${what} · ${counted(total, "job")} from the last ${DAYS} days on which it had work`;
 }
 
 function tiles(jobs) {
@@ -206,7 +217,7 @@ const row = (job) =>
       standing(job),
       caveatsOf(job).map((text) => badge("unverified", text)),
       pullRequest(job),
-      h("span", job.key ?? job.id),
+      issueLink(job, "Issue ") || h("span", job.key ?? job.id),
       h("span", { title: moment(job.created) }, took(job)),
       job.usage.cost_usd != null && h("span", dollars(job.usage.cost_usd)),
     ),

@@ -15,7 +15,7 @@ import { summary } from "../job/summary.js";
 import { tasks } from "../job/tasks.js";
 import { inFormWords } from "../options.js";
 import { pause, route } from "../page.js";
-import { batchLink, jobLink, linkToJob, notice, pullRequest, standing, took } from "../widgets.js";
+import { batchLink, issueLink, jobLink, linkToJob, notice, pullRequest, standing, took } from "../widgets.js";
 
 const TABS = [
   { name: "summary", label: "Summary", view: summary },
@@ -137,11 +137,7 @@ function head(visit) {
       job.batch && fact("Batch", h("a", { href: batchLink(job.batch) }, job.batch)),
       job.after && fact("Continues", linkToJob(job.after)),
       job.comes_from.length === 1 && fact("Comes from", linkToJob(job.comes_from[0])),
-      /^https?:/.test(job.issue) &&
-        fact(
-          "Issue",
-          h("a", { href: job.issue, target: "_blank", rel: "noreferrer" }, `#${lastPart(job.issue)}`),
-        ),
+      issueLink(job) && fact("Issue", issueLink(job)),
       job.user && fact("User", h("a", { href: withQuery("#/memory", { user: job.user }) }, job.user)),
       job.sender && fact("Sent by", job.sender),
     ),
