@@ -140,7 +140,7 @@ def test_the_cache_drops_the_least_recently_used_down_to_its_cap_and_never_what_
             os.utime(hold.entry / "used", (time := hold.entry.stat().st_mtime - 60 * age, time))
     with Hold(entry_named("folders", "abandoned")), Hold(entry_named("packs", "held")) as held:
         os.utime(held.entry / "used", (0, 0))
-        assert 200_000 < trim(cache, 250_000) < 250_000
+        assert 300_000 < trim(cache, 350_000) < 350_000
         assert {path.name for path in cache.glob("[pf]*/*")} == {"new", "old", "held", "abandoned"}
     trim(cache, 10**9)
     assert {path.name for path in cache.glob("[pf]*/*")} == {"new", "old"}

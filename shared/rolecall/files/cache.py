@@ -23,12 +23,14 @@ TRIM_SECONDS = 5
 ENTRIES_A_SECOND = 100
 """Trimming looks at every entry, so a large cache is trimmed less often."""
 FILL = 0.7
-"""The rest of the cap is for what is in use, and for what comes before the next trim."""
+"""The rest of the cap is for what comes before the next trim."""
 
 KEPT = "kept"
 """A working folder that has no file of this name is deleted as soon as nobody holds it."""
 
 _USED, _SIZE = "used", "size"
+_SIZE_IN_USE = "size-in-use"
+"""An entry that is held may still grow, so this is an estimate. It is made once for each hold."""
 
 
 class Hold:
@@ -46,6 +48,7 @@ class Hold:
         (entry / _USED).touch()
         if grows:
             (entry / _SIZE).unlink(missing_ok=True)
+            (entry / _SIZE_IN_USE).unlink(missing_ok=True)
 
     def close(self) -> None:
         descriptor, self._descriptor = self._descriptor, None
@@ -91,21 +94,22 @@ def scratch_folder() -> Iterator[Path]:
 
 
 def trim(cache: Path, most_bytes: int, is_short: Callable[[], bool] = lambda: False) -> int:
-    """Deletes what has gone unused, and then the least recently used while the rest is over `most_bytes`.
+    """Deletes what has gone unused, and then the least recently used while the cache is over `most_bytes`.
 
-    It also goes on while the disk `is_short`. Returns the size of the entries that are left and not in use.
+    It also goes on while the disk `is_short`. What is in use counts, but stays. Returns the size left.
     """
-    kept = []
+    kept, in_use = [], 0
     for kind, lifetime in UNUSED_SECONDS.items():
         for entry in (cache / kind).glob("*"):
             with suppress(OSError):
-                os.close(_lock(entry, alone=True, waits=False))
                 used = (entry / _USED if (entry / _USED).exists() else entry).stat().st_mtime
-                if used < time.time() - lifetime or _is_abandoned(entry):
+                if _is_held(entry):
+                    in_use += _size(entry, _SIZE_IN_USE)
+                elif used < time.time() - lifetime or _is_abandoned(entry):
                     discard(entry)
                 elif entry.is_dir():
-                    kept.append((kind != "folders", used, _size(entry), entry))
-    total = sum(size for _, _, size, _ in kept)
+                    kept.append((kind != "folders", used, _size(entry, _SIZE), entry))
+    total = in_use + sum(size for _, _, size, _ in kept)
     for _, _, size, entry in sorted(kept):  # a working folder is the quickest to make again
         if total <= most_bytes and not is_short():
             break
@@ -181,12 +185,20 @@ def _is_abandoned(entry: Path) -> bool:
     return entry.suffix == ".unused" or (entry.parent.name == "folders" and not (entry / KEPT).exists())
 
 
-def _size(entry: Path) -> int:
+def _is_held(entry: Path) -> bool:
+    try:
+        os.close(_lock(entry, alone=True, waits=False))
+    except BlockingIOError:
+        return True
+    return False
+
+
+def _size(entry: Path, note: str) -> int:
     with suppress(OSError, ValueError):
-        return int((entry / _SIZE).read_text())
+        return int((entry / note).read_text())
     size = size_of(entry)
     with suppress(OSError):
-        (entry / _SIZE).write_text(str(size))
+        (entry / note).write_text(str(size))
     return size
 
 
