@@ -182,8 +182,8 @@ def crowded(folder):
         print(f"The cache has {size_of(on.cache) / 1e6:.0f} MB.")
 
 
-def soak(folder, jobs=2000, at_once=4, cap=100):
-    """A commit before each job, on 4 MB of files with 6 MB of dependencies, and a cache of 100 MB."""
+def soak(folder, jobs=2000, at_once=4, cap=200):
+    """A commit before each job, on 4 MB of files with 6 MB of dependencies, and a cache of 200 MB."""
     repo, setup = make_repo(folder, files=400, size=10_000), make_setup(folder, files=300)
     options = {"repo": repo, "setup": setup, "test": "grep -q 'a + b' calc.py"}
     with bench(folder, working(2), f'cache_size = "{cap}MB"\ntest_repeats = 0') as on:

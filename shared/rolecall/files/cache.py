@@ -5,6 +5,7 @@ that nobody holds are deleted.
 """
 
 import fcntl
+import math
 import os
 import secrets
 import shutil
@@ -30,7 +31,7 @@ KEPT = "kept"
 
 _USED, _SIZE = "used", "size"
 _SIZE_IN_USE = "size-in-use"
-"""An entry that is held may still grow, so this is an estimate. It is made once for each hold."""
+"""An entry that is held may still grow, so this note of its size is good only for a minute."""
 
 
 class Hold:
@@ -48,7 +49,6 @@ class Hold:
         (entry / _USED).touch()
         if grows:
             (entry / _SIZE).unlink(missing_ok=True)
-            (entry / _SIZE_IN_USE).unlink(missing_ok=True)
 
     def close(self) -> None:
         descriptor, self._descriptor = self._descriptor, None
@@ -104,7 +104,7 @@ def trim(cache: Path, most_bytes: int, is_short: Callable[[], bool] = lambda: Fa
             with suppress(OSError):
                 used = (entry / _USED if (entry / _USED).exists() else entry).stat().st_mtime
                 if _is_held(entry):
-                    in_use += _size(entry, _SIZE_IN_USE)
+                    in_use += _size(entry, _SIZE_IN_USE, good_for=60)
                 elif used < time.time() - lifetime or _is_abandoned(entry):
                     discard(entry)
                 elif entry.is_dir():
@@ -193,9 +193,10 @@ def _is_held(entry: Path) -> bool:
     return False
 
 
-def _size(entry: Path, note: str) -> int:
+def _size(entry: Path, note: str, good_for: float = math.inf) -> int:
     with suppress(OSError, ValueError):
-        return int((entry / note).read_text())
+        if (entry / note).stat().st_mtime > time.time() - good_for:
+            return int((entry / note).read_text())
     size = size_of(entry)
     with suppress(OSError):
         (entry / note).write_text(str(size))
