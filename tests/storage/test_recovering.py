@@ -12,7 +12,7 @@ from rolecall import Unreachable
 from support.cache import cache_with_downloads_only
 from support.cluster import eventually
 from support.disks import filled, small_disk
-from support.scripts import default, project, write
+from support.scripts import default, project, shell, write
 
 pytestmark = pytest.mark.slow
 
@@ -72,6 +72,21 @@ def test_eight_jobs_on_a_tight_disk_that_also_fills_are_all_verified(new_cluster
                 time.sleep(2)
             assert [result.error for result in client.wait(jobs, 150)] == [None] * 8
             assert all(job.status().verified and not job.status().measures.rework_rounds for job in jobs)
+        cluster.run("down")
+
+
+def test_a_command_that_lacked_room_runs_again_though_it_has_cleaned_up(new_cluster, model, tmp_path):
+    command = shell("head -c 40000000 /dev/zero > large; status=$?; rm large; exit $status")
+    model.respond = lambda request: default(request) if request.step else command
+    with small_disk(tmp_path / "disk", 100) as disk:
+        (filler := disk / "filler").write_bytes(bytes(80 * 2**20))
+        cluster = new_cluster(XDG_CACHE_HOME=cache_with_downloads_only(disk))
+        with cluster.client() as client:
+            job = client.submit("Go.", role="developer", no_memory=True)
+            assert any("waits for room" in str(event.payload) for event in job.events(follow=True))
+            filler.unlink()
+            assert job.wait(90).state == "succeeded"
+        assert not any("No space left" in request.text for request in model.requests)
         cluster.run("down")
 
 

@@ -11,6 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass
 
+from rolecall.disk import says_full
 from support.chroma_server import ChromaServer
 from support.cluster import NO_REPEATS, eventually
 from support.disks import filled, small_disk
@@ -86,7 +87,7 @@ class Storm(ExitStack):
         variables |= self._s3.variables | {"ROLECALL_AUTOSTART": "false"}
         self._fleet = self.enter_context(Fleet(folder, self._model.url, self._redis.url, **variables))
         self._fleet.caches, self._roles, self._release = self._disk, ROLES * copies, release
-        self._members, self._woken = [], {}
+        self._members, self._woken, self._complaints = [], {}, []
         self._repo = project(folder / "repo", FILES)
         self._mending = self.enter_context(ThreadPoolExecutor(len(self._roles) + 1))
         self._stopped, self._s3_is_back = set(), self._mending.submit(int)
@@ -167,12 +168,14 @@ class Storm(ExitStack):
             expected = ["+developer", "+tester", f"+right for {job.id}"]
             if (result.state, result.verified, ends, added) != ("succeeded", True, 1, expected):
                 wrong.append(f"{job.id}: {result.state}, {result.error}, {ends} ends, {added}")
+                wrong += [f"{event.task} {event.action} {event.payload}"[:300] for event in events]
         repeats = {name: len(steps) - len(dict(steps)) for name, steps in self._steps.items()}
         for (job, task), steps in self._steps.items():
             if not in_order(steps) or repeats[job, task] > resent[job, task.partition("/")[0]]:
                 wrong.append(f"{job}: task {task} was asked for steps {steps}")
         logs = (self._fleet.home / "logs").iterdir()
         wrong += [log.read_text()[-3000:] for log in logs if "Traceback" in log.read_text()]
+        wrong += [f"A model was told of a full disk: {text}" for text in self._complaints]
         kinds = Counter(
             (bool(each.choices), any("." in task.id and "study" in task.id for task in each.tasks))
             for each in results
@@ -192,6 +195,7 @@ class Storm(ExitStack):
             if self._errors:
                 return self._errors.pop()
             self._open[key] += 1
+            self._complaints += [request.last] * says_full(request.last)
             # After a freeze, only a task's first call from that worker can be a late one.
             task, called = (request.job, request.task), self._woken.get(key)
             self._steps[task].append((request.step, called is not None and task not in called))

@@ -21,7 +21,7 @@ from rolecall.runtime.documents import JobDocuments
 from rolecall.text import decode
 from rolecall_workers.sandbox import Outcome
 from rolecall_workers.workspace.documents import write_documents
-from rolecall_workers.workspace.folders import Folder, run_in, task_folder
+from rolecall_workers.workspace.folders import Folder, check_disk_after, run_in, task_folder
 from rolecall_workers.workspace.git_folder import add_git_folder
 from rolecall_workers.workspace.preparation import Preparation
 from rolecall_workers.workspace.scanning import Scanner
@@ -200,11 +200,12 @@ class Workspace(ExitStack):
         documents = self.documents if self._context.job.documents else None
         is_heavy = _TESTS_OR_BUILDS.search(script) or (testing.test and testing.test in script)
         with self._context.admission.cores() if is_heavy else nullcontext():
+            if is_exhausted(folder.root):  # there may be room again by the command's end
+                raise full_disk(folder.root)
             outcome = run_in(
                 folder, self._context, script, seconds, testing.network, env or {}, documents=documents
             )
-        if is_exhausted(folder.root):  # whatever the command says, it may have failed to write
-            raise full_disk(folder.root)
+        check_disk_after(outcome)
         return self.preparation.explained(outcome)
 
     @lazy

@@ -7,11 +7,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from rolecall.config import cache_folder
-from rolecall.disk import full_disk, room_on, says_full
+from rolecall.disk import full_disk, is_exhausted, room_on, says_full
 from rolecall.files.cache import remove_folder, scratch_folder
 from rolecall.runtime.context import TaskContext
 from rolecall_workers.sandbox import Command, Limits, Outcome, Overlay, Sandbox, open_sandbox
 from rolecall_workers.workspace.package_managers import variables_for
+
+SUSPECT_ROOM = 2**30
+"""With less room than this, a command that fails and complains of a full disk is believed."""
 
 
 @dataclass(frozen=True)
@@ -70,9 +73,14 @@ def text_left_in(file: Path, max_bytes: int) -> str:
 
 
 def check_disk_after(outcome: Outcome) -> None:
-    """Raises DiskFull if that is why a command failed, since its failure then says nothing of the code."""
-    if outcome.status and room_on(cache_folder()) < (2**30 if says_full(outcome.output) else 0):
-        raise full_disk(cache_folder())
+    """Raises DiskFull if a command may have failed to write, since its result then says nothing of the code.
+
+    A disk seldom stays quite full: the command cleans up, or other tasks give their folders back.
+    """
+    cache, failed, complained = cache_folder(), bool(outcome.status), says_full(outcome.output)
+    suspect_below = SUSPECT_ROOM if failed and complained else 0
+    if is_exhausted(cache) or ((failed or complained) and room_on(cache) < suspect_below):
+        raise full_disk(cache)
 
 
 def run_in(
