@@ -11,6 +11,8 @@ from rolecall.errors import DiskFull
 
 RESERVE_BYTES = 64 * 2**20
 """Nothing new begins on a disk with less than this, or a twentieth, so that what is under way can end."""
+AMPLE_BYTES = 2**30
+"""With less room than this, a command that fails and complains of a full disk may be right."""
 
 _CODES = (errno.ENOSPC, errno.EDQUOT)
 _ADVICE = "Free some space. Nothing was lost, and jobs go on by themselves once there is room."

@@ -20,6 +20,7 @@ WHOLE = [
     (b"HTTP/1.1 100 Continue\r\n\r\nHTTP/1.1 103 Early Hints\r\nLink: </>\r\n\r\n" + SIZED, True),
     (SIZED.replace(b"\r\n", b"\n"), True),
     (SIZED.replace(b" OK", b""), True),
+    (SIZED.replace(OK, OK + b"Folded: a\r\n b\r\nOdd: a\x01b\r\n"), True),
     (SIZED.replace(OK, OK + b"Connection: close\r\n"), False),
     (SIZED.replace(b"1.1", b"1.0"), False),
     (OK + b"\r\nhello", False),
@@ -77,3 +78,8 @@ def test_another_protocol_is_an_error(raw):
 def test_headers_without_end_are_refused(start, repeated):
     with pytest.raises(httpcore.RemoteProtocolError, match="without end"):
         reader_of(start + repeated, *[repeated * 1000] * 100).response().read()
+
+
+def test_the_spaces_around_a_header_s_value_are_no_part_of_it():
+    response = reader_of(SIZED.replace(OK, OK + b"X-Should-Retry:  false \r\n")).response()
+    assert dict(response.headers)[b"X-Should-Retry"] == b"false"

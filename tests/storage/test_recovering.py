@@ -90,6 +90,17 @@ def test_a_command_that_lacked_room_runs_again_though_it_has_cleaned_up(new_clus
         cluster.run("down")
 
 
+def test_a_command_that_always_complains_of_a_full_disk_is_shown_to_the_model(new_cluster, model, tmp_path):
+    command = shell("echo 'FAILED test_upload: No space left on' device; exit 1")
+    model.respond = lambda request: default(request) if request.step else command
+    with small_disk(tmp_path / "disk", 100) as disk:
+        cluster = new_cluster(XDG_CACHE_HOME=cache_with_downloads_only(disk))
+        with cluster.client() as client:
+            assert client.submit("Go.", role="developer", no_memory=True).wait(90).state == "succeeded"
+        assert any("No space left on device" in request.text for request in model.requests)
+        cluster.run("down")
+
+
 def test_zeros_after_redis_s_file_are_cut_off_and_the_advice_for_worse_can_be_followed(new_cluster):
     cluster = new_cluster()
     job = cluster.json("run", *ASK)["id"]

@@ -3,6 +3,7 @@
 import os
 import random
 import shutil
+import subprocess
 
 import pytest
 from hypothesis import given
@@ -144,3 +145,24 @@ def test_the_cache_drops_the_least_recently_used_down_to_its_cap_and_never_what_
         assert {path.name for path in cache.glob("[pf]*/*")} == {"new", "old", "held", "abandoned"}
     trim(cache, 10**9)
     assert {path.name for path in cache.glob("[pf]*/*")} == {"new", "old"}
+
+
+def test_a_folder_that_has_just_been_taken_is_soon_measured_again(new_host):
+    cache = new_host()
+    with Hold(entry_named("folders", "growing")) as hold:
+        assert trim(cache, 10**9) < 100_000
+        (hold.entry / "content").write_bytes(b"." * 100_000)
+        for note in ("used", "size-in-use"):
+            os.utime(hold.entry / note, (then := hold.entry.stat().st_mtime - 5, then))
+        assert trim(cache, 10**9) > 100_000
+
+
+def test_a_folder_of_any_depth_is_measured_and_removed(new_host):
+    cache = new_host()
+    with Hold(entry_named("folders", "deep")) as hold:
+        subprocess.run(["mkdir", "-p", "d/" * 1500], cwd=hold.entry, check=True)
+        (hold.entry / "d/d").chmod(0)
+        (hold.entry / "content").write_bytes(b"." * 100_000)
+        assert trim(cache, 10**9) > 100_000
+    trim(cache, 10**9)
+    assert not list(cache.glob("folders/*"))

@@ -66,7 +66,7 @@ class Context:
             sleep=time.sleep,
         )
         self.admission = SimpleNamespace(
-            cores=nullcontext, reserved=nullcontext, wait_for_disk=lambda *_: None
+            cores=nullcontext, reserved=nullcontext, wait_for_disk=lambda *_: None, full_disks=lambda: 0
         )
         self.workspace = Workspace(self)
 

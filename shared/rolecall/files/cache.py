@@ -9,6 +9,7 @@ import math
 import os
 import secrets
 import shutil
+import subprocess
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
@@ -31,7 +32,7 @@ KEPT = "kept"
 
 _USED, _SIZE = "used", "size"
 _SIZE_IN_USE = "size-in-use"
-"""An entry that is held may still grow, so this note of its size is good only for a minute."""
+"""An entry that is held may still grow, so this note of its size is good for a minute at most."""
 
 
 class Hold:
@@ -104,7 +105,7 @@ def trim(cache: Path, most_bytes: int, is_short: Callable[[], bool] = lambda: Fa
             with suppress(OSError):
                 used = (entry / _USED if (entry / _USED).exists() else entry).stat().st_mtime
                 if _is_held(entry):
-                    in_use += _size(entry, _SIZE_IN_USE, good_for=60)
+                    in_use += _size_in_use(entry, used)
                 elif used < time.time() - lifetime or _is_abandoned(entry):
                     discard(entry)
                 elif entry.is_dir():
@@ -158,26 +159,30 @@ def discard(entry: Path) -> bool:
 
 
 def remove_folder(folder: Path) -> None:
-    """Removes the folder even if a command has made it read-only, as Go does with its cache."""
-    shutil.rmtree(folder, ignore_errors=True)
-    if folder.exists():
-        folder.chmod(0o700)
-        for parent, folders, _ in os.walk(folder):
-            for child in (Path(parent, name) for name in folders):
-                if not child.is_symlink():
-                    child.chmod(0o700)
+    """Removes the folder however deep it is, and even if it is read-only, as Go makes its cache."""
+    with suppress(RecursionError):
         shutil.rmtree(folder, ignore_errors=True)
+    if folder.is_dir() and not folder.is_symlink():
+        # Only folders are opened up, since a file may have another name elsewhere.
+        top = str(folder.absolute())
+        opened = ["find", top, "-type", "d", "!", "-perm", "-700", "-exec", "chmod", "700", "{}", ";"]
+        for command in (opened, ["rm", "-rf", top]):
+            subprocess.run(command, capture_output=True, check=False)
 
 
 def size_of(folder: Path) -> int:
     """Returns the room that a folder takes. A file with several names counts with its share."""
-    size = 0
-    for parent, folders, names in os.walk(folder):
-        size += 4096 * len(folders)
-        for name in names:
-            with suppress(OSError):
-                facts = os.lstat(f"{parent}/{name}")
-                size += facts.st_blocks * 512 // max(facts.st_nlink, 1)
+    size, folders = 0, [str(folder)]  # os.walk recurses before Python 3.12
+    while folders:
+        with suppress(OSError), os.scandir(folders.pop()) as entries:
+            for entry in entries:
+                with suppress(OSError):
+                    if entry.is_dir(follow_symlinks=False):
+                        folders.append(entry.path)
+                        size += 4096
+                    else:
+                        facts = entry.stat(follow_symlinks=False)
+                        size += facts.st_blocks * 512 // max(facts.st_nlink, 1)
     return size
 
 
@@ -191,6 +196,13 @@ def _is_held(entry: Path) -> bool:
     except BlockingIOError:
         return True
     return False
+
+
+def _size_in_use(entry: Path, used: float) -> int:
+    """An entry grows most just after it is taken, so it is measured again whenever its age has doubled."""
+    if (entry / _SIZE).exists():  # its holders only read it
+        return _size(entry, _SIZE)
+    return _size(entry, _SIZE_IN_USE, good_for=min((time.time() - used) / 2, 60))
 
 
 def _size(entry: Path, note: str, good_for: float = math.inf) -> int:

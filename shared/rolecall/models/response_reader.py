@@ -24,6 +24,7 @@ class ResponseReader:
         self._parser = httptools.HttpResponseParser(self)
         # httpcore takes these too. They are dangers only to a proxy, which passes a message on.
         self._parser.set_dangerous_leniencies(
+            lenient_headers=True,
             lenient_chunked_length=True,
             lenient_optional_cr_before_lf=True,
             lenient_spaces_after_chunk_size=True,
@@ -42,7 +43,7 @@ class ResponseReader:
             raise ValueError("a second response")
 
     def on_header(self, name: bytes, value: bytes) -> None:
-        self._headers.append((name, value))
+        self._headers.append((name, value.strip()))
 
     def on_headers_complete(self) -> None:
         if (status := self._parser.get_status_code()) >= 200:

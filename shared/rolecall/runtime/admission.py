@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from rolecall.config import cache_folder
-from rolecall.disk import room_on, size_text
+from rolecall.disk import AMPLE_BYTES, room_on, size_text
 from rolecall.errors import Interrupted, JobFailed
 from rolecall.files.cache import trim
 from rolecall.runtime.attempt import Attempt
@@ -24,6 +24,7 @@ ADMITTED = -1
 IDLE_CORE = 0.8
 """With this much of a core idle, the runs under way are mostly waiting, and another may join them."""
 BUSY_CORE = 0.3
+MAX_FULL_DISKS = 10
 
 
 @dataclass
@@ -79,6 +80,30 @@ class Admission:
         finally:
             if not self._turn and time.monotonic() > began + 0.1:
                 self._leave()
+
+    def full_disks(self) -> int:
+        """Returns how often the task has been handed back for a full disk."""
+        job = self._attempt.message.job
+        return int(self._services.store.blobs.find_attachment(job, self._count_of_full_disks()) or 0)
+
+    def outlast_a_full_disk(self) -> None:
+        """Counts the disk's filling against the task, and returns once it may be tried again."""
+        attempt, cache, host = self._attempt, cache_folder(), socket.gethostname()
+        if (times := self.full_disks() + 1) > MAX_FULL_DISKS:
+            raise JobFailed(
+                f"The disk of {cache} on {host} has filled {times} times during task"
+                f" {attempt.message.task}. Free some space, and retry the job."
+            )
+        attempt.attach(self._count_of_full_disks(), b"%d" % times)
+        attempt.note("adapt", reason=f"The disk on {host} is full, so the task waits for room.")
+        attempt.checkpoint()
+        attempt.sleep(times)  # other tasks may be about to make room
+        trim(cache, self._settings.cache_size, lambda: room_on(cache) < AMPLE_BYTES)
+        self.wait_for_disk(0)
+
+    def _count_of_full_disks(self) -> str:
+        message = self._attempt.message
+        return f"full-{message.task}-{self._services.store.jobs.begun(message.job)}"
 
     def _check_patience(self, cache: Path, needed: int, began: float) -> None:
         if time.monotonic() > began + self._settings.outage_seconds:

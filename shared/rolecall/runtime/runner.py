@@ -11,7 +11,6 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 
-from rolecall.config import cache_folder
 from rolecall.disk import is_full
 from rolecall.errors import (
     Conflict,
@@ -39,7 +38,6 @@ Work = Callable[[Attempt], AnyResult]
 BEATS_PER_LEASE = 10
 LAST_SECONDS = 2
 MAX_CRASHES = 10
-MAX_FULL_DISKS = 10
 
 _KINDS: dict[type, FailureKind] = {Conflict: "conflict", ReplanNeeded: "replan", JobFailed: "fatal"}
 
@@ -107,19 +105,7 @@ class TaskRunner:
         except (DiskFull, OSError) as error:
             if not is_full(error):
                 raise
-        message = attempt.message
-        name = f"full-{message.task}-{self._services.store.jobs.begun(message.job)}"
-        times = int(self._services.store.blobs.find_attachment(message.job, name) or 0) + 1
-        if times > MAX_FULL_DISKS:
-            raise JobFailed(
-                f"The disk of {cache_folder()} on {self._member.host} has filled {times} times during task"
-                f" {message.task}. Free some space, and retry the job."
-            )
-        attempt.attach(name, b"%d" % times)
-        attempt.note("adapt", reason=f"The disk on {self._member.host} is full, so the task waits for room.")
-        attempt.checkpoint()
-        attempt.sleep(times)  # other tasks may be about to make room
-        Admission(attempt, self._services).wait_for_disk(0)
+        Admission(attempt, self._services).outlast_a_full_disk()
         raise Interrupted
 
     def _failure(self, attempt: Attempt, error: BaseException) -> Failure:

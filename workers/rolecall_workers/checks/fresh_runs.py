@@ -70,7 +70,7 @@ def run_afresh(context: WorkerContext, commit: str, run: Run) -> Ran:
             fresh.get_ready_for_commands()
             with context.admission.cores(alone) as turn:
                 outcome, reading = run(fresh)
-            check_disk_after(outcome)
+            check_disk_after(outcome, context)
         is_late = outcome.stopped == "time" or outcome.status == TIMED_OUT
         if alone and not (is_late or needs_the_host) and len(alone_until) < 1000:
             alone_until[project] = time.time() + ALONE_SECONDS

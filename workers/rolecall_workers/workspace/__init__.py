@@ -205,7 +205,7 @@ class Workspace(ExitStack):
             outcome = run_in(
                 folder, self._context, script, seconds, testing.network, env or {}, documents=documents
             )
-        check_disk_after(outcome)
+        check_disk_after(outcome, self._context)
         return self.preparation.explained(outcome)
 
     @lazy

@@ -7,14 +7,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from rolecall.config import cache_folder
-from rolecall.disk import full_disk, is_exhausted, room_on, says_full
+from rolecall.disk import AMPLE_BYTES, full_disk, is_exhausted, room_on, says_full
 from rolecall.files.cache import remove_folder, scratch_folder
 from rolecall.runtime.context import TaskContext
 from rolecall_workers.sandbox import Command, Limits, Outcome, Overlay, Sandbox, open_sandbox
 from rolecall_workers.workspace.package_managers import variables_for
 
-SUSPECT_ROOM = 2**30
-"""With less room than this, a command that fails and complains of a full disk is believed."""
+COMPLAINTS_BELIEVED = 3
+"""After so many, a command that complains of a full disk, while there is room, is taken to have failed."""
 
 
 @dataclass(frozen=True)
@@ -72,13 +72,14 @@ def text_left_in(file: Path, max_bytes: int) -> str:
     return file.read_text("utf-8", errors="replace") if is_plain and file.stat().st_size <= max_bytes else ""
 
 
-def check_disk_after(outcome: Outcome) -> None:
+def check_disk_after(outcome: Outcome, context: TaskContext) -> None:
     """Raises DiskFull if a command may have failed to write, since its result then says nothing of the code.
 
     A disk seldom stays quite full: the command cleans up, or other tasks give their folders back.
     """
     cache, failed, complained = cache_folder(), bool(outcome.status), says_full(outcome.output)
-    suspect_below = SUSPECT_ROOM if failed and complained else 0
+    is_believed = failed and complained and context.admission.full_disks() < COMPLAINTS_BELIEVED
+    suspect_below = AMPLE_BYTES if is_believed else 0
     if is_exhausted(cache) or ((failed or complained) and room_on(cache) < suspect_below):
         raise full_disk(cache)
 

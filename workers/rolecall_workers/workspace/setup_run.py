@@ -45,7 +45,7 @@ def build_in(folder: Folder, context: TaskContext, command: str) -> Outcome:
     env = _version_for(folder) | {"PIP_FIND_LINKS": str(folder.root / "home/wheels")}
     with context.admission.cores():
         outcome = run_in(folder, context, command, SETUP_SECONDS, False, env, is_setup=True)
-    return _checked(folder, outcome)
+    return _checked(context, folder, outcome)
 
 
 class SetupRun:
@@ -192,6 +192,7 @@ class SetupRun:
     def _run(self, script: str, network: bool) -> Outcome:
         env = _version_for(self._folder) | self._env if network else {}
         return _checked(
+            self._context,
             self._folder,
             run_in(self._folder, self._context, script, SETUP_SECONDS, network, env, is_setup=True),
         )
@@ -215,9 +216,9 @@ def _version_for(folder: Folder) -> dict[str, str]:
     return {} if os.path.lexists(folder.work / "PKG-INFO") else _PRETEND_VERSION
 
 
-def _checked(folder: Folder, outcome: Outcome) -> Outcome:
+def _checked(context: TaskContext, folder: Folder, outcome: Outcome) -> Outcome:
     """The worker goes on to write in this folder, so nothing that a command left may lead it elsewhere."""
-    check_disk_after(outcome)
+    check_disk_after(outcome, context)
     if not folder.is_intact:
         raise SetupFailed(
             "The setup or its build has replaced the project's folder. It has to stay in place."
