@@ -5,13 +5,17 @@ import re
 import subprocess
 import time
 import zipfile
+from contextlib import suppress
 
 import pytest
+from redis import ResponseError
 
 from rolecall import Unreachable
 from support.cache import cache_with_downloads_only
 from support.cluster import eventually
 from support.disks import filled, small_disk
+from support.fleet import Fleet
+from support.redis_server import RedisServer
 from support.scripts import default, project, shell, write
 
 pytestmark = pytest.mark.slow
@@ -45,6 +49,55 @@ def test_a_full_home_is_refused_clearly_and_all_goes_on_by_itself_once_there_is_
         cluster.run("up", "--detach", "researcher=1")
         assert cluster.json("wait", job)[0]["state"] == "succeeded"
         cluster.run("down")
+
+
+def overfill(disk, redis):
+    """Has Redis write half of a command, and refuse the next."""
+    redis.set("small", 1)  # takes a block of the disk, and leaves most of it free
+    with filled(disk):
+        with suppress(ResponseError):
+            redis.set("large", "x" * 20_000)
+        eventually(lambda: redis.info()["aof_last_write_status"] == "err")
+        with pytest.raises(ResponseError, match="MISCONF"):
+            redis.set("refused", 1)
+    eventually(lambda: redis.info()["aof_last_write_status"] == "ok")
+
+
+def rewrite(redis):
+    """Only a file that a rewrite began is damaged by a full disk."""
+    redis.bgrewriteaof()
+    eventually(lambda: not redis.info()["aof_rewrite_in_progress"])
+
+
+def test_the_embedded_redis_starts_from_a_file_in_which_a_full_disk_left_a_gap(new_cluster):
+    cluster = new_cluster()
+    with small_disk(cluster.home, 60) as disk:
+        cluster.run("up", "--detach", "manager=0", "researcher=0", "developer=0", "tester=0", "reviewer=0")
+        with cluster.client() as client, client._services.store.connection.client() as redis:
+            rewrite(redis)
+            overfill(disk, redis)
+            redis.set("after", "kept")
+            cluster.run("down")
+            cluster.run("up", "--detach", "researcher=0", "developer=0", "tester=0", "reviewer=0")
+            assert redis.exists("after")
+        cluster.run("down")
+
+
+def test_a_manager_has_redis_rewrite_a_file_from_which_a_disk_that_filled_twice_cut_commands(tmp_path, model):
+    with (
+        small_disk(tmp_path / "disk", 20) as disk,
+        RedisServer(disk / "redis") as server,
+        Fleet(tmp_path, model.url, server.url) as fleet,
+    ):
+        rewrite(server.client)
+        overfill(disk, server.client)
+        server.client.set("between", "kept")
+        overfill(disk, server.client)
+        fleet.up("manager")
+        eventually(lambda: not server.needs_rewrite())
+        server.stop()
+        server.start()
+        assert server.client.get("between") == "kept"
 
 
 def answers(client):

@@ -1,5 +1,6 @@
 """A real Redis server, or a Sentinel."""
 
+import re
 import socket
 from contextlib import suppress
 
@@ -40,6 +41,13 @@ class RedisServer(ServerProcess):
 
     def keys(self):
         return {key.partition(":")[2] for key in self.client.scan_iter(count=1000)}
+
+    def needs_rewrite(self):
+        """Says whether it has refused writes, and no rewrite has run from start to end since."""
+        info = self.client.info()
+        since = (self._folder / "server.log").read_text().rpartition("AOF write error looks solved")[2]
+        is_rewritten = re.search(r"(?s)rewriting started.*rewrite finished successfully", since)
+        return "errorstat_MISCONF" in info and not (info["aof_last_write_status"] == "ok" and is_rewritten)
 
     def answers(self):
         with suppress(redis.ConnectionError, socket.timeout):

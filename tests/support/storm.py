@@ -268,11 +268,15 @@ class Storm(ExitStack):
         self._s3_is_back = self._mending.submit(self._restart, self._s3)
 
     def _fill_disk(self):
-        """Redis and every cache are on it. A Redis that syncs each write exits when it cannot."""
+        """Redis and every cache are on it. A Redis that syncs each write exits when it cannot.
+
+        One that has refused writes cannot be restarted until a manager has had it rewrite its file.
+        """
         with filled(self._disk):
             time.sleep(self._random.uniform(0.3, 1) * self._lease)
         if self._redis.process.poll() is not None:
             self._redis.start()
+        eventually(lambda: self._replace_the_dead() or not self._redis.needs_rewrite(), 300)
 
     def _drop_connections(self):
         self._redis.client.client_kill_filter(_type="normal", skipme=True)

@@ -4,9 +4,14 @@ import logging
 import os
 import re
 import shlex
+from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 
 BLOCK = 2**16
+_MAYBE_GAP = re.compile(rb"\r\n\0+\*")
+_COMMAND = re.compile(rb"(?P<gap>\0*)\*(?P<count>\d{1,10})\r\n")
+_ARGUMENT = re.compile(rb"\$(\d{1,10})\r\n")
 
 log = logging.getLogger(__name__)
 
@@ -27,6 +32,38 @@ def cut_zero_padding(folder: Path) -> None:
             if end < size - checksum:
                 file.truncate(end)
                 log.info("Cut %d bytes of zeros from the end of %s.", size - end, path)
+
+
+def close_gaps(folder: Path) -> None:
+    """A full disk can leave zeros between two whole commands, as `rolecall.store.file_rewriter` explains."""
+    for path in folder.glob("*/*.incr.aof"):
+        content = path.read_bytes()
+        gaps = list(_gaps(content)) if content.startswith(b"\0") or _MAYBE_GAP.search(content) else []
+        if gaps:
+            edges = [0, *chain(*gaps), len(content)]
+            with (draft := path.with_suffix(".new")).open("wb") as file:
+                file.writelines(
+                    content[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True)
+                )
+                file.flush()
+                os.fsync(file.fileno())
+            draft.replace(path)
+            log.info("Closed %d gaps of zeros in %s.", len(gaps), path)
+
+
+def _gaps(content: bytes) -> Iterator[tuple[int, int]]:
+    """Follows the commands from the start, since a value may hold any bytes. It stops at any other damage."""
+    position = 0
+    while command := _COMMAND.match(content, position):
+        if command["gap"]:
+            yield command.span("gap")
+        position = command.end()
+        for _ in range(int(command["count"])):
+            if not (argument := _ARGUMENT.match(content, position)):
+                return
+            position = argument.end() + int(argument[1]) + 2
+            if content[position - 2 : position] != b"\r\n":
+                return
 
 
 def redis_advice(program: str, folder: Path, output: str) -> str:

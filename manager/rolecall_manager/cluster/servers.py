@@ -124,6 +124,7 @@ class Servers:
         async def launch(log: Path) -> ProcessHandle:
             if name == "redis":
                 repairs.cut_zero_padding(self._home.path / "redis")
+                repairs.close_gaps(self._home.path / "redis")
             environment = inherited | dict(variables)
             return await execute(self._home, command, environment, log, death_signal=death_signal)
 

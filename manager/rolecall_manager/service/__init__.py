@@ -21,6 +21,7 @@ from rolecall_manager.service.error_logging import logged
 from rolecall_manager.service.housekeeping import (
     keep_moving_to_storage,
     keep_pruning_and_sampling,
+    keep_redis_able_to_restart,
     keep_writing_memories,
 )
 from rolecall_manager.service.job_updater import JobUpdater
@@ -53,7 +54,12 @@ class Manager:
     def run(self) -> None:
         warm_up(__name__)
         self._runner.join()
-        housekeeping = (keep_writing_memories, keep_pruning_and_sampling, keep_moving_to_storage)
+        housekeeping = (
+            keep_writing_memories,
+            keep_pruning_and_sampling,
+            keep_moving_to_storage,
+            keep_redis_able_to_restart,
+        )
         for loop in (*housekeeping, keep_firing, keep_watching):
             threading.Thread(target=loop, args=(self._services,), daemon=True).start()
         for channel in self._channels:

@@ -1,17 +1,21 @@
-"""A manager's periodic work: pruning, sampling the queues, and moving what need not stay in Redis."""
+"""A manager's periodic work: pruning, sampling the queues, moving data out of Redis, and mending its file."""
 
 import math
 import time
+from contextlib import suppress
 
+from rolecall.errors import Unreachable
 from rolecall.protocol.totals import SAMPLE_SECONDS
 from rolecall.services import Services
 from rolecall.store import retention
+from rolecall.store.file_rewriter import FileRewriter
 from rolecall_manager.service.error_logging import logged
 
 LEAST_AGE = 30
 """A job is kept for this many seconds at least, so that whoever waits for it still finds it."""
 MEMORY_PAUSE_SECONDS = 1
 INDEX_PAUSE_SECONDS = 60
+REWRITE_PAUSE_SECONDS = 2
 MOVE_PAUSE_SECONDS = 0.5
 MOVE_AFTER_SECONDS = {"idle": 1, "busy": 30}
 """Moving waits while jobs run, so that a burst of them has the cores to itself."""
@@ -48,6 +52,14 @@ def keep_writing_memories(services: Services) -> None:
                 services.memory()
             continue
         time.sleep(5 * MEMORY_PAUSE_SECONDS)
+
+
+def keep_redis_able_to_restart(services: Services) -> None:
+    rewriter = FileRewriter(services.store.connection)
+    while True:
+        time.sleep(REWRITE_PAUSE_SECONDS)
+        with logged("Redis's append-only file could not be checked"), suppress(Unreachable):
+            rewriter.rewrite_if_due()
 
 
 def keep_moving_to_storage(services: Services) -> None:
