@@ -40,6 +40,8 @@ def says_full(output: str) -> bool:
 
 
 def is_full(error: BaseException) -> bool:
+    if isinstance(error, shutil.Error):  # it has no code, only the words of the errors that it gathered
+        return says_full(str(error))
     return isinstance(error, DiskFull) or (isinstance(error, OSError) and error.errno in _CODES)
 
 

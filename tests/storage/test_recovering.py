@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 import subprocess
 import time
 import zipfile
@@ -11,6 +12,8 @@ import pytest
 from redis import ResponseError
 
 from rolecall import Unreachable
+from rolecall.disk import naming_a_full_disk
+from rolecall.errors import DiskFull
 from support.cache import cache_with_downloads_only
 from support.cluster import eventually
 from support.disks import filled, small_disk
@@ -98,6 +101,14 @@ def test_a_manager_has_redis_rewrite_a_file_from_which_a_disk_that_filled_twice_
         server.stop()
         server.start()
         assert server.client.get("between") == "kept"
+
+
+@pytest.mark.parametrize("copy", [shutil.copytree, shutil.move])
+def test_a_folder_that_does_not_fit_is_reported_as_a_full_disk(tmp_path, copy):
+    (source := tmp_path / "source").mkdir()
+    (source / "large").write_bytes(bytes(2**21))
+    with small_disk(tmp_path / "disk", 1) as disk, pytest.raises(DiskFull), naming_a_full_disk(disk):
+        copy(source, disk / "copy")
 
 
 def answers(client):
