@@ -55,7 +55,7 @@ def keep_writing_memories(services: Services) -> None:
 
 
 def keep_redis_able_to_restart(services: Services) -> None:
-    rewriter = FileRewriter(services.store.connection)
+    rewriter = FileRewriter(services.store.connection, services.store.durability)
     while True:
         time.sleep(REWRITE_PAUSE_SECONDS)
         with logged("Redis's append-only file could not be checked"), suppress(Unreachable):

@@ -28,18 +28,18 @@ class Durability:
             return self._redis.attempt(lambda client: self._with_sync_at_once(client, script, args))
         if not self._has_checked_risks:
             self.warn()
-        has_replica = bool(self._info("replication").get("connected_slaves"))  # any failover changes it
+        has_replica = bool(self.info("replication").get("connected_slaves"))  # any failover changes it
         return self._redis.attempt(lambda client: self._confirmed(client, script, args, has_replica))
 
     def warn(self) -> None:
         """Logs a warning for each way in which the server could lose jobs."""
-        for risk in _risks(self._info()):
+        for risk in _risks(self.info()):
             self._log_once(risk)
         self._has_checked_risks = True
 
     def check(self) -> str:
         """Describes the server for `rolecall doctor`, or raises if it could lose jobs."""
-        info, address = self._info(), self._redis.address
+        info, address = self.info(), self._redis.address
         if risks := _risks(info):
             raise InputError(" ".join(f"Redis at {address} {risk}" for risk in risks))
         self._redis.check_writable()
@@ -72,7 +72,8 @@ class Durability:
             )
         return answer
 
-    def _info(self, section: str | None = None) -> dict[str, Any]:
+    def info(self, section: str | None = None) -> dict[str, Any]:
+        """Returns the server's INFO, which is empty for a user who may not read it."""
         with self._redis.client() as client:
             try:
                 return dict(client.info(section))

@@ -13,6 +13,7 @@ from typing import Any
 import redis
 
 from rolecall.store.connection import Connection
+from rolecall.store.durability import Durability
 
 LONGEST_PAUSE_SECONDS = 300
 
@@ -20,28 +21,25 @@ log = logging.getLogger("rolecall")
 
 
 class FileRewriter:
-    def __init__(self, connection: Connection) -> None:
-        self._redis = connection
+    def __init__(self, connection: Connection, durability: Durability) -> None:
+        self._redis, self._durability = connection, durability
         self._mended: tuple[str, int] | None = None
         self._attempts, self._next_attempt = 0, 0.0
 
     def rewrite_if_due(self) -> None:
         """An attempt that lacks room fills the disk again for a moment, so the pauses between them double."""
-        with self._redis.client() as client:
-            try:
-                info = client.info()
-            except redis.exceptions.NoPermissionError:
-                return
-            if not _can_rewrite(info) or not (refused := info.get("errorstat_MISCONF", {}).get("count")):
-                return
-            failures = (info["run_id"], refused)
-            if failures == self._mended and info["aof_last_bgrewrite_status"] == "ok":
-                self._attempts = 0
-            elif time.monotonic() >= self._next_attempt:
-                self._next_attempt = time.monotonic() + min(2**self._attempts, LONGEST_PAUSE_SECONDS)
-                self._attempts += 1
+        info = self._durability.info()
+        if not _can_rewrite(info) or not (refused := info.get("errorstat_MISCONF", {}).get("count")):
+            return
+        failures = (info["run_id"], refused)
+        if failures == self._mended and info["aof_last_bgrewrite_status"] == "ok":
+            self._attempts = 0
+        elif time.monotonic() >= self._next_attempt:
+            self._next_attempt = time.monotonic() + min(2**self._attempts, LONGEST_PAUSE_SECONDS)
+            self._attempts += 1
+            with self._redis.client() as client:
                 self._ask(client)
-                self._mended = failures
+            self._mended = failures
 
     def _ask(self, client: Any) -> None:
         try:
