@@ -1,10 +1,12 @@
-"""A process is killed on each side of each thing that it says to Redis in the course of a job."""
+"""A process is killed, or finds Redis away, at each thing that it says to Redis in the course of a job."""
 
 import pytest
 
+from support.chroma_server import ChromaServer
 from support.fleet import Fleet
-from support.scripts import asked, default, finish, shell, task
-from support.tripwire import Tripwire
+from support.model_server import call
+from support.scripts import asked, default, finish, project, script, shell, task
+from support.tripwire import FailingReads, Tripwire
 
 STEPS = {
     "developer": {"delivery", "claim", "journal", "report"},
@@ -53,3 +55,27 @@ def test_a_job_survives_a_kill_at_every_boundary(redis, model, tmp_path, victim)
             assert asked(model, "main"), moment
     wire.close()
     print(victim, course)
+
+
+@pytest.mark.slow
+def test_a_read_that_finds_redis_away_is_made_again_and_no_model_hears_of_it(redis, model, tmp_path):
+    wire, note = FailingReads(redis), "The lighthouse keeper is on leave until May."
+    model.respond = script(main=[shell("echo once >> ran.txt"), call("recall", query="lighthouse keeper")])
+    with (
+        ChromaServer(tmp_path / "chroma") as chroma,
+        Fleet(
+            tmp_path, model.url, redis.url, ROLECALL_CHROMA_URL=chroma.url, ROLECALL_LEASE_SECONDS="4"
+        ) as fleet,
+        fleet.client() as client,
+    ):
+        fleet.up("manager")
+        fleet.ready(fleet.join("developer", ROLECALL_REDIS_URL=wire.url))
+        client.memory.add(note)
+        wire.is_on, repo = True, project(tmp_path / "repo", {"ran.txt": ""})
+        job = client.submit("When is the lighthouse keeper on leave?", role="developer", repo=repo)
+        assert job.wait(120).state == "succeeded"
+        assert job.diff().count(b"+once") == 1
+    wire.close()
+    first, _, last = asked(model, "main")
+    assert wire.tries and "Redis" not in last.text
+    assert note in first.text and note in last.last

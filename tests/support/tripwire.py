@@ -1,7 +1,8 @@
-"""A proxy between one process and Redis, which kills the process at a chosen command."""
+"""Proxies between one process and Redis, which kill the process or hang up at a chosen command."""
 
 import socket
 import threading
+from collections import Counter
 from contextlib import nullcontext, suppress
 
 import hiredis
@@ -48,12 +49,16 @@ class Tripwire:
         with suppress(OSError, EOFError), client, socket.create_connection(self._redis) as server:
             replies = _frames(server)
             for raw, command in _frames(client):
+                self._look_at(command)
                 self._pass("before", step := step_of(command, None))
                 with self._writing if step else nullcontext():
                     server.sendall(raw)
                     raw, reply = next(replies)
                     self._pass("after", step_of(command, reply))
                 client.sendall(raw)
+
+    def _look_at(self, command):
+        pass
 
     def _pass(self, when, step):
         if step:
@@ -62,6 +67,22 @@ class Tripwire:
                 self.process.kill()
                 self.process.wait()
                 self.tripped.set()
+                raise EOFError
+
+
+class FailingReads(Tripwire):
+    """Once it `is_on`, each read finds Redis away the first time. Writes get through."""
+
+    def __init__(self, redis):
+        self.is_on, self.tries = False, Counter()
+        self._reads = {name for name, facts in redis.client.command().items() if "readonly" in facts["flags"]}
+        super().__init__(redis)
+
+    def _look_at(self, command):
+        is_read = command[0].decode().lower() in self._reads or _script("has")[1].encode() in command
+        if self.is_on and is_read:
+            self.tries[name_and_key := tuple(command[:2])] += 1
+            if self.tries[name_and_key] <= 2:  # the client tries twice
                 raise EOFError
 
 

@@ -12,7 +12,7 @@ from pydantic_core import PydanticUseDefault
 
 from rolecall.citing.characters import normalize
 from rolecall.citing.figures import missing_figures
-from rolecall.errors import Unreachable
+from rolecall.errors import RedisAway, Unreachable
 from rolecall.memory.words import terms
 from rolecall.prompts import render
 from rolecall.protocol.journal import JournalEntry
@@ -130,6 +130,8 @@ def _memories_to_judge(context: TaskContext, task: CurateTask, words: str) -> Me
             learned=neighbours(task.conclusion, "conclusion") if task.conclusion and task.is_verified else (),
             stale=tuple(map(tuple, stale[:GROUPS_A_DAY])),
         )
+    except RedisAway:  # the task is handed back, and asks again
+        raise
     except Unreachable:  # what the user said is still kept, and waits in Redis
         return MemoriesToJudge()
 

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 from functools import cache, partial
 
-from rolecall.errors import RolecallError
+from rolecall.errors import RedisAway, RolecallError
 from rolecall.prompts import render
 from rolecall.protocol.data import Data
 from rolecall.protocol.memories import Entry
@@ -36,6 +36,8 @@ def recall_for(context: TaskContext) -> list[Entry]:
         return note_recalled(context, Recalled.model_validate_json(known).entries)
     try:
         recalled = _ask_memory(context)
+    except RedisAway:  # the task is handed back, and asks again
+        raise
     except RolecallError as error:
         log.warning("Going on without recall: %s", error)
         context.attempt.note("recall", entries=[], error=str(error))

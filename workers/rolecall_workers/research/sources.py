@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from datetime import UTC, datetime
 
 from rolecall.documents.reading import is_web_address
-from rolecall.errors import RolecallError
+from rolecall.errors import RedisAway, RolecallError
 from rolecall.protocol.evidence import Finding
 from rolecall.runtime.documents import JobDocuments
 from rolecall.text import decode
@@ -56,6 +56,8 @@ class Sources:
             return []
         try:
             hits = self._context.memory().search(quote, NOTES_COMPARED, project=job.repo, user=job.user or "")
+        except RedisAway:  # the task is handed back, and asks again
+            raise
         except RolecallError:
             return []
         return [

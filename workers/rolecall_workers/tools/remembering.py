@@ -4,7 +4,7 @@ from datetime import UTC, date, datetime, time
 
 from pydantic import NonNegativeInt
 
-from rolecall.errors import Feedback, JobFailed, Unreachable
+from rolecall.errors import Feedback, JobFailed, RedisAway, Unreachable
 from rolecall.memory.words import terms
 from rolecall.prompts import shown_inputs
 from rolecall.protocol.messages import Input
@@ -59,6 +59,8 @@ def _from_earlier_jobs(context: WorkerContext, query: str, since: date | None) -
             )
         else:
             entries = [hit.entry for hit in memory.recall(query, project=job.repo, user=job.user)]
+    except RedisAway:  # the task is handed back, and asks again
+        raise
     except Unreachable:
         return "Memory of earlier jobs cannot be reached just now. Go on without it."
     return shown_memories(note_recalled(context, entries))

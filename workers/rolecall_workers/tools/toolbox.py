@@ -1,4 +1,4 @@
-"""Runs a tool call under the journal. Whatever goes wrong becomes something that the model is told."""
+"""Runs a tool call under the journal. The model is told what goes wrong, unless it is our own outage."""
 
 import hashlib
 import json
@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterable
 
 from rolecall.disk import is_full
-from rolecall.errors import Feedback, NotPermitted, TaskFailed
+from rolecall.errors import Feedback, NotPermitted, RedisAway, TaskFailed
 from rolecall.images import Image
 from rolecall.models.interface import Call, Observation
 from rolecall.protocol.journal import ToolIntent, ToolResult
@@ -107,7 +107,8 @@ def _run(context: WorkerContext, tool: Tool, call: Call, is_repeat: bool = False
     except PermissionError as error:
         return ToolResult(text=f"Refused: {error}. Do not try it again.", failed=True, refused=True)
     except Exception as error:
-        if is_full(error) and ":" not in tool.id:  # the task waits for room
+        is_outage = is_full(error) or isinstance(error, RedisAway)
+        if is_outage and ":" not in tool.id:  # the task waits, and a built-in tool runs again
             raise
         return ToolResult(text=f"{call.name} failed with {type(error).__name__}: {error}", failed=True)
     return ToolResult(text=output) if isinstance(output, str) else output
