@@ -12,8 +12,8 @@ from pathlib import Path
 import httpx
 import pytest
 
+from rolecall_manager.cluster.ports import ReservedPorts
 from rolecall_manager.cluster.redis_program import redis_program
-from rolecall_manager.cluster.servers import _free_port
 from support.cluster import KEY, MODEL, eventually
 from support.scripts import FIXED, chain, finish, project, script, write
 
@@ -76,7 +76,8 @@ class Containers(ExitStack):
 
     def __init__(self, services, folder):
         super().__init__()
-        self.ports = {port: str(_free_port()) for port in ("6379", "8000", "8700")}
+        reserved = self.enter_context(ReservedPorts())
+        self.ports = {port: str(reserved.reserve()) for port in ("6379", "8000", "8700")}
         self._services, self._folder, programs = services, folder, folder / "bin"
         programs.mkdir()
         server = Path(redis_program())

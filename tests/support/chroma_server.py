@@ -8,14 +8,14 @@ from pathlib import Path
 import httpx
 
 from rolecall.memory.chroma import http_client
-from rolecall_manager.cluster.servers import _CHROMA, _free_port
+from rolecall_manager.cluster.servers import _CHROMA
 from support.servers import ServerProcess
 
 
 class ChromaServer(ServerProcess):
     def __init__(self, folder):
         Path(folder).mkdir(parents=True, exist_ok=True)
-        port = _free_port()
+        port = self.ports.reserve()
         self.url = f"http://127.0.0.1:{port}"
         command = [
             sys.executable,

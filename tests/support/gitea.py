@@ -23,7 +23,7 @@ from filelock import FileLock
 
 from rolecall.config import cache_folder
 from rolecall.embedded import module_command
-from rolecall_manager.cluster.servers import _free_port
+from rolecall_manager.cluster.ports import ReservedPorts
 from support.cluster import eventually
 
 PACKAGE = "gitea 1.25.*"
@@ -69,7 +69,8 @@ def gitea_program():
 class GiteaServer:
     def __init__(self, page_size=50):
         self.page_size = page_size
-        self.port = _free_port()
+        self._ports = ReservedPorts()
+        self.port = self._ports.reserve()
         self.url = f"http://127.0.0.1:{self.port}"
         self.settings = f'[forges.test]\nkind = "gitea"\nurl = "{self.url}"\ntoken_env = "FORGE_TOKEN"\n'
         self.tokens = {}
@@ -93,6 +94,7 @@ class GiteaServer:
 
     def __exit__(self, *_):
         self.stop()
+        self._ports.close()
         self._http.close()
         shutil.rmtree(self._folder, ignore_errors=True)
 

@@ -9,7 +9,6 @@ from redis.backoff import NoBackoff
 from redis.retry import Retry
 
 from rolecall_manager.cluster.redis_program import redis_program
-from rolecall_manager.cluster.servers import _free_port
 from support.servers import ServerProcess
 
 PASSWORD = "pass/word@of:redis"
@@ -20,7 +19,7 @@ class RedisServer(ServerProcess):
     def __init__(self, folder, *settings, host="127.0.0.1", tls=None, sentinel=False, within=()):
         """`tls` is a trustme authority. `within` is a command to run the server under."""
         folder.mkdir(parents=True)
-        self.host, self.port = host, _free_port()
+        self.host, self.port = host, self.ports.reserve()
         super().__init__(
             folder, [*within, redis_program(), folder / "redis.conf", *["--sentinel"] * sentinel]
         )

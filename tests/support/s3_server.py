@@ -9,7 +9,6 @@ from pathlib import Path
 import httpx
 from obstore.store import S3Store
 
-from rolecall_manager.cluster.servers import _free_port
 from support.servers import ServerProcess
 
 WEED = Path(sys.prefix, "runners/seaweedfs/bin/weed")
@@ -23,7 +22,7 @@ class S3Server(ServerProcess):
         identity = {"name": "test", "credentials": [keys], "actions": ["Admin", "Read", "Write", "List"]}
         (folder / "s3.json").write_text(json.dumps({"identities": [identity]}))
         ports = {
-            f"{part}.port{kind}": _free_port()
+            f"{part}.port{kind}": self.ports.reserve()
             for part in ("master", "volume", "filer", "s3")
             for kind in ("", ".grpc")
         }

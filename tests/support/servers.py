@@ -5,6 +5,8 @@ import threading
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+from rolecall.lazy import lazy
+from rolecall_manager.cluster.ports import ReservedPorts
 from support.cluster import eventually
 
 
@@ -14,12 +16,17 @@ class ServerProcess:
     def __init__(self, folder, command, environment=None):
         self._folder, self._command, self._environment = folder, command, environment
 
+    @lazy
+    def ports(self):
+        return ReservedPorts()
+
     def __enter__(self):
         self.start()
         return self
 
     def __exit__(self, *_):
         self.stop()
+        self.ports.close()
 
     def start(self):
         log = self._folder / "server.log"

@@ -3,11 +3,9 @@
 import asyncio
 import json
 import os
-import random
 import re
 import secrets
 import signal
-import socket
 import sys
 import time
 from collections import defaultdict
@@ -19,11 +17,9 @@ from pathlib import Path
 
 from rolecall.embedded import ClusterPaths, module_command
 from rolecall_manager.cluster import repairs
+from rolecall_manager.cluster.ports import ReservedPorts
 from rolecall_manager.cluster.redis_program import redis_program
 from rolecall_manager.cluster.supervised_process import ProcessHandle, SupervisedProcess, execute
-
-PORTS = range(20_000, 32_000)
-"""The system does not hand these ports out, so a server's port is still free when it restarts."""
 
 MODEL_START_SECONDS = 7200
 
@@ -56,6 +52,7 @@ class Servers:
         self._running: dict[str, Server] = {}
         self._processes: list[SupervisedProcess] = []
         self._locks: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._ports: dict[str, ReservedPorts] = defaultdict(ReservedPorts)
         # Ports and password are saved, so that clients of a killed supervisor find the servers again.
         self._file = home.path / "servers.json"
         self._saved = {"version": 1, "password": secrets.token_hex(24)}
@@ -80,10 +77,12 @@ class Servers:
         await asyncio.gather(
             *(process.stop(grace=30 if process.name == "redis" else 2) for process in self._processes)
         )
+        for ports in self._ports.values():
+            ports.close()
 
     async def _redis(self) -> Server:
         program = await asyncio.to_thread(redis_program)
-        port, password = self._port("redis"), self._saved["password"]
+        port, password = self._saved_port("redis"), self._saved["password"]
         (self._home.path / "redis").mkdir(exist_ok=True)
         (self._home.path / "redis.conf").write_text(_REDIS_SETTINGS.format(port=port, password=password))
         advice = partial(repairs.redis_advice, program, self._home.path / "redis")
@@ -94,7 +93,7 @@ class Servers:
         return Server(process, f"redis://:{password}@127.0.0.1:{port}/0")
 
     async def _chroma(self) -> Server:
-        port = self._port("chroma")
+        port = self._saved_port("chroma")
         options = ["--path", "chroma", "--host", "127.0.0.1", "--port", str(port)]
         command = [sys.executable, "-P", "-c", _CHROMA, *options]
         advice = partial(repairs.chroma_advice, self._home.path / "chroma")
@@ -103,7 +102,7 @@ class Servers:
         return Server(process, f"http://127.0.0.1:{port}")
 
     async def _model(self, name: str, environment: Mapping[str, str]) -> Server:
-        port, key = _free_port(), secrets.token_hex(16)
+        port, key = self._reserve_port(name), secrets.token_hex(16)
         command = module_command("rolecall_manager.cluster.model_server", name, str(port))
         # Threads that spin while they wait are no faster, and several times slower beside other work.
         variables = {"OMP_WAIT_POLICY": "passive", **environment, "ROLECALL_LOCAL_KEY": key}
@@ -131,23 +130,17 @@ class Servers:
         self._processes.append(SupervisedProcess(self._home, name, launch, advice))
         return self._processes[-1]
 
-    def _port(self, name: str) -> int:
-        port = self._saved.get(name)
-        self._saved[name] = port = port if isinstance(port, int) and _is_free(port) else _free_port()
+    def _reserve_port(self, name: str, preferred: int | None = None) -> int:
+        self._ports[name].close()  # from an earlier start of this server
+        return self._ports[name].reserve(preferred)
+
+    def _saved_port(self, name: str) -> int:
+        saved = self._saved.get(name)
+        self._saved[name] = port = self._reserve_port(name, saved if isinstance(saved, int) else None)
         draft = self._file.with_suffix(".new")  # a full disk must not empty the file
         draft.write_text(json.dumps(self._saved))
         draft.replace(self._file)
         return port
-
-
-def _free_port() -> int:
-    return next(port for port in random.sample(PORTS, 1000) if _is_free(port))
-
-
-def _is_free(port: int) -> bool:
-    with suppress(OSError), socket.create_server(("127.0.0.1", port)):
-        return True
-    return False
 
 
 def _get(path: str) -> str:
