@@ -98,9 +98,10 @@ class Blobs:
             yield chunk
         stored, size = self._fields(name, "stored", "size")  # it may leave Redis while it is read
         if stored and size:
+            storage = self._read(self._storage)  # the first use asks Redis where the storage is
             for start in range(done, int(size), READ_BYTES):
                 end = min(start + READ_BYTES, int(size))
-                yield self._read(partial(self._storage().read, stored.decode(), start, end))
+                yield self._read(partial(storage.read, stored.decode(), start, end))
         elif not done:
             raise JobFailed(f"Redis no longer holds the job's files ({name}). Submit the job again.")
 
