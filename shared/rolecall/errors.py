@@ -33,6 +33,10 @@ class StorageAway(Unreachable):
     """The folder or bucket with the bulk content cannot be used just now."""
 
 
+class MemoryAway(Unreachable):
+    """A task cannot use long-term memory, for a reason in Chroma, the embedder or their settings."""
+
+
 class DiskFull(Unreachable):
     """A disk has no room. The same request works once it has."""
 

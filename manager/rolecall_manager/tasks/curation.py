@@ -12,7 +12,7 @@ from pydantic_core import PydanticUseDefault
 
 from rolecall.citing.characters import normalize
 from rolecall.citing.figures import missing_figures
-from rolecall.errors import RedisAway, Unreachable
+from rolecall.errors import MemoryAway
 from rolecall.memory.words import terms
 from rolecall.prompts import render
 from rolecall.protocol.journal import JournalEntry
@@ -100,7 +100,8 @@ def run(context: TaskContext, task: CurateTask) -> CurateResult:
         )
     for group in found.stale:
         if summary := one_line(_ask(context, render("rolecall_manager", "roll_up", entries=group)), 2000):
-            context.memory().roll_up(group, summary)
+            with context.memory() as memory:
+                memory.roll_up(group, summary)
     return result
 
 
@@ -122,17 +123,17 @@ def _memories_to_judge(context: TaskContext, task: CurateTask, words: str) -> Me
         return tuple(other for other in memory.neighbours(entry) if other.job != context.job_id)
 
     try:
-        memory = context.memory()
-        is_due = connection.take_turn(f"roll-up:{job.user}" if job.user else "roll-up", DAY)
-        stale = memory.stale_groups(connection.now() - ROLL_UP_AFTER_DAYS * DAY, job.user) if is_due else []
-        return MemoriesToJudge(
-            said=neighbours(words, "fact") if words else (),
-            learned=neighbours(task.conclusion, "conclusion") if task.conclusion and task.is_verified else (),
-            stale=tuple(map(tuple, stale[:GROUPS_A_DAY])),
-        )
-    except RedisAway:  # the task is handed back, and asks again
-        raise
-    except Unreachable:  # what the user said is still kept, and waits in Redis
+        with context.memory() as memory:
+            is_due = connection.take_turn(f"roll-up:{job.user}" if job.user else "roll-up", DAY)
+            before = connection.now() - ROLL_UP_AFTER_DAYS * DAY
+            stale = memory.stale_groups(before, job.user) if is_due else []
+            conclusion = task.conclusion if task.is_verified else None
+            return MemoriesToJudge(
+                said=neighbours(words, "fact") if words else (),
+                learned=neighbours(conclusion, "conclusion") if conclusion else (),
+                stale=tuple(map(tuple, stale[:GROUPS_A_DAY])),
+            )
+    except MemoryAway:  # what the user said is still kept, and waits in Redis
         return MemoriesToJudge()
 
 

@@ -1,7 +1,10 @@
 """What a task's handler is given to work with."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Literal
 
+from rolecall.errors import InputError, MemoryAway, RedisAway, Unreachable
 from rolecall.files.history import History
 from rolecall.protocol.jobs import Question
 from rolecall.protocol.messages import Delegation
@@ -48,8 +51,15 @@ class TaskContext:
         self._services = services
         attempt.stored_journal = ()
 
-    def memory(self) -> "Memory":
-        return self._services.memory(hurried=True)
+    @contextmanager
+    def memory(self) -> Iterator["Memory"]:
+        """Gives long-term memory. Its failures in the block become MemoryAway, which a task can outlive."""
+        try:
+            yield self._services.memory(hurried=True)
+        except RedisAway:  # the task is handed back, and asks again
+            raise
+        except (Unreachable, InputError) as error:
+            raise MemoryAway(str(error)) from None
 
     def ask_user(self, kind: Literal["question", "tool"], text: str) -> str | None:
         """Returns the user's answer, or None for a refusal. Raises WaitingForUser until there is one."""

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 from functools import cache, partial
 
-from rolecall.errors import RedisAway, RolecallError
+from rolecall.errors import MemoryAway
 from rolecall.prompts import render
 from rolecall.protocol.data import Data
 from rolecall.protocol.memories import Entry
@@ -36,9 +36,7 @@ def recall_for(context: TaskContext) -> list[Entry]:
         return note_recalled(context, Recalled.model_validate_json(known).entries)
     try:
         recalled = _ask_memory(context)
-    except RedisAway:  # the task is handed back, and asks again
-        raise
-    except RolecallError as error:
+    except MemoryAway as error:
         log.warning("Going on without recall: %s", error)
         context.attempt.note("recall", entries=[], error=str(error))
         return []
@@ -51,17 +49,16 @@ def _ask_memory(context: TaskContext) -> Recalled:
     wait_for_earlier_jobs(context, with_previous_turn=False)  # the prompt has that turn word for word
     if context.settings.embedder == "local":
         _say_if_downloading(context)
-    memory = context.memory()
     subjects = {job.goal, task.instruction} if context.assignment.as_written else {job.goal}
-    with ThreadPoolExecutor(1) as beside:
+    with context.memory() as memory, ThreadPoolExecutor(1) as beside:
         asked = beside.submit(memory.standing, job.repo, job.user)
         hits = [
             hit
             for text in filter(None, subjects)
             for hit in memory.recall(text[:LONGEST_QUERY], project=job.repo, user=job.user)
         ]
+        standing = asked.result()
     best = {hit.entry.id: hit.entry for hit in sorted(hits, key=lambda hit: -hit.score)}
-    standing = asked.result()
     relevant = [entry for entry in best.values() if entry not in standing]
     return Recalled(entries=(*standing, *relevant[:RECALLED]))
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from datetime import UTC, datetime
 
 from rolecall.documents.reading import is_web_address
-from rolecall.errors import RedisAway, RolecallError
+from rolecall.errors import MemoryAway
 from rolecall.protocol.evidence import Finding
 from rolecall.runtime.documents import JobDocuments
 from rolecall.text import decode
@@ -55,10 +55,9 @@ class Sources:
         if not job.memory:
             return []
         try:
-            hits = self._context.memory().search(quote, NOTES_COMPARED, project=job.repo, user=job.user or "")
-        except RedisAway:  # the task is handed back, and asks again
-            raise
-        except RolecallError:
+            with self._context.memory() as memory:
+                hits = memory.search(quote, NOTES_COMPARED, project=job.repo, user=job.user or "")
+        except MemoryAway:
             return []
         return [
             Source((entry.text,), date=f"{datetime.fromtimestamp(entry.time, UTC):%Y-%m-%d}")

@@ -4,7 +4,7 @@ from datetime import UTC, date, datetime, time
 
 from pydantic import NonNegativeInt
 
-from rolecall.errors import Feedback, JobFailed, RedisAway, Unreachable
+from rolecall.errors import Feedback, JobFailed, MemoryAway
 from rolecall.memory.words import terms
 from rolecall.prompts import shown_inputs
 from rolecall.protocol.messages import Input
@@ -52,16 +52,13 @@ def _from_earlier_jobs(context: WorkerContext, query: str, since: date | None) -
     if not job.memory:
         return "Memory of earlier jobs is off."
     try:
-        memory = context.memory()
-        if since:
-            entries = memory.since(
-                datetime.combine(since, time(), UTC).timestamp(), project=job.repo, user=job.user
-            )
-        else:
-            entries = [hit.entry for hit in memory.recall(query, project=job.repo, user=job.user)]
-    except RedisAway:  # the task is handed back, and asks again
-        raise
-    except Unreachable:
+        with context.memory() as memory:
+            if since:
+                start = datetime.combine(since, time(), UTC).timestamp()
+                entries = memory.since(start, project=job.repo, user=job.user)
+            else:
+                entries = [hit.entry for hit in memory.recall(query, project=job.repo, user=job.user)]
+    except MemoryAway:
         return "Memory of earlier jobs cannot be reached just now. Go on without it."
     return shown_memories(note_recalled(context, entries))
 
