@@ -1,5 +1,6 @@
 """The command line. Each module holds a few commands, which work through the client."""
 
+import gc
 import io
 import logging
 import os
@@ -69,6 +70,7 @@ def _options(
 
 
 def main() -> None:
+    gc.freeze()  # collecting what the imports made, as Python does at exit, is a fifth of a short command
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     logging.getLogger("rolecall").addHandler(Warnings())
