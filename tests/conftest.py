@@ -3,10 +3,12 @@
 import re
 import shutil
 import signal
+from contextlib import ExitStack
 
 import pytest
 from hypothesis import settings
 
+from rolecall.protocol.roles import BUILT_IN_CARDS
 from support.cluster import NO_REPEATS, Cluster
 from support.model_server import ModelServer, no_judgement
 from support.scripts import default
@@ -87,11 +89,26 @@ def model(model_server):
 
 
 @pytest.fixture(scope="session")
-def shared_cluster(model_server, tmp_path_factory):
-    cluster = Cluster(tmp_path_factory.mktemp("shared"), model_server.url, NO_REPEATS + SHARED_SETTINGS)
-    cluster.run("up", "--detach")
-    yield cluster
-    cluster.stop()
+def lasting_cluster(model_server, tmp_path_factory):
+    """Starts clusters that many tests share."""
+    with ExitStack() as stack:
+
+        def start(name):
+            cluster = Cluster(tmp_path_factory.mktemp(name), model_server.url, NO_REPEATS + SHARED_SETTINGS)
+            stack.callback(cluster.stop)
+            cluster.run("up", "--detach")
+            return cluster
+
+        yield start
+
+
+@pytest.fixture(scope="session")
+def shared_cluster(lasting_cluster):
+    """It has only the built-in roles. A program's role outlives its client, and is offered to planners."""
+    yield (cluster := lasting_cluster("shared"))
+    ran = {log.stem for log in (cluster.home / "logs").iterdir()}
+    own_roles = ran - {*BUILT_IN_CARDS, "manager", "supervisor", "redis", "chroma"}
+    assert not own_roles, "Serve a program's roles in tests/teams, or on a `new_cluster`."
 
 
 @pytest.fixture

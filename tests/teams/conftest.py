@@ -3,6 +3,12 @@ import pytest
 from support import coded_roles
 
 
+@pytest.fixture(scope="session")
+def shared_cluster(lasting_cluster):
+    """These tests serve roles of their own, which other tests' planners must not be offered."""
+    return lasting_cluster("teams")
+
+
 @pytest.fixture(scope="module")
 def team(shared_cluster):
     """Stays open for a file's tests, so that its roles' workers start once."""
