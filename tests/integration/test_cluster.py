@@ -4,6 +4,7 @@ import stat
 import subprocess
 import sys
 import threading
+from pathlib import Path
 
 import psutil
 import pytest
@@ -32,7 +33,8 @@ def test_a_plain_run_starts_what_it_needs_and_leaves_its_result_but_no_process(n
     eventually(lambda: not cluster.processes())
 
     assert "32768" in cluster.run("result", job["id"]).stdout
-    assert {process.name() for process in cluster.processes()} <= {"python", "redis-server", "valkey-server"}
+    programs = {process.name() for process in cluster.processes()}
+    assert programs <= {Path(sys.executable).name, "redis-server", "valkey-server"}
     assert len(cluster.processes()) <= 2, "reading needs only the supervisor and Redis"
 
     cluster.run("up", "--detach")

@@ -11,6 +11,8 @@ from unittest import mock
 import psutil
 
 from rolecall import Client
+from rolecall.config import Settings
+from rolecall.embedded import SupervisorClient
 
 MODEL = "openai:scripted"
 KEY = "sk-test-0123456789abcdef"
@@ -99,7 +101,8 @@ class Cluster:
         for process in self._started:
             process.kill()
             process.communicate()
-        self.run("down")
+        # As `rolecall down` does, without the start of a Python for each of hundreds of clusters.
+        SupervisorClient(Settings(home=self.environment["ROLECALL_HOME"])).down()
 
     def _command(self, arguments):
         return [sys.executable, "-m", "rolecall_manager.cli", *map(str, arguments)]

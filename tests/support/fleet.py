@@ -4,6 +4,7 @@ import itertools
 import subprocess
 
 from rolecall.config import cache_folder
+from rolecall.embedded import module_command
 from rolecall.lazy import lazy
 from rolecall.store import Store
 from support.cluster import NO_REPEATS, Cluster, eventually
@@ -30,7 +31,7 @@ class Fleet(Cluster):
         self.stop()
 
     def join(self, role, concurrency=8, within=(), **variables):
-        """Starts one process. The model server can tell it from others by its `key`."""
+        """Starts the process of `rolecall manager` or `worker`. The model server knows it by its `key`."""
         name = f"{role}-{next(self._numbers)}"
         cache = self.caches / name / "rolecall"
         cache.mkdir(parents=True)
@@ -38,10 +39,10 @@ class Fleet(Cluster):
         (cache / "hub").symlink_to(cache_folder() / "hub")
         (self.home / "logs").mkdir(parents=True, exist_ok=True)
         own = {"XDG_CACHE_HOME": str(cache.parent), "OPENAI_API_KEY": f"sk-test-{name}"}
-        arguments = ["manager"] if role == "manager" else ["worker", role, "--concurrency", concurrency]
+        module = ["rolecall_manager"] if role == "manager" else ["rolecall_workers", role, str(concurrency)]
         with (self.home / "logs" / f"{name}.log").open("ab") as log:
             process = subprocess.Popen(
-                [*within, *self._command(arguments)],
+                [*within, *module_command(*module)],
                 env=self.environment | own | variables,
                 cwd=self.folder,
                 stdin=subprocess.DEVNULL,
