@@ -2,6 +2,7 @@
 
 import random
 import shutil
+from contextlib import closing
 
 import pytest
 
@@ -18,6 +19,7 @@ from support.disks import filled, small_disk
 from support.fleet import Fleet
 from support.s3_server import KEYS, S3Server
 from support.scripts import BROKEN, FIXED, TESTS, default, git, project, shell, write
+from support.tripwire import FailingReads
 
 FIX = {"role": "developer", "no_memory": True}
 STEPS = [shell("head -c 3000000 /dev/urandom > large; seq 9000"), shell("rm large"), write("calc.py", FIXED)]
@@ -204,6 +206,18 @@ def test_a_task_waits_for_the_storage_only_so_long(cancelled, repo, redis, tmp_p
     patient = Store(redis.url, "rolecall", patience=0.2, storage_url=str(unusable))
     with pytest.raises(JobFailed, match="Retry the job once the storage is back"):
         list(patient.blobs.chunks(store.jobs.get(job.id).job.spec.blobs[0]))
+
+
+def test_a_task_waits_for_redis_to_say_where_the_storage_is(cancelled, repo, redis):
+    job, store = cancelled.client.submit("Go.", repo=repo), cancelled.store
+    name = store.jobs.get(job.id).job.spec.blobs[0]
+    content = b"".join(store.blobs.chunks(name))
+    while store.offloader.move_one(0):
+        pass
+    with closing(FailingReads(redis)) as wire:
+        patient, wire.is_on = Store(wire.url, "rolecall", patience=60), True
+        assert b"".join(patient.blobs.chunks(name)) == content
+    assert wire.tries[b"GET", b"rolecall:storage"] > 1
 
 
 @pytest.mark.parametrize("bytes_left", [None, 0, -3])
