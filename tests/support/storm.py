@@ -78,11 +78,13 @@ class Storm(ExitStack):
         self._random, self._lease, self._lock = random.Random(seed), lease, threading.Lock()
         self._open, self._steps, self._errors = Counter(), defaultdict(list), []
         self._faults, self._in_flight, self._from_victims = Counter(), 0, 0
-        self._model = self.enter_context(ModelServer(self._respond))
-        self._disk = self.enter_context(small_disk(folder / "disk", 2000))
-        self._redis = self.enter_context(RedisServer(self._disk / "redis", f"appendfsync {fsync}"))
-        self._chroma = self.enter_context(ChromaServer(folder / "chroma"))
-        self._s3 = self.enter_context(S3Server(folder / "s3"))
+        with ExitStack() as started:  # a server that does not start must leave no others, and no mount
+            self._model = started.enter_context(ModelServer(self._respond))
+            self._disk = started.enter_context(small_disk(folder / "disk", 2000))
+            self._redis = started.enter_context(RedisServer(self._disk / "redis", f"appendfsync {fsync}"))
+            self._chroma = started.enter_context(ChromaServer(folder / "chroma"))
+            self._s3 = started.enter_context(S3Server(folder / "s3"))
+            self.push(started.pop_all())
         variables = {"ROLECALL_CHROMA_URL": self._chroma.url, "ROLECALL_LEASE_SECONDS": str(lease)}
         variables |= self._s3.variables | {"ROLECALL_AUTOSTART": "false"}
         self._fleet = self.enter_context(Fleet(folder, self._model.url, self._redis.url, **variables))
