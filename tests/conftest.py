@@ -61,7 +61,8 @@ def pytest_addoption(parser):
 
 def pytest_ignore_collect(collection_path, config):
     """It imports what only `bin/environment fuzz` installs."""
-    return (collection_path.name == "test_schema.py" and "not slow" in config.option.markexpr) or None
+    is_left_out = re.search("not (slow|exhaustive)", config.option.markexpr)
+    return True if collection_path.name == "test_schema.py" and is_left_out else None
 
 
 def pytest_collection_modifyitems(config, items):
