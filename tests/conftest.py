@@ -3,7 +3,6 @@
 import re
 import shutil
 import signal
-from contextlib import ExitStack
 
 import pytest
 from hypothesis import settings
@@ -90,23 +89,12 @@ def model(model_server):
 
 
 @pytest.fixture(scope="session")
-def lasting_cluster(model_server, tmp_path_factory):
-    """Starts clusters that many tests share."""
-    with ExitStack() as stack:
-
-        def start(name):
-            cluster = Cluster(tmp_path_factory.mktemp(name), model_server.url, NO_REPEATS + SHARED_SETTINGS)
-            stack.callback(cluster.stop)
-            cluster.run("up", "--detach")
-            return cluster
-
-        yield start
-
-
-@pytest.fixture(scope="session")
-def shared_cluster(lasting_cluster):
+def shared_cluster(model_server, tmp_path_factory):
     """It has only the built-in roles. A program's role outlives its client, and is offered to planners."""
-    yield (cluster := lasting_cluster("shared"))
+    cluster = Cluster(tmp_path_factory.mktemp("shared"), model_server.url, NO_REPEATS + SHARED_SETTINGS)
+    with cluster:
+        cluster.run("up", "--detach")
+        yield cluster
     ran = {log.stem for log in (cluster.home / "logs").iterdir()}
     own_roles = ran - {*BUILT_IN_CARDS, "manager", "supervisor", "redis", "chroma"}
     assert not own_roles, "Serve a program's roles in tests/teams, or on a `new_cluster`."

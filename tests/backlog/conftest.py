@@ -17,9 +17,9 @@ def gitea():
 def shared_forge_cluster(gitea, model_server, tmp_path_factory):
     settings = NO_REPEATS + PRICED + issues.settings_for(gitea)
     cluster = Cluster(tmp_path_factory.mktemp("forge"), model_server.url, settings, **gitea.environment)
-    cluster.run("up", "--detach")
-    yield cluster
-    cluster.stop()
+    with cluster:
+        cluster.run("up", "--detach")
+        yield cluster
 
 
 @pytest.fixture

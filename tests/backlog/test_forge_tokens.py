@@ -26,8 +26,8 @@ def cluster(github, model_server, tmp_path_factory):
     cluster = Cluster(
         tmp_path_factory.mktemp("tokens"), model_server.url, github.settings, **github.environment
     )
-    yield cluster
-    cluster.stop()
+    with cluster:
+        yield cluster
 
 
 @pytest.mark.slow

@@ -53,10 +53,9 @@ SETTINGS += f"[mcp_servers.tracker]\ncommand = {json.dumps(MCP_SERVER)}\n"
 def shared_cluster(model_server, tmp_path_factory):
     root = model_server.url.removesuffix("/v1")
     folder = tmp_path_factory.mktemp("providers")
-    cluster = Cluster(folder, model_server.url, SETTINGS, ANTHROPIC_BASE_URL=root, OLLAMA_HOST=root)
-    cluster.run("up", "--detach")
-    yield cluster
-    cluster.stop()
+    with Cluster(folder, model_server.url, SETTINGS, ANTHROPIC_BASE_URL=root, OLLAMA_HOST=root) as cluster:
+        cluster.run("up", "--detach")
+        yield cluster
 
 
 @pytest.fixture

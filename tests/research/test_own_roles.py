@@ -79,10 +79,9 @@ def shared_cluster(model_server, http_server, tmp_path_factory):
         url=http_server.url,
     )
     settings = (NEWSROOM / "rolecall.toml").read_text() + own
-    cluster = Cluster(folder, model_server.url, settings, WAREHOUSE="north", WEB_TOKEN=TOKEN)
-    cluster.run("up", "--detach", "researcher=0", "developer=0", "tester=0", "reviewer=0")
-    yield cluster
-    cluster.stop()
+    with Cluster(folder, model_server.url, settings, WAREHOUSE="north", WEB_TOKEN=TOKEN) as cluster:
+        cluster.run("up", "--detach", "researcher=0", "developer=0", "tester=0", "reviewer=0")
+        yield cluster
 
 
 @pytest.fixture

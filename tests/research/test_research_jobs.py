@@ -35,10 +35,9 @@ def shared_cluster(model_server, site, tmp_path_factory):
         web_search = {{ provider = "searxng", url = "{site.url}" }}
         models."openai:small" = {{ guided = true, actions = "schema" }}
     """
-    cluster = Cluster(tmp_path_factory.mktemp("research"), model_server.url, settings)
-    cluster.run(*ONLY_RESEARCH)
-    yield cluster
-    cluster.stop()
+    with Cluster(tmp_path_factory.mktemp("research"), model_server.url, settings) as cluster:
+        cluster.run(*ONLY_RESEARCH)
+        yield cluster
 
 
 @pytest.fixture

@@ -51,6 +51,12 @@ class Cluster:
         }
         self._started = []
 
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.stop()
+
     def run(self, *arguments, status=0, text=True, **variables):
         done = subprocess.run(
             self._command(arguments),

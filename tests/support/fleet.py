@@ -24,12 +24,6 @@ class Fleet(Cluster):
             self.environment["ROLECALL_REDIS_URL"], self.environment.get("ROLECALL_KEY_PREFIX", "rolecall")
         )
 
-    def __enter__(self):
-        return self
-
-    def __exit__(self, *_):
-        self.stop()
-
     def join(self, role, concurrency=8, within=(), **variables):
         """Starts the process of `rolecall manager` or `worker`. The model server knows it by its `key`."""
         name = f"{role}-{next(self._numbers)}"

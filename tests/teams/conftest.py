@@ -1,12 +1,15 @@
 import pytest
 
 from support import coded_roles
+from support.cluster import NO_REPEATS, Cluster
 
 
 @pytest.fixture(scope="session")
-def shared_cluster(lasting_cluster):
+def shared_cluster(model_server, tmp_path_factory):
     """These tests serve roles of their own, which other tests' planners must not be offered."""
-    return lasting_cluster("teams")
+    with Cluster(tmp_path_factory.mktemp("teams"), model_server.url, NO_REPEATS) as cluster:
+        cluster.run("up", "--detach")
+        yield cluster
 
 
 @pytest.fixture(scope="module")

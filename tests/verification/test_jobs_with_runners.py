@@ -99,11 +99,10 @@ def client(request, model_server, tmp_path_factory):
     """Its workers have every runner on their PATH, and repeat a test only once, since none is flaky here."""
     path = search_path(request.config, "node24", "npm", "go", "nextest", "gradle")
     settings = f"test_repeats = 1\nsandbox_read = ['{INSTALLED / 'npm'}']"
-    cluster = Cluster(tmp_path_factory.mktemp("runners"), model_server.url, settings, PATH=path)
-    cluster.run("up", "--detach")
-    with cluster.client() as client:
-        yield client
-    cluster.stop()
+    with Cluster(tmp_path_factory.mktemp("runners"), model_server.url, settings, PATH=path) as cluster:
+        cluster.run("up", "--detach")
+        with cluster.client() as client:
+            yield client
 
 
 @pytest.mark.parametrize(
